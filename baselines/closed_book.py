@@ -1,0 +1,14 @@
+"""Answer from the question alone: what the model knows, or guesses, with no paper."""
+
+from paperscope import Answer, Context, Question, uses
+
+PROMPT = """Question: {question}
+
+{instructions}"""
+
+
+@uses("model")
+async def closed_book(question: Question, context: Context) -> Answer:
+    return Answer(
+        text=await context.model.ask(PROMPT.format(question=question.text, instructions=question.instructions))
+    )

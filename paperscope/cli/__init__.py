@@ -1,0 +1,53 @@
+"""The `paperscope` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
+
+import io
+import os
+import sqlite3
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from paperscope.cli import demo, evaluate, leaderboard, papers, questions, score
+from paperscope.errors import PaperScopeError, ServiceError
+from paperscope.terminal import say
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("demo")(demo.demo)
+app.command("eval")(evaluate.evaluate)
+app.command("score")(score.score)
+app.command("leaderboard")(leaderboard.leaderboard)
+app.command("questions")(questions.questions)
+app.command("index")(papers.index)
+app.command("search")(papers.search)
+app.command("parse")(papers.parse)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"paperscope {version('paperscope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Benchmark deep-research agents on scientific papers. Start with `paperscope demo`."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every character of a paper
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        app(arguments, prog_name="paperscope")
+    except PaperScopeError as error:
+        say(f"Error: {error}")
+        sys.exit(1 if isinstance(error, ServiceError) else 2)
+    except (OSError, sqlite3.OperationalError) as error:
+        say(f"Error: {error}. Finished work is kept: mend this, and the same command continues.")
+        sys.exit(1)

@@ -1,0 +1,118 @@
+"""The commands that work on papers, with no model."""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, get_args
+
+import typer
+from typer import Argument, Option
+
+from paperscope.cli import options
+from paperscope.cli.output import print_json
+from paperscope.errors import PaperScopeError, unknown
+from paperscope.index.settings import DEFAULT_ENCODER, IndexSettings
+from paperscope.records import Element, Kind
+from paperscope.terminal import printable, warn
+
+if TYPE_CHECKING:
+    from paperscope.parse.library import Library
+
+
+def parse(file: Annotated[Path, Argument(help="A PDF.")], as_json: options.Json = False) -> None:
+    """Show the text, figures and tables of one PDF."""
+    from paperscope.parse.document import UnreadablePdf
+    from paperscope.parse.layout import parse_pdf
+
+    try:
+        document = parse_pdf(file)
+    except UnreadablePdf as error:
+        raise PaperScopeError(f"{file}: {error}.") from None
+    if as_json:
+        print_json(document.model_dump())
+    else:
+        for element in document.elements:
+            print(printable(f"[{_place(element)}] {element.text}\n"))
+
+
+def index(
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    encoder: options.Encoder = DEFAULT_ENCODER,
+    as_json: options.Json = False,
+) -> None:
+    """Build the corpus's search index. Other commands do this by themselves when they need it."""
+    from paperscope.index.build import open_index
+
+    library = _library(data, corpus)
+    library.parse(library.papers)
+    if library.present:
+        open_index(library, IndexSettings(encoder=encoder))
+    abstracts = sum(paper.id not in library.pdfs for paper in library.present)
+    if as_json:
+        failed = [{"id": paper, "reason": reason} for paper, reason in library.missing.items()]
+        counts = {"total": len(library.papers), "indexed": len(library.present), "abstract_only": abstracts}
+        print_json(counts | {"failed": failed})
+    else:
+        only = f", {abstracts} of them by their abstract alone" if abstracts else ""
+        print(f"{len(library.present)} of {len(library.papers)} papers are indexed{only}.")
+        for paper, reason in library.missing.items():
+            print(printable(f"  {paper}: {reason}"))
+    if library.missing:
+        raise typer.Exit(1)
+
+
+def search(
+    query: Annotated[str | None, Argument(help="What to look for.")] = None,
+    queries: Annotated[Path | None, Option(metavar="FILE", help="A file with one query a line.")] = None,
+    k: Annotated[int, Option("--k", min=1, help="Hits for each query.")] = 10,
+    kind: Annotated[list[str] | None, Option(help="Only text, figure, table, algorithm or formula.")] = None,
+    papers: Annotated[bool, Option("--papers", help="Rank papers instead of passages.")] = False,
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    encoder: options.Encoder = DEFAULT_ENCODER,
+    as_json: options.Json = False,
+) -> None:
+    """Search the corpus as the baselines do."""
+    from paperscope.data.jsonl import read_text
+    from paperscope.index.build import open_index
+
+    if (query is None) == (queries is None):
+        raise PaperScopeError("Give either a query or --queries FILE.")
+    texts = [text.strip() for text in (read_text(queries).split("\n") if queries else [query or ""]) if text.strip()]
+    if not texts:
+        raise PaperScopeError(f"{queries or 'The query'} is empty.")
+    kinds = [_kind(name) for name in kind or []]
+    library = _library(data, corpus)
+    opened = open_index(library, IndexSettings(encoder=encoder))
+    if library.missing:
+        warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
+    for text in texts:
+        hits = (opened.search_papers if papers else opened.search)(text, k, kinds)
+        if as_json:
+            print_json({"query": text, "hits": [hit.model_dump() for hit in hits]})
+            continue
+        print(printable(f"{text}\n"))
+        for rank, hit in enumerate(hits, 1):
+            excerpt = textwrap.fill(textwrap.shorten(hit.text, 220), 78, initial_indent="   ", subsequent_indent="   ")
+            print(printable(f"{rank}. {hit.title} ({hit.paper}, {_place(hit)})\n{excerpt}\n"))
+
+
+def _library(data: Path | None, corpus: str) -> "Library":
+    from paperscope.data.dataset import open_dataset
+    from paperscope.parse.library import Library
+
+    dataset = open_dataset(data, corpus)
+    dataset.require_corpus()
+    return Library(dataset.catalog.by_id, dataset.pdfs())
+
+
+def _kind(name: str) -> Kind:
+    kinds: tuple[Kind, ...] = get_args(Kind)
+    for kind in kinds:
+        if kind == name.casefold():
+            return kind
+    raise unknown("kind", name, list(kinds))
+
+
+def _place(element: Element) -> str:
+    return f"page {element.page}, {element.label or element.kind}"

@@ -1,0 +1,1 @@
+"""Dataset files in, questions and gold out."""

@@ -1,0 +1,95 @@
+"""Telling which corpus paper an id or a title means."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
+
+from paperscope.records import Paper
+from paperscope.storage import fingerprint
+from paperscope.text import without_latex
+
+LONGEST_TITLE = 1000
+_FILLER = frozenset({"a", "an", "the", "and", "of", "for", "in", "on", "to", "with", "via"})
+
+
+def title_words(title: str) -> list[str]:
+    """A title's words without markup, accents, case or punctuation. `++` counts, since it names a successor."""
+    plain = unicodedata.normalize("NFKD", without_latex(title)).casefold()
+    return re.findall(r"[^\W_]+|\+\+", "".join(c for c in plain if not unicodedata.combining(c)))
+
+
+def title_key(title: str) -> str:
+    return "".join(title_words(title))
+
+
+def id_for_title(title: str) -> str:
+    return f"title-{fingerprint(title_key(title))}"
+
+
+def same_title(a: str, b: str) -> bool:
+    """Equal but for filler words and slips of spelling.
+
+    Overall similarity cannot decide this, because two papers' titles may differ by a single word.
+    """
+    if title_key(a) == title_key(b):
+        return bool(title_key(a))
+    first, second = ([word for word in title_words(title) if word not in _FILLER] for title in (a, b))
+    if len(first) != len(second) or len(first) < 3:
+        return False
+    slips = [(x, y) for x, y in zip(first, second, strict=True) if x != y]
+    # A first word is usually the method's name, where one letter tells LoRA from DoRA.
+    renamed = first[0] != second[0] and (":" in a or ":" in b)
+    return not renamed and len(slips) <= 2 and all(_is_slip(x, y) for x, y in slips)
+
+
+def _is_slip(a: str, b: str) -> bool:
+    if a + "s" == b or b + "s" == a:
+        return True
+    return (a + b).isalpha() and min(len(a), len(b)) >= 5 and a[0] == b[0] and OSA.distance(a, b) == 1
+
+
+class Catalog:
+    """The corpus list, searchable by id and by title."""
+
+    def __init__(self, papers: Iterable[Paper]) -> None:
+        self.by_id = {paper.id: paper for paper in sorted(papers, key=lambda paper: paper.id)}
+
+    @cached_property
+    def _by_key(self) -> dict[str, Paper]:
+        return {key: paper for paper in reversed(self.by_id.values()) if (key := title_key(paper.title))}
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return list(self._by_key)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Paper]]:
+        names = defaultdict(list)
+        for paper in self._by_key.values():
+            if ":" in paper.title:
+                names[title_key(paper.title.partition(":")[0])].append(paper)
+        return names
+
+    def exact(self, text: str) -> Paper | None:
+        """The paper with this id, or with this title in any spelling."""
+        return self.by_id.get(text.strip()) or self._by_key.get(title_key(text))
+
+    def resolve(self, text: str) -> Paper | None:
+        """Like `exact`, but forgiving slips, a missing subtitle and a title cut short with an ellipsis."""
+        if len(text) > LONGEST_TITLE:
+            return None
+        if paper := self.exact(text):
+            return paper
+        if not (key := title_key(text)):
+            return None
+        if text.rstrip().endswith(("…", "...")) and len(title_words(text)) >= 3:
+            found = [paper for other, paper in self._by_key.items() if other.startswith(key)]
+        elif not (found := self._by_name.get(key, [])):
+            near = process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=80, limit=5)
+            found = [self._by_key[other] for other, _, _ in near if same_title(text, self._by_key[other].title)]
+        return found[0] if len(found) == 1 else None

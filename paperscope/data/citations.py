@@ -1,0 +1,79 @@
+"""The papers that a task row cites, in each of the forms that the benchmark's generators write."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from paperscope.data.catalog import Catalog, id_for_title
+from paperscope.data.fields import Row, as_id, as_list, as_text, unpacked
+from paperscope.records import Paper
+from paperscope.text import tidy
+
+_ID_FIELDS = ("answer_docs", "answer_docs_links", "source_papers", "pdf_links")
+_TITLE_FIELDS = ("titles", "source_titles", "extracted_solutions")
+_PLACEHOLDER = "placeholder_link_for_"
+
+
+class Citation(NamedTuple):
+    id: str = ""
+    title: str = ""
+
+
+def cited_papers(row: Row, catalog: Catalog) -> tuple[Paper, ...]:
+    """The row's sources. One that is not in the catalog keeps the id or title that the row gives it."""
+    fields = [[_from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
+    fields += [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
+    count = max(map(len, fields))
+    # Fields of one length name the same papers, so a title can stand in for a placeholder link.
+    parallel = [field for field in fields if len(field) == count]
+    for field in parallel:
+        papers = [_find(citation, catalog) for citation in field]
+        if all(papers):
+            return tuple(dict.fromkeys(filter(None, papers)))
+    return _papers(list(zip(*parallel, strict=True)), catalog)
+
+
+def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:
+    """The papers in a gold answer that is a list of them, or `{"titles": […]}`."""
+    answer = unpacked(answer)
+    if isinstance(answer, dict) and "titles" in answer:
+        answer = answer["titles"]
+    if isinstance(answer, str) and not catalog.resolve(answer):
+        return ()  # free text, in which one title cannot be told from several
+    return _papers([(_from_title(item),) for item in as_list(answer)], catalog)
+
+
+def _papers(alternatives: list[tuple[Citation, ...]], catalog: Catalog) -> tuple[Paper, ...]:
+    papers = []
+    for citations in alternatives:
+        known_id = next((c.id for c in citations if c.id), "")
+        title = next((c.title for c in reversed(citations) if c.title), "")
+        if found := next(filter(None, (_find(citation, catalog) for citation in citations)), None):
+            papers.append(found)
+        elif known_id or title:
+            papers.append(Paper(id=known_id or id_for_title(title), title=title or known_id))
+    return tuple(dict.fromkeys(papers))
+
+
+def _find(citation: Citation, catalog: Catalog) -> Paper | None:
+    return catalog.exact(citation.id) or catalog.resolve(citation.title)
+
+
+def _from_title(item: object) -> Citation:
+    if isinstance(item, dict):
+        return Citation(as_id(item.get("id")), tidy(as_text(item.get("title"))))
+    return Citation(title=tidy(as_text(item)))
+
+
+def _from_link(item: object) -> Citation:
+    if isinstance(item, dict | list):
+        return _from_title(item)
+    link = as_id(item)
+    if match := re.search(r"[?&]id=([^&#]+)", link):
+        link = unquote(match[1])
+    elif match := re.search(r"/article/(?:view|download)/(\d+)", link):
+        link = f"article-{match[1]}"
+    name = re.sub(r"\.pdf$", "", link, flags=re.IGNORECASE)
+    if _PLACEHOLDER in name:
+        return Citation(title=name.partition(_PLACEHOLDER)[2].replace("_", " "))
+    return Citation(id=re.split(r"[/\\]", name)[-1] if name != link else name)

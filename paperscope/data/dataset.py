@@ -1,0 +1,136 @@
+"""A folder in the published layout: corpus lists, task files and, perhaps, PDFs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from paperscope.data.catalog import Catalog, id_for_title
+from paperscope.data.fields import as_id, as_text
+from paperscope.data.items import Item, read_items
+from paperscope.data.jsonl import bad_row, read_rows
+from paperscope.errors import PaperScopeError
+from paperscope.plugins import Task, load_task, load_tasks, task_names
+from paperscope.records import Paper
+from paperscope.terminal import say, warn
+from paperscope.text import tidy
+
+DEFAULT_CORPUS = "corpus_1"
+
+
+class Dataset:
+    def __init__(self, folder: Path, corpus: str = DEFAULT_CORPUS, name: str | None = None) -> None:
+        if not folder.is_dir():
+            raise PaperScopeError(f"{folder} is not a folder. --data takes the folder that holds corpus_1.jsonl.")
+        self.folder = folder
+        self.corpus = corpus.casefold().removesuffix(".jsonl")
+        self.name = name or folder.resolve().name
+        self._items: dict[str, list[Item]] = {}
+
+    def task_file(self, task: str) -> Path | None:
+        return self._file(f"{task}_{DEFAULT_CORPUS if self._borrows_questions else self.corpus}")
+
+    def tasks(self) -> list[Task]:
+        """The tasks that have a file here."""
+        return [load_task(name) for name in task_names() if self.task_file(name)]
+
+    def chosen_tasks(self, names: Sequence[str]) -> list[Task]:
+        """The named tasks. `all` passes over those that have no file here, if any other has."""
+        tasks = load_tasks(names)
+        named = load_tasks([name for name in names if name.casefold() != "all"])
+        kept = [task for task in tasks if task in named or self.task_file(task.name)] or tasks
+        if absent := [task.name for task in tasks if task not in kept]:
+            warn(f"{self.folder} has no file for {', '.join(absent)}, so `all` means the other tasks.")
+        return kept
+
+    def report_exclusions(self, task: Task) -> None:
+        items = self.items(task)
+        if broken := [item for item in items if item.problem]:
+            hint = " A blind row has no `answer` key at all." if len(broken) == len(items) else ""
+            say(
+                f"{self.task_file(task.name)}: {len(broken)} of {len(items)} rows are broken and excluded "
+                f"(first: line {broken[0].line}, {broken[0].problem}).{hint}"
+            )
+
+    def items(self, task: Task) -> list[Item]:
+        if task.name not in self._items:
+            path = self.task_file(task.name)
+            if not path:
+                present = ", ".join(task.name for task in self.tasks()) or "none"
+                raise PaperScopeError(
+                    f"{self.folder} has no {task.name}_{self.corpus}.jsonl. Tasks with a file there: {present}."
+                )
+            self._items[task.name] = read_items(path, task, self._citable)
+        return self._items[task.name]
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        """The corpus. One that borrows its questions gains the papers that they cite."""
+        if not self._borrows_questions:
+            return self._citable
+        cited = {paper.id for task in self.tasks() for item in self.items(task) for paper in item.cited}
+        return Catalog([paper for paper in self._citable.by_id.values() if paper.id in cited] + self._own_papers)
+
+    def require_corpus(self) -> None:
+        if not self._file(self.corpus):
+            raise PaperScopeError(
+                f"{self.folder} has no {self.corpus}.jsonl. Check --data and --corpus; "
+                'a corpus file has a row like {"id": …, "title": …} for each paper.'
+            )
+
+    def pdfs(self) -> dict[str, Path]:
+        """The corpus papers that have a file in `pdfs/`. Names are listed, so that no id chooses a path."""
+        folders = [folder for folder in self.folder.iterdir() if folder.name.casefold() == "pdfs" and folder.is_dir()]
+        files = (file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.casefold() == ".pdf")
+        return {tidy(file.stem): file for file in files if tidy(file.stem) in self.catalog.by_id and file.is_file()}
+
+    @cached_property
+    def _own_papers(self) -> list[Paper]:
+        path = self._file(self.corpus)
+        if not path and self.corpus != DEFAULT_CORPUS:
+            self.require_corpus()
+        return read_corpus(path) if path else []
+
+    @cached_property
+    def _citable(self) -> Catalog:
+        lender = self._file(DEFAULT_CORPUS) if self._borrows_questions else None
+        return Catalog((read_corpus(lender) if lender else []) + self._own_papers)
+
+    @cached_property
+    def _borrows_questions(self) -> bool:
+        return self.corpus != DEFAULT_CORPUS and not any(self._file(f"{name}_{self.corpus}") for name in task_names())
+
+    def _file(self, stem: str) -> Path | None:
+        for folder in (self.folder, self.folder / "data" / "camera_data"):
+            found = [path for path in sorted(folder.glob("*")) if path.name.casefold() == f"{stem}.jsonl"]
+            if len(found) > 1:
+                raise PaperScopeError(f"{found[0]} and {found[1].name} differ only in letter case. Keep one.")
+            if found:
+                return found[0]
+        return None
+
+
+def open_dataset(folder: Path | None, corpus: str = DEFAULT_CORPUS) -> Dataset:
+    if folder is None:
+        raise PaperScopeError("Name the dataset's folder with --data DIR, or try `paperscope demo`.")
+    return Dataset(folder.expanduser(), corpus)
+
+
+def read_corpus(path: Path) -> list[Paper]:
+    papers: dict[str, tuple[int, Paper]] = {}
+    for line, row in read_rows(path):
+        if not row:
+            continue
+        try:
+            title = tidy(as_text(row.get("title")))
+            if not title:
+                raise ValueError(f"the paper has no `title`. Add one; its keys are: {', '.join(row)}.")
+            abstract = tidy(as_text(row.get("abstract"))) or None
+            paper = Paper(id=as_id(row.get("id")) or id_for_title(title), title=title, abstract=abstract)
+        except (ValueError, RecursionError) as error:
+            raise bad_row(path, line, str(error)) from None
+        first_line, first = papers.setdefault(paper.id, (line, paper))
+        if first != paper:
+            raise bad_row(path, line, f"the id {paper.id!r} names another paper on line {first_line}. Keep one.")
+    if not papers:
+        raise PaperScopeError(f'{path} lists no papers. Write a row like {{"id": …, "title": …}} for each.')
+    return [paper for _, paper in papers.values()]

@@ -1,0 +1,22 @@
+"""The bundled sample of fictional papers, and the run that shows it off."""
+
+from pathlib import Path
+
+from paperscope.data.dataset import Dataset
+from paperscope.models.settings import ModelSettings
+from paperscope.runs.evaluate import Request, evaluate
+from paperscope.runs.records import Summary
+
+SAMPLE = Path(__file__).parent / "sample"
+MODEL = ModelSettings(name="local/HuggingFaceTB/SmolLM2-135M-Instruct", context_window=896, max_tokens=64)
+
+
+async def run_demo(results: Path) -> list[Summary]:
+    request = Request(
+        dataset=Dataset(SAMPLE, name="fictional sample"),
+        tasks=["all"],
+        baselines=["search", "rag", "direct", "closed-book"],
+        models=[MODEL],
+        results=results,
+    )
+    return [summary async for summary in evaluate(request)]

@@ -1,0 +1,30 @@
+"""What the process's environment decides: where caches live, and which strings are secret."""
+
+import os
+import re
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^\s?#]*)(?:\?\S*)?", re.IGNORECASE)
+# A shorter value is a placeholder such as "test", and hiding it would garble messages.
+_SHORTEST_SECRET = 8
+
+
+def home() -> Path:
+    """The folder for PDFs, parses, indexes and cached replies."""
+    chosen = os.environ.get("PAPERSCOPE_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("paperscope", appauthor=False)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def redact(text: str) -> str:
+    """The text without the environment's keys, and without any URL's login or query string."""
+    for name, value in os.environ.items():
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+            text = text.replace(value, f"<{name}>")
+    return _URL.sub(r"\1\2", text)

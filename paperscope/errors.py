@@ -1,0 +1,25 @@
+"""Errors whose message, naming the problem and the remedy, is all that a user needs to see."""
+
+from difflib import get_close_matches
+
+
+class PaperScopeError(Exception):
+    """Bad usage or bad input."""
+
+
+class ServiceError(PaperScopeError):
+    """A model or judge broke on one question, which is counted as failed and never scored."""
+
+
+class ContextOverflow(ServiceError):
+    """The prompt is longer than the model's context window."""
+
+
+class FatalServiceError(ServiceError):
+    """No further call can succeed, so the run stops."""
+
+
+def unknown(kind: str, name: str, choices: list[str]) -> PaperScopeError:
+    close = get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return PaperScopeError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""The one model client that baselines and judges share."""

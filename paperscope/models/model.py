@@ -1,0 +1,109 @@
+"""The model as a baseline sees it, keeping a record of one question's calls."""
+
+import base64
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from paperscope.errors import ContextOverflow, PaperScopeError
+from paperscope.models.client import Client
+from paperscope.models.fit import fit
+from paperscope.models.reply import Message, Reply, Usage, total
+from paperscope.records import Source
+from paperscope.text import encodable
+
+_TEMPLATE_TOKENS = 64  # role markers, and the system prompt that some chat templates add
+_SHRINKS = 4
+
+
+class Transcript:
+    """The messages of one question, each once, and which of them every call sent and got."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.calls: list[dict[str, Any]] = []
+        self.cuts: list[dict[str, int]] = []
+
+    def add(self, messages: Sequence[Message], reply: Reply) -> None:
+        sent = [self._place(message) for message in messages]
+        call = {"sent": sent, "reply": self._place(reply.message), "truncated": reply.truncated}
+        self.calls.append(call | {"usage": reply.usage.model_dump()})
+
+    @property
+    def usage(self) -> Usage:
+        return total(Usage(**call["usage"]) for call in self.calls)
+
+    def _place(self, message: Message) -> int:
+        if message not in self.messages:
+            self.messages.append(dict(message))
+        return self.messages.index(message)
+
+
+class Model:
+    def __init__(self, client: Client | None, transcript: Transcript) -> None:
+        self._declared = client
+        self._transcript = transcript
+
+    @property
+    def vision(self) -> bool:
+        """Whether images reach the model."""
+        return self._client.backend.vision
+
+    @property
+    def context_window(self) -> int:
+        return self._client.backend.context_window
+
+    async def ask(self, prompt: str, sources: Sequence[Source] = ()) -> str:
+        """The reply to the sources followed by the prompt. Sources shrink evenly to fit; the prompt is never cut."""
+        prompt = encodable(prompt)
+        if not sources:
+            return (await self._call([{"role": "user", "content": prompt}])).text
+        backend = self._client.backend
+        sources = [Source(text=encodable(s.text), heading=encodable(s.heading), images=s.images) for s in sources]
+        budget = backend.context_window - backend.reply_room - backend.count(prompt) - _TEMPLATE_TOKENS
+        for _ in range(_SHRINKS):
+            fitted, cut = fit(sources, budget, backend)
+            if any(source.text for source in sources) and not any(source.text for source in fitted):
+                break
+            try:
+                reply = await self._call([{"role": "user", "content": _content(fitted, prompt)}])
+            except ContextOverflow:  # the service counts differently, or has a smaller window than we were told
+                used = sum(backend.count(s.heading + s.text) + backend.image_tokens * len(s.images) for s in fitted)
+                budget = min(budget, used) * 3 // 5
+                continue
+            if cut:
+                self._transcript.cuts.append(cut)
+            return reply.text
+        raise ContextOverflow(
+            f"The question and its {len(sources)} sources do not fit {self._client.settings.name}, even shortened. "
+            f"Check --context-window (now {backend.context_window}) and --max-tokens."
+        )
+
+    async def _call(self, messages: Sequence[Message], keep: Callable[[Reply], bool] | None = None) -> Reply:
+        messages = [
+            m | {"content": encodable(m["content"])} if isinstance(m.get("content"), str) else m for m in messages
+        ]
+        reply = await self._client.call(messages, keep)
+        self._transcript.add(messages, reply)
+        return reply
+
+    @property
+    def _client(self) -> Client:
+        if not self._declared:
+            raise PaperScopeError('This baseline calls the model, so its @uses(…) must name "model".')
+        return self._declared
+
+
+def image_part(png: bytes) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": "data:image/png;base64," + base64.b64encode(png).decode()}}
+
+
+def _content(sources: Sequence[Source], prompt: str) -> str | list[dict[str, Any]]:
+    parts: list[dict[str, Any]] = []
+    text = ""
+    for source in sources:
+        text += f"\n## {source.heading}\n{source.text}\n" if source.heading else f"{source.text}\n"
+        for label, png in source.images.items():
+            parts += [{"type": "text", "text": f"{text}{encodable(label)}:".lstrip()}, image_part(png)]
+            text = ""
+    text = f"{text}\n{prompt}".lstrip()
+    return [*parts, {"type": "text", "text": text}] if parts else text

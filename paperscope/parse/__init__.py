@@ -1,0 +1,1 @@
+"""PDFs in, elements with pages and labels out."""

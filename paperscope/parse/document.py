@@ -1,0 +1,29 @@
+"""A parsed paper."""
+
+from importlib.metadata import version
+
+from paperscope.errors import PaperScopeError
+from paperscope.records import Element, Paper, Record
+from paperscope.storage import fingerprint
+
+FORMAT = 1
+PARSER_VERSION = 1
+"""Raise it whenever a PDF would parse differently."""
+
+
+class UnreadablePdf(PaperScopeError):
+    """Its message is the cause and the remedy, without the file's name."""
+
+
+class Document(Record):
+    title: str
+    pages: int
+    elements: list[Element]
+
+
+def parser_fingerprint() -> str:
+    return fingerprint(FORMAT, PARSER_VERSION, version("pymupdf"))
+
+
+def abstract_only(paper: Paper) -> Document:
+    return Document(title=paper.title, pages=1, elements=[Element(kind="text", page=1, text=paper.abstract or "")])

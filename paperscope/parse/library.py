@@ -1,0 +1,56 @@
+"""The corpus's papers as they are on this machine: which are here, and what they say."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from paperscope.errors import PaperScopeError
+from paperscope.parse.document import Document, abstract_only
+from paperscope.parse.store import ParseStore
+from paperscope.records import Paper
+from paperscope.storage import file_sha256, fingerprint
+
+
+class Library:
+    def __init__(self, papers: Mapping[str, Paper], pdfs: Mapping[str, Path]) -> None:
+        self.papers = dict(papers)
+        self.pdfs = dict(pdfs)
+        self.store = ParseStore()
+        self.missing = {
+            paper.id: f"it has no PDF; put it in the dataset's folder as pdfs/{paper.id}.pdf"
+            for paper in papers.values()
+            if paper.id not in pdfs and not paper.abstract
+        }
+        """The papers that cannot be read, with cause and remedy. Parsing may add to them."""
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {paper: file_sha256(path) for paper, path in self.pdfs.items()}
+
+    @property
+    def present(self) -> list[Paper]:
+        return [paper for paper in self.papers.values() if paper.id not in self.missing]
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([(paper.id, self.content_key(paper)) for paper in self.papers.values()])
+
+    def content_key(self, paper: Paper) -> str:
+        """Changes whenever what the paper says, or its title, does."""
+        return fingerprint(paper.title, self.hashes.get(paper.id) or paper.abstract)
+
+    def parse(self, papers: Iterable[str]) -> None:
+        """Make these papers ready to read, or note why they cannot be."""
+        wanted = {paper: self.hashes[paper] for paper in papers if paper in self.pdfs and paper not in self.missing}
+        failures = self.store.fill({sha256: self.pdfs[paper] for paper, sha256 in wanted.items()})
+        for paper, sha256 in wanted.items():
+            if sha256 in failures:
+                self.missing[paper] = f"{self.pdfs[paper].name}: {failures[sha256]}"
+
+    def document(self, paper: str) -> Document:
+        if paper not in self.papers:
+            raise PaperScopeError(f"The corpus has no paper with the id {paper!r}.")
+        self.parse([paper])
+        if paper in self.missing:
+            raise PaperScopeError(f"Paper {paper} cannot be read: {self.missing[paper]}.")
+        return self.store.load(self.hashes[paper]) if paper in self.pdfs else abstract_only(self.papers[paper])

@@ -1,0 +1,52 @@
+"""Opening a PDF, and drawing part of one."""
+
+from pathlib import Path
+from typing import Any
+
+from paperscope.parse.document import UnreadablePdf
+from paperscope.records import Box
+
+MAX_BYTES = 500 * 2**20
+MAX_PAGES = 2000
+_IMAGE_SIDE = 1024
+
+
+def open_pdf(path: Path) -> Any:
+    import pymupdf
+
+    pymupdf.TOOLS.mupdf_display_errors(False)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UnreadablePdf("it is larger than the limit of 500 MiB; compress its images")
+        content = path.read_bytes()
+    except OSError as error:
+        raise UnreadablePdf(f"it cannot be read ({error.strerror})") from None
+    if b"%PDF-" not in content[:1024]:
+        what = "a web page" if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") else "not a PDF"
+        raise UnreadablePdf(f"it is {what if content else 'empty'}; download the paper again")
+    try:
+        pdf = pymupdf.open(stream=content, filetype="pdf")
+    except RuntimeError:
+        raise UnreadablePdf("it is damaged or truncated; download the paper again") from None
+    if pdf.needs_pass:
+        raise UnreadablePdf("it is encrypted; save a copy without the password")
+    if not pdf.page_count or (pdf.is_repaired and b"%%EOF" not in content[-4096:]):
+        raise UnreadablePdf("it is damaged or truncated; download the paper again")
+    if pdf.page_count > MAX_PAGES:
+        raise UnreadablePdf(f"it has {pdf.page_count} pages, over the limit of {MAX_PAGES}; split it into papers")
+    return pdf
+
+
+def render(path: Path, number: int, box: Box | None = None) -> bytes:
+    """A page, or a box on it, as a PNG of at most 1,024 pixels a side."""
+    import pymupdf
+
+    with open_pdf(path) as pdf:
+        if not 1 <= number <= pdf.page_count:
+            raise UnreadablePdf(f"it has no page {number}, only 1 to {pdf.page_count}")
+        page = pdf[number - 1]
+        clip = page.rect if box is None else pymupdf.Rect(box[0] - 3, box[1] - 3, box[2] + 3, box[3] + 3) & page.rect
+        if clip.is_empty:
+            raise UnreadablePdf(f"the box {box} lies outside page {number}")
+        zoom = min(4.0, (_IMAGE_SIDE - 2) / max(clip.width, clip.height))
+        return bytes(page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom), clip=clip).tobytes("png"))

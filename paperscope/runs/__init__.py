@@ -1,0 +1,1 @@
+"""Running baselines, and keeping what they did."""

@@ -1,0 +1,33 @@
+"""Whether enough of the corpus is here for a score to mean what it says."""
+
+from collections.abc import Sequence
+
+from paperscope.data.items import Item
+from paperscope.errors import PaperScopeError
+from paperscope.parse.library import Library
+from paperscope.runs.records import Coverage
+
+MOST_MISSING = 0.05
+
+
+def coverage(library: Library) -> Coverage:
+    abstract_only = sum(paper.id not in library.pdfs for paper in library.present)
+    return Coverage(total=len(library.papers), abstract_only=abstract_only, missing=library.missing)
+
+
+def require_coverage(library: Library, items: Sequence[Item], *, whole_corpus: bool) -> None:
+    """A smaller corpus makes retrieval easier, and a missing source makes a question impossible."""
+    reasons = {
+        paper.id: library.missing.get(paper.id, f"{paper.title!r} is not in the corpus list; add a row for it")
+        for item in items
+        for paper in item.cited
+        if paper.id in library.missing or paper.id not in library.papers
+    }
+    problem = f"{len(reasons)} of the papers that the questions cite cannot be read"
+    if not reasons and whole_corpus and len(library.missing) > MOST_MISSING * len(library.papers):
+        reasons = library.missing
+        problem = f"{len(reasons)} of the corpus's {len(library.papers)} papers cannot be read"
+    if reasons:
+        listing = "".join(f"\n  {paper}: {reason}" for paper, reason in list(reasons.items())[:5])
+        more = f"\n  and {len(reasons) - 5} more" if len(reasons) > 5 else ""
+        raise PaperScopeError(f"{problem}:{listing}{more}\nSupply them, or pass --allow-partial to run without them.")

@@ -1,0 +1,114 @@
+"""A run on disk."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from paperscope.errors import PaperScopeError, unknown
+from paperscope.models.reply import Message
+from paperscope.records import Record
+from paperscope.runs.records import FORMAT, Answered, Manifest, Scored, Summary
+from paperscope.storage import Log, read_json, slug, write_bytes, write_json
+
+R = TypeVar("R", bound=Record)
+
+
+class Run:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder = folder
+        self.name = folder.name
+        self.manifest = manifest
+        self.answer_log = Log(folder / "answers.jsonl")
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls(folder, _record(Manifest, read_json(folder / "run.json", FORMAT), folder / "run.json"))
+
+    @classmethod
+    def start(cls, results: Path, manifest: Manifest) -> Self:
+        """The run with this identity, which may hold answers already."""
+        model = (manifest.system.model_name or "").rpartition("/")[2]
+        parts = (slug(manifest.task), slug(manifest.system.baseline), slug(model), manifest.identity[:10])
+        folder = results / "runs" / "_".join(filter(None, parts))
+        if (folder / "run.json").exists():
+            first = cls.open(folder).manifest
+            manifest = manifest.model_copy(update={"created": first.created, "versions": first.versions})
+        write_json(folder / "run.json", manifest.model_dump())
+        return cls(folder, manifest)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise PaperScopeError(f"Another process is working on {self.folder}. Wait for it, or stop it.") from None
+        with lock:
+            yield
+
+    def answers(self) -> dict[str, Answered]:
+        """The last line for each question, without its transcript."""
+        return {answer.id: answer for answer in _light(Answered, self.answer_log)}
+
+    def score_log(self, scorer: str) -> Log:
+        return Log(self.folder / "scores" / f"{scorer}.jsonl")
+
+    def scores(self, scorer: str) -> dict[str, Scored]:
+        return {score.id: score for score in _light(Scored, self.score_log(scorer))}
+
+    def save_summary(self, scorer: str, summary: Summary) -> None:
+        write_json(self.folder / "scores" / f"{scorer}.json", summary.model_dump())
+
+    def summaries(self) -> list[Summary]:
+        paths = sorted((self.folder / "scores").glob("*.json"))
+        return [_record(Summary, read_json(path, FORMAT), path) for path in paths]
+
+    def with_images_saved(self, message: Message) -> Message:
+        """The message with each image in a file of the run, and the file's path in its place."""
+        if not isinstance(message.get("content"), list):
+            return message
+        return message | {"content": [self._saved(part) for part in message["content"]]}
+
+    def _saved(self, part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("type") != "image_url" or not part["image_url"]["url"].startswith("data:image/png"):
+            return part
+        png = base64.b64decode(part["image_url"]["url"].partition(",")[2])
+        name = f"images/{hashlib.sha256(png).hexdigest()[:16]}.png"
+        if not (self.folder / name).exists():
+            write_bytes(self.folder / name, png)
+        return {"type": "image_url", "image_url": {"url": name}}
+
+
+def run_folders(results: Path) -> list[Path]:
+    return sorted(path.parent for path in (results / "runs").glob("*/run.json"))
+
+
+def find_run(results: Path, name: str) -> Run:
+    """The run with this name, or in this folder."""
+    folders = {folder.name: folder for folder in run_folders(results)}
+    if name in folders:
+        return Run.open(folders[name])
+    if (Path(name) / "run.json").is_file():
+        return Run.open(Path(name).resolve())
+    if not folders:
+        raise PaperScopeError(f"{name} is not a file or a run, and {results} holds no runs. Check it and --results.")
+    raise unknown("file or run", name, list(folders))
+
+
+def _light(kind: type[R], log: Log) -> Iterator[R]:
+    for row in log:
+        yield _record(kind, {name: row[name] for name in kind.model_fields if name in row}, log.path)
+
+
+def _record(kind: type[R], row: dict[str, Any], path: Path) -> R:
+    try:
+        return kind.model_validate(row)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise PaperScopeError(f"{path} is damaged ({where}: {first['msg']}). Restore it, or move it away.") from None

@@ -1,0 +1,48 @@
+"""Describing a run before it starts."""
+
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+
+from paperscope.data.dataset import Dataset
+from paperscope.data.items import Item
+from paperscope.plugins import Task
+from paperscope.runs.records import Coverage, Manifest, Origin, System
+from paperscope.storage import fingerprint
+from paperscope.text import tidy
+
+_PACKAGES = ("paperscope", "litellm", "pymupdf", "sentence-transformers", "transformers", "torch", "faiss-cpu")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def text_key(item: Item) -> str:
+    return fingerprint(tidy(item.question.text))
+
+
+def describe(
+    dataset: Dataset, task: Task, items: Sequence[Item], system: System, given: object, coverage: Coverage | None = None
+) -> Manifest:
+    """`given` is whatever else, besides the questions, decides the answers."""
+    questions = dict(sorted((item.question.id, text_key(item)) for item in items))
+    papers = fingerprint([(paper.id, paper.title) for paper in dataset.catalog.by_id.values()])
+    return Manifest(
+        task=task.name,
+        system=system,
+        inputs=fingerprint(questions, dataset.corpus, papers, given),
+        dataset=Origin(name=dataset.name, folder=str(dataset.folder.resolve()), corpus=dataset.corpus, papers=papers),
+        questions=questions,
+        available=len(dataset.items(task)),
+        coverage=coverage,
+        created=now(),
+        versions=_versions(),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}

@@ -1,0 +1,97 @@
+"""Writing the harness's own files so that a crash at any moment loses nothing."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from paperscope.errors import PaperScopeError
+
+
+def fingerprint(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def slug(text: str) -> str:
+    """A readable fragment of a file name, safe on every platform."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:40].strip("-")
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replace the file whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    # ASCII escapes keep lone surrogates and U+2028 intact for every reader.
+    write_bytes(path, json.dumps(value, indent=2).encode() + b"\n")
+
+
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """A stored record whose `format` this release understands."""
+    try:
+        value: dict[str, Any] = json.loads(path.read_bytes())
+        newer = value["format"] > version
+    except (ValueError, KeyError, TypeError) as error:
+        raise PaperScopeError(f"{path} is damaged ({error}). Restore it, or move it away to start anew.") from None
+    if newer:
+        raise PaperScopeError(f"{path} was written by a newer PaperScope. Upgrade to open it.")
+    return value
+
+
+class Log:
+    """An append-only JSON Lines file. A last line that a kill cut short counts as never written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._ends_cleanly = False
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield json.loads(line)
+                except ValueError:
+                    if line.endswith(b"\n"):
+                        raise PaperScopeError(
+                            f"{self.path}, line {number} is damaged. Delete that line and run the command again."
+                        ) from None
+
+    def append(self, row: dict[str, Any]) -> None:
+        if not self._ends_cleanly:
+            self._mend_last_line()
+        self._ends_cleanly = False
+        with self.path.open("ab") as file:
+            file.write(json.dumps(row).encode() + b"\n")
+        self._ends_cleanly = True
+
+    def _mend_last_line(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a+b") as file:
+            file.seek(0)
+            tail = b"".join(line for line in file if not line.endswith(b"\n"))
+            if not tail:
+                return
+            try:
+                json.loads(tail)
+            except ValueError:
+                file.truncate(file.tell() - len(tail))
+            else:
+                file.write(b"\n")

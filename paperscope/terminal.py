@@ -1,0 +1,36 @@
+"""Progress and warnings, on stderr."""
+
+import re
+import sys
+from typing import NoReturn
+
+from tqdm import tqdm
+
+from paperscope.environment import redact
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with nothing left in it that a terminal would obey."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(message: str) -> None:
+    tqdm.write(printable(redact(message)), file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}")
+
+
+def progress(description: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+    return tqdm(
+        desc=printable(description),
+        total=total,
+        initial=done,
+        unit=unit,
+        disable=total == done,
+        mininterval=0.1 if sys.stderr.isatty() else 30,  # a log file keeps every redraw
+        dynamic_ncols=True,
+    )

@@ -1,0 +1,40 @@
+"""Small text conversions that several stages share."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Real formulas and titles are far shorter, and the converter's recursion grows with its input.
+_LONGEST_LATEX = 1000
+
+
+def tidy(text: str) -> str:
+    """One line, with single spaces and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which tokenizers and HTTP clients refuse."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def without_latex(text: str) -> str:
+    r"""Plain characters for LaTeX markup: `$\Pi$` becomes `Π`. Other text is returned as it is."""
+    if len(text) > _LONGEST_LATEX or not ("\\" in text or "$" in text):
+        return text
+    try:
+        return str(_latex_converter().latex_to_text(re.sub(r"(?<!\\)([%&#])", r"\\\1", text)))
+    except Exception:  # pylatexenc raises many kinds on malformed markup, which then simply stays
+        return text
+
+
+@cache
+def _latex_converter() -> Any:
+    import logging
+
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    logging.getLogger("pylatexenc").setLevel(logging.ERROR)
+    return LatexNodes2Text(strict_latex_spaces=True)

@@ -1,0 +1,1 @@
+"""What a baseline can do with the corpus."""

@@ -1,0 +1,69 @@
+"""The corpus as a baseline sees it, keeping a record of what one question was shown."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from paperscope.errors import PaperScopeError
+from paperscope.parse.library import Library
+from paperscope.parse.pdf import render
+from paperscope.records import Box, Element, Hit, Kind, Paper
+
+if TYPE_CHECKING:
+    from paperscope.index.search import Index
+
+T = TypeVar("T")
+_WORKER = ThreadPoolExecutor(1)  # PyMuPDF must stay on one thread, and the event loop must stay free
+
+
+class Corpus:
+    def __init__(self, library: Library | None, index: "Index | None", evidence: list[dict[str, Any]]) -> None:
+        self._declared_library = library
+        self._declared_index = index
+        self._evidence = evidence
+
+    @property
+    def papers(self) -> list[Paper]:
+        """Every paper of the corpus list, by id."""
+        return list(self._library.papers.values())
+
+    async def search(self, query: str, k: int = 10, *, kinds: Collection[Kind] = ()) -> list[Hit]:
+        """The best passages, figures and tables."""
+        return self._noted(await _off_loop(lambda: self._index.search(query, k, kinds)))
+
+    async def search_papers(self, query: str, k: int = 10) -> list[Hit]:
+        """The best papers, each with its best passage."""
+        return self._noted(await _off_loop(lambda: self._index.search_papers(query, k)))
+
+    async def read(self, paper: str) -> list[Element]:
+        """A whole paper, in reading order."""
+        document = await _off_loop(lambda: self._library.document(paper))
+        self._evidence.append({"paper": paper, "title": self._library.papers[paper].title})
+        return document.elements
+
+    async def view(self, paper: str, page: int, bbox: Box | None = None) -> bytes:
+        """A page, or a box on it, as a PNG."""
+        if paper not in self._library.pdfs:
+            raise PaperScopeError(f"The corpus has no PDF of {paper!r}.")
+        return await _off_loop(lambda: render(self._library.pdfs[paper], page, bbox))
+
+    def _noted(self, hits: list[Hit]) -> list[Hit]:
+        self._evidence += [hit.model_dump(exclude={"rows"}) for hit in hits]
+        return hits
+
+    @property
+    def _library(self) -> Library:
+        if not self._declared_library:
+            raise PaperScopeError('This baseline reads papers, so its @uses(…) must name "index" or "cited".')
+        return self._declared_library
+
+    @property
+    def _index(self) -> "Index":
+        if not self._declared_index:
+            raise PaperScopeError('This baseline searches, so its @uses(…) must name "index".')
+        return self._declared_index
+
+
+async def _off_loop(work: Callable[[], T]) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_WORKER, work)

@@ -1,0 +1,117 @@
+"""What the tests share: files, and a scripted model server on loopback."""
+
+import json
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real papers in ../shared/data")
+
+
+def write_rows(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def numbered_questions(folder, count):
+    """A reasoning file whose question `q7` has the answer 7."""
+    write_rows(folder / "reasoning_corpus_1.jsonl", [{"question": f"q{n}", "answer": str(n)} for n in range(count)])
+    return folder
+
+
+def prompt_of(request):
+    """All the text of a chat request."""
+    contents = [message.get("content") or "" for message in request["messages"]]
+    return "\n".join(c if isinstance(c, str) else "\n".join(p.get("text", "") for p in c) for c in contents)
+
+
+def number_asked(request):
+    return int(prompt_of(request).split("Question: q")[1].split()[0])
+
+
+def answer_rightly(request):
+    return f"<answer>{number_asked(request)}</answer>"
+
+
+def completion(content, finish_reason="stop", **message):
+    choice = {
+        "index": 0,
+        "finish_reason": finish_reason,
+        "message": {"role": "assistant", "content": content, **message},
+    }
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    return {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}
+
+
+def fault(status, message="broken", **headers):
+    return status, {"error": {"message": message, "type": "error"}}, headers
+
+
+@dataclass
+class Server:
+    """`script` turns a request into a text, a response body, or (status, body, headers). None cuts the connection."""
+
+    script: object
+    url: str = ""
+    requests: list = field(default_factory=list)
+
+    @property
+    def model(self):
+        return ("--model", "openai/m", "--api-base", self.url)
+
+    @property
+    def judge(self):
+        return ("--judge", "openai/j", "--judge-api-base", self.url)
+
+
+@contextmanager
+def model_server(script):
+    state = Server(script)
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            state.requests.append(request)
+            reply = state.script(request) if callable(state.script) else state.script
+            if reply is None:
+                self.close_connection = True
+                return
+            reply = completion(reply) if isinstance(reply, str) else reply
+            status, body, headers = reply if isinstance(reply, tuple) else (200, reply, {})
+            payload = body if isinstance(body, bytes) else json.dumps(body).encode()
+            self.send_response(status)
+            for name, value in {"Content-Type": "application/json", "Content-Length": len(payload), **headers}.items():
+                self.send_header(name.replace("_", "-"), str(value))
+            self.end_headers()
+            self.wfile.write(payload)
+
+        def log_message(self, *args):
+            pass
+
+    class Quiet(ThreadingHTTPServer):
+        request_queue_size = 256
+
+        def handle_error(self, *args):
+            pass  # clients that time out or are killed hang up
+
+    with Quiet(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{server.server_port}/v1"
+        try:
+            yield state
+        finally:
+            server.shutdown()
