@@ -8,6 +8,7 @@ from typing import Any
 
 from paperscope.errors import PaperScopeError
 from paperscope.storage import fingerprint
+from paperscope.terminal import say
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,16 @@ class Weights:
         from transformers.utils import logging
 
         logging.set_verbosity_error()
-        if not self.is_folder:
-            options["revision"] = self.revision
+        logging.disable_progress_bar()
         try:
+            if self.is_folder:
+                return loader(self.name, **options)
+            options["revision"] = self.revision
             try:
                 return loader(self.name, local_files_only=True, **options)
             except (OSError, ValueError, TypeError, AttributeError):
+                say(f"Downloading {self.name}.")
+                logging.enable_progress_bar()
                 return loader(self.name, **options)
         except (OSError, ValueError, ImportError) as error:
             raise PaperScopeError(f"The model {self.name} could not be loaded: {error}") from None

@@ -132,7 +132,12 @@ class HostedBackend:
             )
         if status == 404:
             return FatalServiceError(f"{self._name} was not found. Check the name and the API base. ({said})")
-        if isinstance(status, int) and 400 <= status < 500 and status not in (408, 409, 429):
+        if (
+            isinstance(status, int)
+            and 400 <= status < 500
+            and status not in (408, 409, 429)
+            and not _came_as_200(error)
+        ):
             return ServiceError(f"{self._name} rejected the request. ({said})")
         return TransientError(f"{self._name} did not answer. ({said})", _retry_after(error))
 
@@ -141,6 +146,13 @@ class HostedBackend:
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
+
+
+def _came_as_200(error: BaseException) -> bool:
+    """LiteLLM makes up a 4xx status for an error in the body of a 200, and raises it from a bare Exception."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return type(error) is Exception
 
 
 def _retry_after(error: Exception) -> float | None:
