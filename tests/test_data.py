@@ -130,7 +130,7 @@ def test_induction_gold_is_read_in_every_documented_shape(items, gold):
     assert [paper.id for paper in item.gold.papers] == ["46715"]
 
 
-@pytest.mark.parametrize("gold", [{"titles": []}, [{"name": "Counting Birds"}], "some prose"])
+@pytest.mark.parametrize("gold", [{"titles": []}, [{"title": "Counting Birds"}, {"title": ""}], "some prose"])
 def test_induction_gold_without_papers_is_broken(items, gold):
     assert items([{"question": "q", "answer": gold}], "induction")[0].problem
 

@@ -64,3 +64,10 @@ def test_an_id_that_two_tasks_share_needs_the_task_named(score, tmp_path):
 def test_changed_predictions_are_never_given_the_old_score(score):
     assert score([{"question": "q0", "prediction": "0"}]).row["score"] == 25
     assert score([{"question": "q0", "prediction": "1"}]).row["score"] == 0
+
+
+def test_curly_quotes_do_not_hide_a_question(score, tmp_path):
+    write_rows(
+        tmp_path / "data/reasoning_corpus_1.jsonl", [{"question": 'The paper\'s "best" - which?', "answer": "x"}]
+    )
+    assert score([{"question": "The paper’s “best” – which?", "prediction": "x"}]).row["score"] == 100

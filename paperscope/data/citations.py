@@ -40,7 +40,9 @@ def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:
         answer = answer["titles"]
     if isinstance(answer, str) and not catalog.resolve(answer):
         return ()  # free text, in which one title cannot be told from several
-    return _papers([(_from_title(item),) for item in as_list(answer)], catalog)
+    citations = [_from_title(item) for item in as_list(answer)]
+    # An entry that names no paper would silently shrink the gold, and so raise the recall.
+    return _papers([(citation,) for citation in citations], catalog) if all(map(any, citations)) else ()
 
 
 def _papers(alternatives: list[tuple[Citation, ...]], catalog: Catalog) -> tuple[Paper, ...]:

@@ -1,6 +1,7 @@
 """Matching the rows of anyone's predictions file to a dataset's questions."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from paperscope.plugins import Task
 from paperscope.records import Question
 from paperscope.terminal import warn
 from paperscope.text import tidy
+
+_STRAIGHT = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "…": "..."})
 
 
 def read_predictions(
@@ -66,7 +69,7 @@ class _Matcher:
         self._by_id, self._by_text = defaultdict(list), defaultdict(list)
         for question in questions:
             self._by_id[question.id.casefold()].append(question)
-            self._by_text[tidy(question.text).casefold()].append(question)
+            self._by_text[_loosely(question.text)].append(question)
 
     def match(self, row: Row) -> list[Question]:
         """The questions, all of one task, that the row may be answering: several only if they read the same."""
@@ -75,7 +78,7 @@ class _Matcher:
             raise ValueError("the row has neither `id` nor `question`. Add one of them.")
         by_id = self._by_id.get(name.casefold(), [])
         by_id = [question for question in by_id if question.id == name] or by_id
-        by_text = self._by_text.get(text.casefold(), []) if text or not name else []
+        by_text = self._by_text.get(_loosely(text), []) if text or not name else []
         by_text = [question for question in by_text if tidy(question.text) == text] or by_text
         found = [question for question in by_id if question in by_text]
         if by_id and by_text and not found:
@@ -86,6 +89,11 @@ class _Matcher:
         if len(tasks := {question.task for question in found}) > 1:
             raise ValueError(f"the row fits questions of {' and '.join(sorted(tasks))}. Choose one with --task.")
         return found
+
+
+def _loosely(text: str) -> str:
+    """The text as it may read after a word processor has been at it."""
+    return re.sub("[-–—]+", "-", tidy(text).casefold().translate(_STRAIGHT))
 
 
 def _assign(prediction: str, questions: list[Question], found: dict[str, str]) -> None:
