@@ -52,6 +52,7 @@ class Element(Record):
     label: str | None = None
     bbox: Box | None = None
     rows: list[list[str]] | None = None
+    section: str | None = None
 
 
 class Hit(Element):

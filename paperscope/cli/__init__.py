@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import demo, evaluate, leaderboard, papers, questions, score
+from paperscope.cli import data, demo, evaluate, leaderboard, papers, score
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
@@ -17,11 +17,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("demo")(demo.demo)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
-app.command("leaderboard")(leaderboard.leaderboard)
-app.command("questions")(questions.questions)
-app.command("index")(papers.index)
-app.command("search")(papers.search)
-app.command("parse")(papers.parse)
+for group in (leaderboard, data, papers):
+    group.register(app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,7 +5,7 @@ from typer import Option
 from paperscope.cli import options
 from paperscope.cli.options import DATA, MODEL
 from paperscope.cli.output import print_runs
-from paperscope.index.settings import DEFAULT_ENCODER, IndexSettings
+from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
 
 
 def evaluate(
@@ -18,6 +18,7 @@ def evaluate(
     ] = None,
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
     limit: Annotated[int | None, Option(min=1, help="Run a fixed sample of each task.", rich_help_panel=DATA)] = None,
     allow_partial: Annotated[
         bool, Option("--allow-partial", help="Run although papers are missing.", rich_help_panel=DATA)
@@ -44,6 +45,8 @@ def evaluate(
     judge_api_base: options.JudgeApiBase = None,
     judge_price: options.JudgePrice = None,
     encoder: options.Encoder = DEFAULT_ENCODER,
+    image_encoder: options.ImageEncoder = DEFAULT_IMAGE_ENCODER,
+    scheduler: options.Scheduler = None,
     concurrency: options.Concurrency = 8,
     timeout: options.Timeout = 600,
     results: options.Results = options.RESULTS,
@@ -69,10 +72,10 @@ def evaluate(
     request = Request(
         models=models,
         judge=options.judge_settings(judge, judge_api_base, judge_price, timeout),
-        dataset=open_dataset(data, corpus),
+        dataset=open_dataset(data, corpus, revision),
         tasks=task,
         baselines=baseline or [],
-        index=IndexSettings(encoder=encoder),
+        index=IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler),
         results=results,
         limit=limit,
         concurrency=concurrency,

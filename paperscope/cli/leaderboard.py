@@ -1,6 +1,12 @@
+from typer import Typer
+
 from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.terminal import say
+
+
+def register(app: Typer) -> None:
+    app.command()(leaderboard)
 
 
 def leaderboard(results: options.Results = options.RESULTS, as_json: options.Json = False) -> None:

@@ -13,13 +13,23 @@ from paperscope.models.settings import ModelSettings
 DATA, MODEL, JUDGE, INDEX = "Data", "Model", "Judge", "Index"
 RESULTS = Path("results")
 
-Data = Annotated[Path | None, Option("--data", metavar="DIR", help="The dataset's folder.", rich_help_panel=DATA)]
+Data = Annotated[
+    Path | None,
+    Option("--data", metavar="DIR", help="A dataset's folder. The published one by default.", rich_help_panel=DATA),
+]
+Revision = Annotated[
+    str | None, Option("--revision", help="Pin the published dataset to this commit.", rich_help_panel=DATA)
+]
 CorpusName = Annotated[str, Option("--corpus", help="The corpus file's name.", rich_help_panel=DATA)]
 Results = Annotated[Path, Option("--results", metavar="DIR", help="The folder that holds runs.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 Concurrency = Annotated[int, Option("--concurrency", min=1, max=1024, help="Model calls in flight.")]
 Timeout = Annotated[float, Option("--timeout", min=0.1, metavar="SECONDS", help="The longest wait for one call.")]
 Encoder = Annotated[str, Option("--encoder", help="A sentence-transformers model or folder.", rich_help_panel=INDEX)]
+ImageEncoder = Annotated[str, Option("--image-encoder", help="The model for figures, or none.", rich_help_panel=INDEX)]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Index on this Dask cluster.", rich_help_panel=INDEX)
+]
 Judge = Annotated[str | None, Option("--judge", metavar="MODEL", help="The model that judges.", rich_help_panel=JUDGE)]
 JudgeApiBase = Annotated[
     str | None, Option("--judge-api-base", metavar="URL", help="The judge's server.", rich_help_panel=JUDGE)

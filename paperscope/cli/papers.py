@@ -10,12 +10,17 @@ from typer import Argument, Option
 from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError, unknown
-from paperscope.index.settings import DEFAULT_ENCODER, IndexSettings
+from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
 from paperscope.records import Element, Kind
 from paperscope.terminal import printable, warn
 
 if TYPE_CHECKING:
     from paperscope.parse.library import Library
+
+
+def register(app: typer.Typer) -> None:
+    for command in (index, search, parse):
+        app.command()(command)
 
 
 def parse(file: Annotated[Path, Argument(help="A PDF.")], as_json: options.Json = False) -> None:
@@ -37,16 +42,19 @@ def parse(file: Annotated[Path, Argument(help="A PDF.")], as_json: options.Json 
 def index(
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
     encoder: options.Encoder = DEFAULT_ENCODER,
+    image_encoder: options.ImageEncoder = DEFAULT_IMAGE_ENCODER,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Build the corpus's search index. Other commands do this by themselves when they need it."""
     from paperscope.index.build import open_index
 
-    library = _library(data, corpus)
+    library = _library(data, corpus, revision)
     library.parse(library.papers)
     if library.present:
-        open_index(library, IndexSettings(encoder=encoder))
+        open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
     abstracts = sum(paper.id not in library.pdfs for paper in library.present)
     if as_json:
         failed = [{"id": paper, "reason": reason} for paper, reason in library.missing.items()]
@@ -69,7 +77,10 @@ def search(
     papers: Annotated[bool, Option("--papers", help="Rank papers instead of passages.")] = False,
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
     encoder: options.Encoder = DEFAULT_ENCODER,
+    image_encoder: options.ImageEncoder = DEFAULT_IMAGE_ENCODER,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Search the corpus as the baselines do."""
@@ -82,8 +93,8 @@ def search(
     if not texts:
         raise PaperScopeError(f"{queries or 'The query'} is empty.")
     kinds = [_kind(name) for name in kind or []]
-    library = _library(data, corpus)
-    opened = open_index(library, IndexSettings(encoder=encoder))
+    library = _library(data, corpus, revision)
+    opened = open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
     if library.missing:
         warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     for text in texts:
@@ -97,13 +108,11 @@ def search(
             print(printable(f"{rank}. {hit.title} ({hit.paper}, {_place(hit)})\n{excerpt}\n"))
 
 
-def _library(data: Path | None, corpus: str) -> "Library":
+def _library(data: Path | None, corpus: str, revision: str | None) -> "Library":
     from paperscope.data.dataset import open_dataset
-    from paperscope.parse.library import Library
+    from paperscope.fetch.supply import open_library
 
-    dataset = open_dataset(data, corpus)
-    dataset.require_corpus()
-    return Library(dataset.catalog.by_id, dataset.pdfs())
+    return open_library(open_dataset(data, corpus, revision))
 
 
 def _kind(name: str) -> Kind:

@@ -16,6 +16,7 @@ def score(
     name: Annotated[str | None, Option(help="The file's system on the leaderboard. Its file name by default.")] = None,
     data: options.Data = None,
     corpus: Annotated[str | None, Option(help="The run's own, or corpus_1.", rich_help_panel=options.DATA)] = None,
+    revision: options.Revision = None,
     judge: options.Judge = None,
     judge_api_base: options.JudgeApiBase = None,
     judge_price: options.JudgePrice = None,
@@ -32,12 +33,14 @@ def score(
 
     judging = options.judge_settings(judge, judge_api_base, judge_price, timeout)
     if Path(source).exists() and not Path(source).is_dir():
-        dataset = open_dataset(data, corpus or DEFAULT_CORPUS)
+        dataset = open_dataset(data, corpus or DEFAULT_CORPUS, revision)
         runs = import_predictions(Path(source), dataset, task or [], results, name)
     else:
         run = find_run(results, source)
         if task and run.manifest.task not in (wanted.name for wanted in load_tasks(task)):
             raise PaperScopeError(f"{run.name} is a run of the {run.manifest.task} task. Leave out --task.")
-        dataset = open_dataset(data, corpus or run.manifest.dataset.corpus) if data else dataset_of(run)
+        dataset = (
+            open_dataset(data, corpus or run.manifest.dataset.corpus, revision) if data or revision else dataset_of(run)
+        )
         runs = [run]
     print_runs(rescore(runs, dataset, judging, concurrency), as_json)

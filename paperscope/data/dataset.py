@@ -18,10 +18,13 @@ DEFAULT_CORPUS = "corpus_1"
 
 
 class Dataset:
-    def __init__(self, folder: Path, corpus: str = DEFAULT_CORPUS, name: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, corpus: str = DEFAULT_CORPUS, name: str | None = None, revision: str | None = None
+    ) -> None:
         if not folder.is_dir():
             raise PaperScopeError(f"{folder} is not a folder. --data takes the folder that holds corpus_1.jsonl.")
         self.folder = folder
+        self.revision = revision
         self.corpus = corpus.casefold().removesuffix(".jsonl")
         self.name = name or folder.resolve().name
         self._items: dict[str, list[Item]] = {}
@@ -109,7 +112,7 @@ class Dataset:
         return None
 
 
-def open_dataset(folder: Path | None, corpus: str = DEFAULT_CORPUS) -> Dataset:
+def open_dataset(folder: Path | None, corpus: str = DEFAULT_CORPUS, revision: str | None = None) -> Dataset:
     if folder is None:
         raise PaperScopeError("Name the dataset's folder with --data DIR, or try `paperscope demo`.")
     return Dataset(folder.expanduser(), corpus)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from paperscope.data.dataset import Dataset
+from paperscope.index.settings import IndexSettings
 from paperscope.models.settings import ModelSettings
 from paperscope.runs.evaluate import Request, evaluate
 from paperscope.runs.records import Summary
@@ -17,6 +18,7 @@ async def run_demo(results: Path) -> list[Summary]:
         tasks=["all"],
         baselines=["search", "rag", "direct", "closed-book"],
         models=[MODEL],
+        index=IndexSettings(image_encoder="none"),  # the demo's model takes no images, and the download is large
         results=results,
     )
     return [summary async for summary in evaluate(request)]

@@ -3,7 +3,10 @@
 from paperscope.records import Record
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_IMAGE_ENCODER = "none"
 
 
 class IndexSettings(Record):
     encoder: str = DEFAULT_ENCODER
+    image_encoder: str = DEFAULT_IMAGE_ENCODER
+    scheduler: str | None = None

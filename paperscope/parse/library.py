@@ -1,6 +1,6 @@
 """The corpus's papers as they are on this machine: which are here, and what they say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,22 @@ from paperscope.storage import file_sha256, fingerprint
 
 
 class Library:
-    def __init__(self, papers: Mapping[str, Paper], pdfs: Mapping[str, Path]) -> None:
+    def __init__(
+        self,
+        papers: Mapping[str, Paper],
+        pdfs: Mapping[str, Path],
+        absent: Mapping[str, str] | None = None,
+        preprints: Collection[str] = (),
+    ) -> None:
+        """`absent` says why a paper has no PDF, where that is known. `preprints` stand in for the published paper."""
+        self.preprints = sorted(preprints)
         self.papers = dict(papers)
         self.pdfs = dict(pdfs)
         self.store = ParseStore()
         self.missing = {
-            paper.id: f"it has no PDF; put it in the dataset's folder as pdfs/{paper.id}.pdf"
+            paper.id: (absent or {}).get(
+                paper.id, f"it has no PDF; put it in the dataset's folder as pdfs/{paper.id}.pdf"
+            )
             for paper in papers.values()
             if paper.id not in pdfs and not paper.abstract
         }

@@ -12,7 +12,9 @@ MOST_MISSING = 0.05
 
 def coverage(library: Library) -> Coverage:
     abstract_only = sum(paper.id not in library.pdfs for paper in library.present)
-    return Coverage(total=len(library.papers), abstract_only=abstract_only, missing=library.missing)
+    return Coverage(
+        total=len(library.papers), abstract_only=abstract_only, missing=library.missing, preprints=library.preprints
+    )
 
 
 def require_coverage(library: Library, items: Sequence[Item], *, whole_corpus: bool) -> None:

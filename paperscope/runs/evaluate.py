@@ -10,6 +10,7 @@ from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.selection import select
 from paperscope.errors import PaperScopeError
+from paperscope.fetch.supply import open_library
 from paperscope.index.settings import IndexSettings
 from paperscope.models.client import Client
 from paperscope.models.settings import ModelSettings
@@ -104,23 +105,23 @@ def _prepare(request: Request, jobs: Sequence[_Job]) -> "tuple[Library | None, I
     if not any(job.baseline.needs & {"index", "cited"} for job in jobs):
         return None, None
     dataset = request.dataset
-    dataset.require_corpus()
     for job in jobs:
         if job.gets_cited and (bare := next((item for item in job.usable if not item.cited), None)):
             raise PaperScopeError(
                 f"{dataset.task_file(job.task.name)}, line {bare.line}: the row cites no paper, and the "
                 f"{job.baseline.name} baseline answers from those. Choose another baseline, or add `answer_docs`."
             )
-    library = Library(dataset.catalog.by_id, dataset.pdfs())
     searches = any("index" in job.baseline.needs for job in jobs)
     items = [item for job in jobs if job.gets_cited or "index" in job.baseline.needs for item in job.usable]
+    cited = list(dict.fromkeys(paper.id for item in items for paper in item.cited))
+    library = open_library(dataset, None if searches else cited)
 
     def check() -> None:
         if not request.allow_partial:
             require_coverage(library, items, whole_corpus=searches)
 
     check()
-    library.parse(library.papers if searches else [paper.id for item in items for paper in item.cited])
+    library.parse(library.papers if searches else cited)
     check()
     if not searches:
         return library, None

@@ -32,6 +32,8 @@ class Origin(Record):
     name: str
     folder: str
     corpus: str
+    revision: str | None = None
+    """The Hub commit, where the dataset is the published one."""
     papers: str
     """A fingerprint of the corpus list."""
 
@@ -41,6 +43,8 @@ class Coverage(Record):
     abstract_only: int
     missing: dict[str, str]
     """The papers that the run lacked, with the cause."""
+    preprints: list[str] = []
+    """The papers for which a preprint stood in."""
 
 
 class Manifest(Record):

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from paperscope.data.dataset import Dataset
+from paperscope.data.dataset import Dataset, open_dataset
 from paperscope.data.items import Item
 from paperscope.data.predictions import read_predictions
 from paperscope.errors import PaperScopeError
@@ -22,6 +22,8 @@ from paperscope.runs.scoring import Scorer
 
 def dataset_of(run: Run) -> Dataset:
     origin = run.manifest.dataset
+    if origin.revision:
+        return open_dataset(None, origin.corpus, origin.revision)
     if not Path(origin.folder).is_dir():
         raise PaperScopeError(f"{run.name} was made from {origin.folder}, which is not here. Name it with --data DIR.")
     return Dataset(Path(origin.folder), origin.corpus, origin.name)

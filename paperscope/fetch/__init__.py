@@ -1,0 +1,1 @@
+"""Getting the dataset and its papers onto this machine."""

@@ -1,0 +1,1 @@
+"""Blind submissions: packing, checking and scoring them."""
