@@ -34,19 +34,21 @@ class Index:
         # Through bytes, because FAISS cannot open a non-ASCII path on Windows.
         self._vectors = faiss.deserialize_index(np.frombuffer((folder / "vectors.faiss").read_bytes(), np.uint8))
 
-    def search(self, query: str, k: int, kinds: Collection[Kind] = ()) -> list[Hit]:
-        return [hit for hit, _ in zip(self._ranked(query, kinds), range(k), strict=False)]
+    def search(self, query: str, k: int, kinds: Collection[Kind] = (), papers: Collection[str] = ()) -> list[Hit]:
+        return [hit for hit, _ in zip(self._ranked(query, kinds, papers), range(k), strict=False)]
 
-    def search_papers(self, query: str, k: int, kinds: Collection[Kind] = ()) -> list[Hit]:
+    def search_papers(
+        self, query: str, k: int, kinds: Collection[Kind] = (), papers: Collection[str] = ()
+    ) -> list[Hit]:
         """The best passage of each of the best papers."""
         best: dict[str, Hit] = {}
-        for hit in self._ranked(query, kinds):
+        for hit in self._ranked(query, kinds, papers):
             if len(best) == k:
                 break
             best.setdefault(hit.paper, hit)
         return list(best.values())
 
-    def _ranked(self, query: str, kinds: Collection[Kind]) -> Any:
+    def _ranked(self, query: str, kinds: Collection[Kind], papers: Collection[str]) -> Any:
         count = len(self._passages)
         similarities, places = self._vectors.search(self._encoder.queries([query]), count)
         dense = np.empty(count, np.float32)
@@ -56,7 +58,8 @@ class Index:
         scores = (_standardised(dense) + _standardised(keywords)).round(4)
         # Passages are stored by paper id and then position, so a stable sort breaks ties the same way every time.
         for place in np.argsort(-scores, kind="stable"):
-            if not kinds or self._passages[place]["kind"] in kinds:
+            passage = self._passages[place]
+            if (not kinds or passage["kind"] in kinds) and (not papers or passage["paper"] in papers):
                 yield Hit(**self._passages[place], score=float(scores[place]))
 
 
