@@ -7,7 +7,7 @@ from paperscope.records import Element, Paper, Record
 from paperscope.storage import fingerprint
 
 FORMAT = 1
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 """Raise it whenever a PDF would parse differently."""
 
 

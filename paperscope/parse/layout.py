@@ -1,87 +1,149 @@
-"""Elements from PyMuPDF's layout analysis, with each caption paired to the nearest figure or table."""
+"""A PDF's elements in reading order, from the geometry of its text, rules and ink."""
 
-import json
 import re
-import unicodedata
-from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import pymupdf
+
+from paperscope.parse.captions import find_captions
 from paperscope.parse.document import Document, UnreadablePdf
+from paperscope.parse.floats import Float, find_floats
+from paperscope.parse.formulas import find_formulas
+from paperscope.parse.geometry import Rect, union
+from paperscope.parse.grid import grid
+from paperscope.parse.page import Line, Page, read_page
 from paperscope.parse.pdf import open_pdf
-from paperscope.records import Box, Element, Kind
-from paperscope.text import encodable
+from paperscope.parse.prose import paragraphs
+from paperscope.parse.spelling import Speller
+from paperscope.parse.style import Style, find_style, remove_furniture
+from paperscope.records import Box, Element
 
-_CAPTION = re.compile(r"(fig(?:ure|\.)?|table|algorithm)\s*([A-Z]?\.?\d+(?:\.\d+)?)\s*([:.|]?)", re.IGNORECASE)
-_REFERENCES = re.compile(r"[\d. ]*(references|bibliography)", re.IGNORECASE)
-_KINDS: dict[str, Kind] = {"picture": "figure", "table": "table", "formula": "formula"}
-_CAPTION_REACH = 60
+_REFERENCES = re.compile(r"[\dIVX. ]*(references?|bibliography)\W?", re.IGNORECASE)
 
 
-@dataclass
-class _Box:
-    role: str
-    bbox: Box
-    text: str
-    rows: list[list[str]] | None
-    label: str | None = None
+class _Block(NamedTuple):
+    place: Rect
+    """With its caption."""
+    box: Rect
+    fields: dict[str, Any]
+    heading: bool = False
 
 
 def parse_pdf(path: Path) -> Document:
-    import pymupdf4llm
-
     with open_pdf(path) as pdf:
-        pages = json.loads(pymupdf4llm.to_json(pdf, use_ocr=False))["pages"]
-    elements, title, in_references = [], "", False
-    for number, page in enumerate(pages, 1):
-        boxes = [_box(box) for box in page["boxes"] if box["boxclass"] not in ("page-header", "page-footer")]
-        for box in _with_captions(boxes):
-            if box.role in ("title", "section-header"):
-                title = title or box.text
-                in_references = bool(_REFERENCES.fullmatch(box.text))
-            kind = _KINDS.get(box.role, "reference" if in_references else "text")
-            if box.text:
-                elements.append(
-                    Element(kind=kind, page=number, text=box.text, label=box.label, bbox=box.bbox, rows=box.rows)
-                )
+        pages = [read_page(page) for page in pdf]
+        if sum(len(line.words) for page in pages for line in page.lines) < max(1, 3 * (len(pages) - 1)):
+            raise UnreadablePdf("it has no text, only images; run OCR on it")
+        speller = Speller(line for page in pages for line in page.lines)
+        style = find_style(pages)
+        remove_furniture(pages, style)
+        title = _title(pages[0], style)
+        captions = find_captions(pages)
+        elements, section = [], None
+        for page in pages:
+            blocks = []
+            if title and page.number == 1:
+                page.lines = [line for line in page.lines if line not in title]
+                box = union(line.box for line in title)
+                page.furniture.append(Rect(0, 0, page.box.x1, box.y1 + 2))
+                blocks.append(_Block(box, box, {"kind": "text", "text": speller.join(line.text for line in title)}))
+            blocks += [_float(found, page, speller) for found in find_floats(page, captions[page.number], style)]
+            blocks += _running_text(page, style, speller)
+            for block in _in_reading_order(blocks, style):
+                section = block.fields["text"] if block.heading else section
+                if section and block.fields["kind"] in ("text", "formula") and _REFERENCES.fullmatch(section):
+                    block.fields["kind"] = "reference"
+                elements.append(Element(page=page.number, bbox=_bbox(block.box, page), section=section, **block.fields))
     if not elements:
         raise UnreadablePdf("it has no text, only images; run OCR on it")
-    return Document(title=title, pages=len(pages), elements=elements)
+    return Document(title=speller.join(line.text for line in title), pages=len(pages), elements=elements)
 
 
-def _box(box: dict[str, Any]) -> _Box:
-    grid = (box["table"] or {}).get("extract")
-    rows = [[_clean(cell or "") for cell in row] for row in grid] if grid else None
-    if rows:
-        text = "\n".join(" | ".join(row) for row in rows)
+def _title(page: Page, style: Style) -> list[Line]:
+    """The largest type in the upper half of the first page."""
+    lines = [line for line in page.lines if line.upright and line.box.y < page.box.y and len(line.text) > 3]
+    sizes = {line: max(word.size for word in line.words) for line in lines}
+    largest = max(sizes.values(), default=0)
+    title: list[Line] = []
+    for line in sorted(lines, key=lambda line: (round(line.baseline / 3), line.box.x0)):
+        if sizes[line] > max(largest - 0.6, style.size + 0.5) and (
+            not title or line.box.y_gap(title[-1].box) < largest
+        ):
+            title.append(line)
+    return title
+
+
+def _float(found: Float, page: Page, speller: Speller) -> _Block:
+    caption, rows = found.caption, None
+    if caption.kind == "table":
+        rows = grid(found.box, found.lines, page.rules, page.bars, speller) or None
+        inner = "\n".join(" | ".join(row) for row in rows or [])
+    elif caption.kind == "algorithm":
+        inner = _as_rows(found.lines)
     else:
-        text = _clean("\n".join(" ".join(span["text"] for span in line["spans"]) for line in box["textlines"] or []))
-    x0, y0, x1, y1 = (round(box[side], 1) for side in ("x0", "y0", "x1", "y1"))
-    return _Box(box["boxclass"], (x0, y0, x1, y1), text, rows)
+        inner = speller.join(line.text for line in found.lines)
+    text = f"{speller.join(line.text for line in caption.lines)}\n{inner}".strip()
+    fields = {"kind": caption.kind, "label": caption.label, "text": text, "rows": rows}
+    return _Block(union((found.box, caption.box)), found.box, fields)
 
 
-def _clean(text: str) -> str:
-    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹]+", r"^\g<0>", encodable(text))
-    return " ".join(re.sub(r"(?<=[a-z])-\n(?=[a-z])", "", unicodedata.normalize("NFKC", text)).split())
+def _as_rows(lines: list[Line]) -> str:
+    """An algorithm's steps, one a row, indented as they are on the page."""
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.baseline):
+        if rows and line.baseline - rows[-1][-1].baseline < 0.6 * max(line.size, rows[-1][-1].size):
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    left = min((line.box.x0 for line in lines), default=0)
+    texts = []
+    for row in rows:
+        first, *rest = [word for line in sorted(row, key=lambda line: line.box.x0) for word in line.words]
+        step = bool(rest and re.fullmatch(r"\d+[:.]?", first.text))
+        indent = (rest[0].box.x0 - first.box.x1) if step else first.box.x0 - left
+        words = " ".join(word.text for word in (rest if step else [first, *rest]))
+        texts.append((f"{first.text} " if step else "") + " " * min(24, int(indent / 6)) + words)
+    return "\n".join(texts)
 
 
-def _with_captions(boxes: list[_Box]) -> list[_Box]:
-    floats = [box for box in boxes if box.role in ("picture", "table")]
-    captions = [
-        (box, match)
-        for box in boxes
-        if box not in floats and (match := _CAPTION.match(box.text)) and (match[3] or box.role == "caption")
-    ]
-    pairs = [(_gap(caption.bbox, box.bbox), caption, match, box) for caption, match in captions for box in floats]
-    used: list[_Box] = []
-    for gap, caption, match, box in sorted(pairs, key=lambda pair: pair[0]):
-        name = {"f": "Figure", "t": "Table"}.get(match[1][0].lower())
-        if name and gap <= _CAPTION_REACH and not box.label and caption not in used:
-            box.role = "picture" if name == "Figure" else "table"
-            box.label, box.text = f"{name} {match[2]}", f"{caption.text}\n{box.text}".strip()
-            used.append(caption)
-    return [box for box in boxes if box not in used]
+def _running_text(page: Page, style: Style, speller: Speller) -> list[_Block]:
+    blocks = []
+    for formula in find_formulas(page, style):
+        text = " ".join(line.text for line in formula.lines)
+        blocks.append(_Block(formula.box, formula.box, {"kind": "formula", "label": formula.label, "text": text}))
+    for paragraph in paragraphs(_top_down(page.lines, style), style):
+        fields = {"kind": "text", "text": speller.join(line.text for line in paragraph.lines)}
+        blocks.append(_Block(paragraph.box, paragraph.box, fields, paragraph.heading))
+    return blocks
 
 
-def _gap(a: Box, b: Box) -> float:
-    return max(0, a[0] - b[2], b[0] - a[2]) + max(0, a[1] - b[3], b[1] - a[3])
+def _top_down(lines: list[Line], style: Style) -> list[Line]:
+    """Each column's lines together, for writers that draw a page row by row across its columns."""
+    sides = [style.column(line.box) for line in lines]
+    changes = sum(a != b and {a, b} == set(style.columns) for a, b in pairwise(sides))
+    return sorted(lines, key=lambda line: style.column(line.box)) if changes > 0.5 * len(lines) else lines
+
+
+def _in_reading_order(blocks: list[_Block], style: Style) -> list[_Block]:
+    """Blocks that span the columns cut the page into bands, and each band is read left column first."""
+    whole = (style.left, style.right)
+    cuts = [block.place.y0 for block in blocks if style.column(block.place) == whole]
+
+    def position(block: _Block) -> tuple[int, int, int, float]:
+        column = style.column(block.place)
+        band = sum(cut <= block.place.y0 + 3 for cut in cuts)
+        return (
+            band,
+            0 if column == whole else 1 + style.columns.index(column),
+            round(block.place.y0 / 3),
+            block.place.x0,
+        )
+
+    return sorted(blocks, key=position)
+
+
+def _bbox(box: Rect, page: Page) -> Box:
+    x0, y0, x1, y1 = pymupdf.Rect(box) * page.to_original if page.to_original else box
+    return round(x0, 1), round(y0, 1), round(x1, 1), round(y1, 1)

@@ -1,12 +1,20 @@
 """Parses, kept by the content of the PDF so that none is made twice."""
 
+import json
 from pathlib import Path
 
 from paperscope.environment import home
 from paperscope.parse.document import FORMAT, Document, UnreadablePdf, parser_fingerprint
-from paperscope.parse.layout import parse_pdf
-from paperscope.storage import read_json, write_json
+from paperscope.parse.workers import Workers, on_all_cores
+from paperscope.storage import read_json, write_bytes
 from paperscope.terminal import progress
+
+
+def parse(path: Path) -> Document:
+    """For `Workers.call`. Only the worker then imports the parser."""
+    from paperscope.parse.layout import parse_pdf
+
+    return parse_pdf(path)
 
 
 class ParseStore:
@@ -14,24 +22,29 @@ class ParseStore:
         self.fingerprint = parser_fingerprint()
         self._folder = home() / "parses" / self.fingerprint
 
+    def __contains__(self, sha256: str) -> bool:
+        return self._path(sha256).exists()
+
     def load(self, sha256: str) -> Document:
         return Document.model_validate(read_json(self._path(sha256), FORMAT)["document"])
 
+    def save(self, sha256: str, document: Document) -> None:
+        record = {"format": FORMAT, "parser": self.fingerprint, "document": document.model_dump(exclude_none=True)}
+        write_bytes(self._path(sha256), json.dumps(record).encode())
+
     def fill(self, pdfs: dict[str, Path]) -> dict[str, str]:
         """Parse those of the PDFs, given by hash, that are not yet stored. Returns the cause of each failure."""
-        todo = {sha256: path for sha256, path in pdfs.items() if not self._path(sha256).exists()}
-        failures = {}
-        with progress("Parsing", len(todo), "paper") as bar:
-            for sha256, path in todo.items():
+        todo = [sha256 for sha256 in pdfs if sha256 not in self]
+        failures: dict[str, str] = {}
+        with Workers() as workers, progress("Parsing", len(todo), "paper") as bar:
+
+            def work(sha256: str) -> None:
                 try:
-                    document = parse_pdf(path)
+                    self.save(sha256, workers.call(parse, pdfs[sha256].absolute()))
                 except UnreadablePdf as error:
                     failures[sha256] = str(error)
-                except Exception as error:  # one odd PDF must not cost the whole corpus
-                    failures[sha256] = f"the parser failed on it ({type(error).__name__}: {error})"
-                else:
-                    record = {"format": FORMAT, "parser": self.fingerprint, "document": document.model_dump()}
-                    write_json(self._path(sha256), record)
+
+            for _ in on_all_cores(work, todo):
                 bar.update()
         return failures
 

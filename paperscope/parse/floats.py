@@ -1,0 +1,232 @@
+"""The region that each caption describes.
+
+Running text and captions are walls. What remains of the page's ink falls into pieces; each caption takes the piece next
+to it, and then all grow by their nearest pieces until they meet a wall or each other.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paperscope.parse.captions import Caption
+from paperscope.parse.geometry import Rect, union
+from paperscope.parse.page import Line, Page
+from paperscope.parse.prose import Paragraph, body_lines, paragraphs
+from paperscope.parse.style import Style
+
+_FARTHEST_CAPTION = 70
+_MOST_PIECES = 1500
+
+
+@dataclass(eq=False)
+class _Piece:
+    box: Rect
+    ruled: bool = False
+    """It lies between rules of one width, as a table or an algorithm does."""
+    wordy: bool = False
+    """It is only text in the body's size, and so may be a list item or a formula of the running text."""
+
+
+@dataclass(eq=False)
+class Float:
+    caption: Caption
+    box: Rect
+    side: str = "none"
+    """Where it stands, seen from its caption."""
+    closed: bool = False
+    lines: list[Line] = field(default_factory=list)
+
+
+def find_floats(page: Page, captions: list[Caption], style: Style) -> list[Float]:
+    """One for each caption. Their lines, and those of the captions, are taken off the page."""
+    if not captions:
+        return []
+    taken = {line for caption in captions for line in caption.lines}
+    lines = [line for line in page.lines if line not in taken]
+    blocks = paragraphs(lines, style)
+    body = body_lines(blocks, style)
+    frames = _frames(page, captions, [block for block in blocks if block.heading], body, lines)
+    body = [line for line in body if not any(frame.holds(line.box) for frame in frames)]
+    walls = [line.box for line in body] + [caption.box for caption in captions]
+    pieces = _pieces(page, walls, frames, lines, style)
+    floats = _seeded(captions, pieces, walls)
+    _grow(floats, pieces, walls, style)
+    for caption in captions:
+        if all(found.caption is not caption for found in floats):
+            floats.append(_of_text(caption, blocks, [found.box for found in floats] + [c.box for c in captions]))
+    for found in floats:
+        found.lines = [line for line in lines if line not in taken and found.box.holds(line.box)]
+        taken.update(found.lines)
+    page.lines = [line for line in lines if line not in taken]
+    return floats
+
+
+def _frames(
+    page: Page, captions: list[Caption], headings: list[Paragraph], body: list[Line], lines: list[Line]
+) -> list[Rect]:
+    """The spans between rules of one width, with no caption or running text in the way."""
+    chains: list[list[Rect]] = []
+    rules = [rule for rule in page.rules if rule.width > 60][:_MOST_PIECES]
+    for rule in rules:
+        chain = next((c for c in reversed(chains) if abs(c[-1].x0 - rule.x0) + abs(c[-1].x1 - rule.x1) < 5), None)
+        if chain:
+            between = Rect(rule.x0, chain[-1].y, rule.x1, rule.y)
+            inside = [line.box for line in lines if between.holds(line.box)]
+            prose = [line.box for line in body if between.overlaps(line.box)]
+            snug = bool(inside) and union(inside).y0 - between.y0 < 11 and between.y1 - union(inside).y1 < 11
+            blocked = any(between.overlaps(caption.box) for caption in captions)
+            blocked |= bool(prose) and not (snug and union(prose).width < between.width + 3)
+            blocked |= not snug and any(between.overlaps(heading.box) for heading in headings)
+            if not blocked and (inside or between.height < 6):
+                chain.append(rule)
+                continue
+        chains.append([rule])
+    frames: list[Rect] = []
+    for box in sorted((union(chain) for chain in chains), key=lambda box: -box.width * box.height):
+        if box.height > 10 and not any(frame.overlaps(box) for frame in frames):
+            frames.append(box)
+    return frames
+
+
+def _pieces(page: Page, walls: list[Rect], frames: list[Rect], lines: list[Line], style: Style) -> list[_Piece]:
+    ink = page.ink()
+    for boxes, margin in ((walls, 1.6), (page.furniture, 1), (frames, 0.5)):
+        for box in boxes:
+            x0, y0, x1, y1 = (max(0, int(v)) for v in (box.x0 - 2, box.y0 - margin, box.x1 + 3, box.y1 + margin + 1))
+            ink[y0:y1, x0:x1] = False
+    pieces = [_Piece(frame, ruled=True) for frame in frames]
+    text = [line.box for line in lines if style.is_body_size(line) or line.words[0].math]
+    for box in _cut(ink, 0, 0):
+        if len(pieces) < _MOST_PIECES and max(box.width, box.height) > 3:
+            wordy = box.height < 3 * style.size and any(line.overlaps(box) for line in text)
+            pieces.append(_Piece(box, wordy=wordy))
+    return pieces
+
+
+def _cut(ink: NDArray[np.bool_], x: int, y: int, depth: int = 0) -> Iterator[Rect]:
+    """Split at blank rows and columns, for as long as there are any."""
+    rows, columns = _runs(ink.any(axis=1), 2), _runs(ink.any(axis=0), 6)
+    if not rows:
+        return
+    if (len(rows) == 1 and len(columns) == 1) or depth == 6:
+        yield Rect(x + columns[0][0], y + rows[0][0], x + columns[-1][1], y + rows[-1][1])
+    elif len(columns) > 1:
+        for start, end in columns:
+            yield from _cut(ink[:, start:end], x + start, y, depth + 1)
+    else:
+        for start, end in rows:
+            yield from _cut(ink[start:end], x, y + start, depth + 1)
+
+
+def _runs(filled: NDArray[np.bool_] | np.bool_, gap: int) -> list[tuple[int, int]]:
+    places = np.flatnonzero(filled)
+    if not len(places):
+        return []
+    breaks = np.flatnonzero(np.diff(places) > gap)
+    return list(zip(places[np.r_[0, breaks + 1]].tolist(), (places[np.r_[breaks, -1]] + 1).tolist(), strict=True))
+
+
+def _options(caption: Caption, pieces: list[_Piece], walls: list[Rect]) -> list[tuple[float, str, _Piece]]:
+    """The nearest piece on each side of the caption, with a cost that is low where it is likely to be the float."""
+    box = caption.box
+    best: dict[str, tuple[float, str, _Piece]] = {}
+    for piece in pieces:
+        other = piece.box
+        if other.height < 4 and (caption.kind == "algorithm" or other.width < 60):
+            continue
+        if box.x_gap(other) < -3 or (box.x_gap(other) < 60 and box.y_gap(other) > 0):
+            side, gap = (
+                "above" if other.y < box.y else "below",
+                max(0, box.y_gap(other)) + max(0, box.x_gap(other) + 3) * 2,
+            )
+            between = Rect(max(box.x0, other.x0), min(box.y1, other.y1), min(box.x1, other.x1), max(box.y0, other.y0))
+            if box.x_gap(other) >= -3:
+                between = Rect(min(box.x0, other.x0), between.y0, max(box.x1, other.x1), between.y1)
+                gap += 15
+        elif box.y_gap(other) < -0.5 * min(box.height, other.height) and other.height > 20:
+            side, gap = "beside", box.x_gap(other) + 20
+            between = Rect(min(box.x1, other.x1), max(box.y0, other.y0), max(box.x0, other.x0), min(box.y1, other.y1))
+        else:
+            continue
+        if gap > _FARTHEST_CAPTION or any(wall != box and wall.overlaps(between) for wall in walls):
+            continue
+        if caption.kind == "figure":
+            cost = gap + 30 * (side == "below")
+        else:
+            cost = gap + 25 * (not piece.ruled) + 20 * (caption.kind == "algorithm" and side == "above")
+        if side not in best or cost < best[side][0]:
+            best[side] = cost, side, piece
+    options = sorted(best.values(), key=lambda option: option[0])
+    return [option for option in options if option[0] < options[0][0] + 35]
+
+
+def _seeded(captions: list[Caption], pieces: list[_Piece], walls: list[Rect]) -> list[Float]:
+    """Captions that have no choice go first, which settles a stack of floats from its end."""
+    floats: list[Float] = []
+    waiting = list(captions)
+    while waiting:
+        choices = [(options, caption) for caption in waiting if (options := _options(caption, pieces, walls))]
+        if not choices:
+            break
+        options, caption = min(choices, key=lambda c: (len(c[0]) > 1 or c[0][0][0] > 45, c[0][0][0]))
+        _, side, piece = options[0]
+        floats.append(Float(caption, piece.box, side, closed=piece.ruled and caption.kind != "figure"))
+        waiting.remove(caption)
+        pieces.remove(piece)
+    return floats
+
+
+def _grow(floats: list[Float], pieces: list[_Piece], walls: list[Rect], style: Style) -> None:
+    # First only straight out from the caption, so that floats side by side part where their captions do.
+    for reach, sideways in ((4, 0), (9, 0), (16, 0), (26, 0), (9, 12), (16, 30), (26, 60), (45, 150)):
+        grown = True
+        while grown:
+            grown = False
+            for found in floats:
+                others = walls + [other.box for other in floats if other is not found]
+                for piece in sorted(pieces, key=lambda piece: piece.box.y_gap(found.box)):
+                    if _may_join(found, piece, reach, sideways, style):
+                        box = union((found.box, piece.box))
+                        if not any(box.overlaps(other, 3) and not found.box.overlaps(other, 3) for other in others):
+                            found.box, grown = box, True
+                            pieces.remove(piece)
+
+
+def _may_join(found: Float, piece: _Piece, reach: float, sideways: float, style: Style) -> bool:
+    box, caption = piece.box, found.caption.box
+    down, across = found.box.y_gap(box), found.box.x_gap(box)
+    if down > reach or (found.side == "above" and box.y > caption.y1) or (found.side == "below" and box.y < caption.y0):
+        return False
+    if found.box.holds(box):
+        return True
+    if across > sideways if sideways else not caption.x0 <= box.x <= caption.x1:
+        return False
+    left, right = style.column(union((caption, found.box)))
+    if not left - 40 < box.x < right + 40 or (
+        right - left < style.right - style.left and not left - 9 < box.x < right + 9
+    ):
+        return False
+    towards_caption = found.side != "beside" and min(found.box.y, caption.y) < box.y < max(found.box.y, caption.y)
+    if found.caption.kind == "algorithm" and found.closed:
+        return False
+    if found.closed and not piece.ruled and not towards_caption:
+        return down < (0 if piece.wordy and across > 0 else 7) or (down < 16 and box.height < 12 and not piece.wordy)
+    return not piece.wordy or down < 16 or towards_caption
+
+
+def _of_text(caption: Caption, blocks: list[Paragraph], others: list[Rect]) -> Float:
+    """A float that is nothing but running text, such as a prompt. Only the paragraph at the caption is surely part."""
+    box = caption.box
+    near = [
+        block.box
+        for block in blocks
+        if not block.heading
+        and block.box.x_gap(box) < 0
+        and 0 <= block.box.y_gap(box) < 30
+        and not any(block.box.overlaps(other) for other in others)
+    ]
+    return Float(
+        caption, min(near, key=lambda b: (caption.kind == "figure" and b.y > box.y, b.y_gap(box)), default=box)
+    )

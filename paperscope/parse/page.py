@@ -1,0 +1,199 @@
+"""What is on a page: lines of words, rules, and ink."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pymupdf
+from numpy.typing import NDArray
+
+from paperscope.parse.geometry import Rect, union
+
+_MATH_FONT = re.compile(r"CM(MI|SY|EX|BSY)|MS[AB]M|Math|Symbol|[tp]x(mi|sy|ex)|EU[FS]M|rsfs|MT(MI|SY|EX)|dsrom", re.I)
+_BOLD_FONT = re.compile(r"bold|medi|black|demi|CMBX|SFBX|[a-z]TB$", re.I)
+# TeX's font of large symbols often has no Unicode map, and its glyphs then read as these characters.
+_LARGE_SYMBOLS = str.maketrans(
+    'PXQYRZpqrs\x00\x01\x02\x03\x08\t\x0c\r\x10\x11\x12\x13\x14\x15\x1a\x1b!"#hino', "∑∑∏∏∫∫√√√√()[]{}|‖()()[]{})[][]{}"
+)
+_FLAGS = pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_CLIP | pymupdf.TEXT_COLLECT_VECTORS
+_LARGEST_SIDE = 4000
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    box: Rect
+    size: float
+    baseline: float
+    font: str
+    bold: bool
+    math: bool
+
+
+@dataclass(eq=False)
+class Line:
+    words: list[Word]
+    upright: bool = True
+
+    @cached_property
+    def box(self) -> Rect:
+        box = union(word.box for word in self.words)
+        if not self.upright:
+            return box
+        return Rect(box.x0, self.baseline - 0.75 * self.size, box.x1, self.baseline + 0.22 * self.size)
+
+    @cached_property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    @cached_property
+    def _typical(self) -> Word:
+        weights: Counter[float] = Counter()
+        for word in self.words:
+            weights[word.size] += len(word.text)
+        size = weights.most_common(1)[0][0]
+        return max((word for word in self.words if word.size == size), key=lambda w: (not w.math, len(w.text)))
+
+    @property
+    def size(self) -> float:
+        return self._typical.size
+
+    @property
+    def baseline(self) -> float:
+        return self._typical.baseline
+
+    @property
+    def font(self) -> str:
+        return self._typical.font
+
+    @property
+    def bold(self) -> bool:
+        return all(word.bold or word.math or not word.text[0].isalpha() for word in self.words) and self._typical.bold
+
+    @cached_property
+    def widest_gap(self) -> float:
+        return max((b.box.x0 - a.box.x1 for a, b in pairwise(self.words)), default=0)
+
+
+@dataclass
+class Page:
+    number: int
+    box: Rect
+    lines: list[Line]
+    rules: list[Rect]
+    """Horizontal lines, from the top."""
+    bars: list[Rect]
+    """Vertical lines."""
+    source: Any
+    furniture: list[Rect] = field(default_factory=list)
+    to_original: Any = None
+    """For a page that was turned to be read, the matrix that turns a box back."""
+
+    def ink(self) -> NDArray[np.bool_]:
+        """Which points are not blank. Unlike the list of drawings, it knows what is clipped, covered or white."""
+        clip = (0, 0, min(self.box.x1, _LARGEST_SIDE), min(self.box.y1, _LARGEST_SIDE))
+        image = self.source.get_pixmap(colorspace=pymupdf.csGRAY, clip=clip, annots=False)
+        return np.frombuffer(image.samples, np.uint8).reshape(image.height, image.width) < 243
+
+
+def read_page(source: Any) -> Page:
+    if source.rotation:
+        source.remove_rotation()
+    blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
+    directions: Counter[int] = Counter()
+    for block in blocks:
+        for line in block.get("lines", ()):
+            directions[round(line["dir"][1])] += sum(len(span["chars"]) for span in line["spans"])
+    to_original = None
+    if (sideways := max((-1, 1), key=lambda d: directions[d])) and directions[sideways] > 3 * directions[0] + 100:
+        source.set_rotation(90 if sideways == -1 else 270)
+        to_original = source.derotation_matrix
+        source.remove_rotation()
+        blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
+    drawn = [Rect(*b["bbox"]) for b in blocks if b["type"] == 3 and b["color"] != 0xFFFFFF]
+    if not drawn:  # dvips draws its rules as images
+        drawn = [Rect(*image["bbox"]) for image in source.get_image_info()]
+    bars = [box for box in drawn if box.width <= 3.5 and box.height > 4]
+    rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 8])
+    lines = _lines([line for block in blocks for line in block.get("lines", ())])
+    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, to_original=to_original)
+
+
+def _joined(pieces: list[Rect]) -> list[Rect]:
+    rules: list[Rect] = []
+    for piece in sorted(pieces, key=lambda box: (round(box.y), box.x0)):
+        if rules and abs(rules[-1].y - piece.y) < 0.6 and rules[-1].x_gap(piece) < 0.5:
+            rules[-1] = union((rules[-1], piece))
+        else:
+            rules.append(piece)
+    return rules
+
+
+def _lines(raw_lines: list[dict[str, Any]]) -> list[Line]:
+    """MuPDF ends a line at every wide space and stacked symbol, so pieces that run on are joined again."""
+    runs: list[tuple[list[Word], bool]] = []
+    for raw in raw_lines:
+        upright = raw["dir"][0] > 0.99
+        words = _words(raw["spans"], upright)
+        if not words:
+            continue
+        if runs and upright and runs[-1][1] and _runs_on(runs[-1][0], words[0]):
+            runs[-1][0].extend(words)
+        else:
+            runs.append((words, upright))
+    return [Line(words, upright) for words, upright in runs]
+
+
+def _runs_on(words: list[Word], following: Word) -> bool:
+    first, last = words[0], words[-1]
+    size = max(first.size, last.size, following.size)
+    drop = min(abs(following.baseline - first.baseline), abs(following.baseline - last.baseline))
+    return drop < (0.95 if following.math or last.math else 0.5) * size and (
+        -2.5 * size < following.box.x0 - last.box.x1 < 1.6 * size and following.box.x0 > first.box.x0 + 1
+    )
+
+
+@cache
+def _face(font: str) -> tuple[bool, bool, bool]:
+    return bool(_BOLD_FONT.search(font)), bool(_MATH_FONT.search(font)), "CMEX" in font.upper()
+
+
+def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
+    words: list[Word] = []
+    joins, level = False, 0
+    for span in spans:
+        if not span["chars"]:
+            continue
+        bold, math, large = _face(span["font"])
+        size, baseline, chars = round(span["size"], 1), span["origin"][1], span["chars"]
+        text = "".join([char["c"] for char in chars])
+        for match in re.finditer("[^ \xa0]+", text):
+            first, last = chars[match.start()]["bbox"], chars[min(match.end(), len(chars)) - 1]["bbox"]
+            piece = match[0].translate(_LARGE_SYMBOLS) if large else match[0]
+            if upright:
+                box = Rect(first[0], baseline - 0.75 * size, last[2], baseline + 0.22 * size)
+            else:
+                box = union((Rect(*first), Rect(*last)))
+            if joins and not match.start():
+                word = words[-1]
+                shift = baseline - word.baseline if upright and size < 0.9 * word.size else 0
+                now = 1 if shift < -0.15 * word.size else -1 if shift > 0.08 * word.size else 0
+                if now and now != level and (piece[0].isalnum() or piece[0] in "−-("):
+                    piece = ("^" if now > 0 else "_") + piece
+                elif level and not now and piece[0].isalnum():
+                    piece = " " + piece
+                level = now
+                word.text += piece
+                word.box = Rect(word.box.x0, word.box.y0, box.x1, word.box.y1) if upright else union((word.box, box))
+                word.math |= math
+                if size > 1.1 * word.size:
+                    word.size, word.baseline = size, baseline
+            else:
+                level = 0
+                words.append(Word(piece, box, size, baseline, span["font"], bold or bool(span["flags"] & 16), math))
+        joins = bool(words) and text[-1] not in " \xa0"
+    return words

@@ -1,0 +1,126 @@
+"""Headings and running text."""
+
+import re
+from dataclasses import dataclass
+
+from paperscope.parse.geometry import Rect, union
+from paperscope.parse.page import Line
+from paperscope.parse.style import Style
+
+_NUMBERED = re.compile(r"(?:Appendix )?(\d{1,2}|[A-Z]|[IVX]+)((?:\.\d{1,2})*)[.:]? +(?=\S*[^\W\d_]|\S+ \w)")
+_NAMED = re.compile(
+    r"abstract|references?|bibliography|acknowledge?ments?|appendi(x|ces)|limitations?|introduction|conclusions?|"
+    r"(ethics|impact|reproducibility) statement|broader impacts?|supplementary materials?",
+    re.I,
+)
+
+
+@dataclass(eq=False)
+class Paragraph:
+    lines: list[Line]
+    heading: bool = False
+
+    @property
+    def box(self) -> Rect:
+        return union(line.box for line in self.lines)
+
+
+def follows(above: Line, line: Line, pitch: float = 1.42) -> bool:
+    """Whether the line is the next one down, in the same type."""
+    return (
+        above.upright
+        and line.upright
+        and abs(above.size - line.size) < 0.6
+        and 0.7 * line.size < line.baseline - above.baseline < pitch * line.size
+        and above.box.x_gap(line.box) < 0
+    )
+
+
+def paragraphs(lines: list[Line], style: Style) -> list[Paragraph]:
+    found: list[Paragraph] = []
+    for line in lines:
+        if found and _continues(found[-1], line, style):
+            found[-1].lines.append(line)
+        else:
+            found.append(Paragraph([line], _is_heading(line, lines, style)))
+    for paragraph in found:
+        paragraph.heading &= len(paragraph.lines) <= 3
+    return found
+
+
+def _continues(paragraph: Paragraph, line: Line, style: Style) -> bool:
+    above = paragraph.lines[-1]
+    if paragraph.heading:
+        return _continues_heading(paragraph.lines[0], above, line)
+    if not follows(above, line) or (line.bold and not above.bold and _is_heading(line, [line], style)):
+        return False
+    # A first line is indented, and a list or a reference hangs: either way the line before it ends a sentence.
+    moved = len(paragraph.lines) > 1 and abs(line.box.x0 - above.box.x0) > 5
+    return not (moved and above.text.endswith((".", ":", "?")) and not line.text[0].islower())
+
+
+def _continues_heading(first: Line, above: Line, line: Line) -> bool:
+    same = line.bold == first.bold and (line.bold or line.text.isupper())
+    hangs = line.box.x0 > first.box.x0 + 5 or above.text.endswith("-") or above.box.width > 180
+    return follows(above, line) and same and hangs and not re.match(r"\w\.\d", line.text)
+
+
+def _is_heading(line: Line, others: list[Line], style: Style) -> bool:
+    size = max(word.size for word in line.words)
+    if not line.upright or size < style.size - 1.1 or len(line.words) > 18 or not re.search("[^\\W\\d_]{2}", line.text):
+        return False
+    left, right = style.column(line.box)
+    flush = abs(line.box.x0 - left) < 3
+    if not flush and abs(line.box.x - (left + right) / 2) > 6:
+        return False
+    large, capitals, number = size > style.size + 0.7, line.text.isupper(), _NUMBERED.match(line.text)
+    if _NAMED.fullmatch(line.text.rstrip(".:")):
+        fits = line.bold or capitals or large
+    elif number and (flush or capitals):
+        plain_subsection = bool(number[2]) and line.font != style.font and not line.text.endswith(".")
+        marked = line.bold or capitals or plain_subsection
+        fits = size > style.size - 0.3 and ((large and marked) or (marked and bool(number[2] or capitals or line.bold)))
+        fits &= (
+            large
+            or bool(number[2])
+            or (not line.text.endswith((".", ":")) and line.words[0].text[-1] != ".")
+            or capitals
+        )
+    else:
+        fits = large and flush and (line.bold or capitals)
+    return fits and not any(
+        other is not line and other.box.y_gap(line.box) < -3 and left < other.box.x < right for other in others
+    )
+
+
+def body_lines(found: list[Paragraph], style: Style) -> list[Line]:
+    """The lines that are surely running text, and so no part of a figure or table."""
+    body: list[Line] = []
+    for paragraph in found:
+        lines = paragraph.lines
+        if paragraph.heading:
+            body += lines
+            continue
+        full = [line for line in lines if _fills_column(line, style)]
+        if (full and (len(full) >= 0.4 * len(lines) or len(full) > 2)) or _is_narrow_text(lines, style):
+            body += lines
+    return body
+
+
+def _fills_column(line: Line, style: Style) -> bool:
+    left, right = style.column(line.box)
+    sized = style.is_body_size(line) or (line.font == style.font and 0 < style.size - line.size < 2.1)
+    indent = 22 if style.is_body_size(line) else 1.5
+    return sized and -2 < line.box.x0 - left < indent and abs(line.box.x1 - right) < 3 and len(line.words) > 3
+
+
+def _is_narrow_text(lines: list[Line], style: Style) -> bool:
+    """Text that is ragged, or a single line, or wrapped around a float."""
+    if not all(style.is_body_size(line) for line in lines) or not any(line.font == style.font for line in lines):
+        return False
+    box = union(line.box for line in lines)
+    left, right = style.column(box)
+    wordy = sum(len(line.words) >= 5 and line.widest_gap < 1.1 * line.size for line in lines)
+    if abs(box.x0 - left) < 1.8:
+        return wordy >= 0.5 * len(lines) or (len(lines) == 1 and lines[0].text.endswith((".", ":")))
+    return wordy >= 3 and sum(abs(line.box.x1 - right) < 2 for line in lines) >= 0.6 * len(lines)

@@ -1,0 +1,82 @@
+"""Text as it would be typed: ligatures mended, and words joined again across line ends."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from paperscope.parse.page import Line
+
+_UNMAPPED = "\x00-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd"
+_UNMAPPED_GLYPH = re.compile(f"[{_UNMAPPED}]")
+_WORD = re.compile(r"[a-z]+(?:-[a-z]+)*")
+_LIGATURES = ("fi", "fl", "ff", "ffi", "ffl")
+_WITH_LIGATURE = re.compile(
+    "first|fine|find|final|figur|field|filter|fixed|efficien|uffici|difficul|specific|signific|classifi|defin|benefi|"
+    "config|confiden|modifi|verifi|reflect|flow|float|flexib|influen|fluen|conflict|briefly|differ|effect|affect|"
+    "effort|offer|buffer|suffer|diffus|offlin|offload|shuffl"
+)
+# Words that begin compounds far more often than they begin longer words.
+_COMPOUND_START = re.compile("self|well|cross|low|high|zero|few|fine|long|short|large|small|open|real|task|top|half")
+_ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "¯": "\u0304", "ˇ": "\u030c", "˙": "\u0307"}
+_ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])(\\w)")
+
+
+class Speller:
+    """Mends the words of a paper in place, and learns from them how the paper spells."""
+
+    def __init__(self, lines: Iterable[Line]) -> None:
+        lines = list(lines)
+        odd = [w for line in lines for w in line.words if not (w.text.isascii() and w.text.isprintable())]
+        ligatures = _ligatures(word.text for word in odd if not word.math)
+        for word in odd:
+            is_text = not word.math and re.search("[a-zA-Z]", word.text)
+            word.text = _plain(word.text.translate(ligatures) if is_text else word.text)
+        self._counts: Counter[str] = Counter()
+        self._parts: set[str] = set()
+        broken = False
+        for line in lines:
+            text = " ".join(word.text for word in line.words).lower()
+            words = _WORD.findall(text)[broken : -1 if text.endswith("-") else None]
+            self._counts.update(words)
+            broken = text.endswith("-")
+        for known in [known for known in self._counts if "-" in known]:
+            self._parts.update(known.split("-"))
+
+    def join(self, lines: Iterable[str]) -> str:
+        pieces: list[str] = []
+        for line in lines:
+            if pieces and (end := re.search(r"(\w{1,40})-$", pieces[-1][-41:])):
+                start = re.match(r"[^\W\d_]+", line)
+                if start and self._is_one_word(end[1], start[0]):
+                    pieces[-1] = pieces[-1][:-1]
+            elif pieces:
+                pieces.append(" ")
+            pieces.append(line)
+        return " ".join("".join(pieces).split())
+
+    def _is_one_word(self, left: str, right: str) -> bool:
+        a, b, counts = left.lower(), right.lower(), self._counts
+        if counts[a + b] or counts[f"{a}-{b}"]:
+            return counts[a + b] >= counts[f"{a}-{b}"]
+        if not (left[-1].islower() and right[0].islower()) or _COMPOUND_START.fullmatch(a):
+            return False
+        return not all(len(half) > 2 and (counts[half] or half in self._parts) for half in (a, b))
+
+
+def _ligatures(words: Iterable[str]) -> dict[int, str]:
+    """Glyphs that the PDF maps to no character, each read as the ligature that makes the most English words."""
+    votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for word in words:
+        for glyph in set(_UNMAPPED_GLYPH.findall(word)):
+            for ligature in _LIGATURES:
+                if _WITH_LIGATURE.search(word.lower().replace(glyph, ligature)):
+                    votes[glyph][ligature] += not _WITH_LIGATURE.search(word.lower())
+    return {ord(glyph): tally.most_common(1)[0][0] for glyph, tally in votes.items() if tally.total()}
+
+
+def _plain(text: str) -> str:
+    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", r"^\g<0>", text.replace("\xad", "-"))
+    text = _ACCENTED.sub(lambda match: match[2] + _ACCENTS[match[1]], text)
+    # An unknown glyph may be a minus sign, so it stays visible as unknown.
+    return unicodedata.normalize("NFKC", _UNMAPPED_GLYPH.sub("\ufffd", text)).strip() or "\ufffd"

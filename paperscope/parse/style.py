@@ -1,0 +1,131 @@
+"""How a paper is set: its body type, its columns, and what is printed on every page."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from paperscope.parse.geometry import Rect
+from paperscope.parse.page import Line, Page
+
+
+@dataclass(frozen=True)
+class Style:
+    size: float
+    font: str
+    columns: tuple[tuple[float, float], ...]
+
+    @property
+    def left(self) -> float:
+        return self.columns[0][0]
+
+    @property
+    def right(self) -> float:
+        return self.columns[-1][1]
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
+
+    def column(self, box: Rect) -> tuple[float, float]:
+        """The edges of the box's column, or of all columns where it spans them."""
+        if box.x1 < self.middle + 5:
+            return self.columns[0]
+        return self.columns[-1] if box.x0 > self.middle - 5 else (self.left, self.right)
+
+    def is_body_size(self, line: Line) -> bool:
+        return line.upright and abs(line.size - self.size) < 0.45
+
+
+def find_style(pages: list[Page]) -> Style:
+    lines = [line for page in pages for line in page.lines]
+    # The opening pages decide, since an appendix may be longer than the paper and set differently.
+    opening = [line for page in pages[:8] for line in page.lines if line.upright and len(line.words) >= 5] or lines
+    faces: Counter[tuple[float, str]] = Counter()
+    for line in opening:
+        faces[line.size, line.font] += len(line.text)
+    size, font = faces.most_common(1)[0][0]
+    boxes = [line.box for line in opening if abs(line.size - size) < 0.45]
+    middle = pages[0].box.x
+    halves = [box for box in boxes if box.x1 < middle + 15], [box for box in boxes if box.x0 > middle - 15]
+    two = min(map(len, halves)) > 0.2 * len(boxes)
+    return Style(size, font, tuple(_edges(group) for group in (halves if two else [boxes])))
+
+
+def _edges(boxes: list[Rect]) -> tuple[float, float]:
+    left = Counter(round(box.x0) for box in boxes).most_common(1)[0][0]
+    right, count = Counter(round(box.x1) for box in boxes).most_common(1)[0]
+    justified = count > 0.2 * len(boxes)
+    return left, right if justified else sorted(box.x1 for box in boxes)[int(0.95 * len(boxes))]
+
+
+def remove_furniture(pages: list[Page], style: Style) -> None:
+    """Drop running headers and footers, page numbers, line numbers and stamps in the margin."""
+    seen: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
+    edges = {page.number: _outermost(page) for page in pages}
+    for page in pages:
+        for line in edges[page.number]:
+            seen[_signature(line)].add(page.number)
+    for page in pages:
+        dropped = {
+            line
+            for line in edges[page.number]
+            if re.fullmatch(r"(page )?\d{1,5}( of \d+)?", line.text, re.I)
+            or (len(seen[_signature(line)]) >= max(2, 0.3 * len(pages)) and not re.match("Table|Fig", line.text))
+        }
+        for line in dropped:
+            if line.box.y < page.box.y:
+                page.furniture.append(Rect(0, 0, page.box.x1, line.box.y1 + 1))
+                page.furniture += [rule for rule in page.rules if 0 < rule.y - line.baseline < 9 and rule.width > 300]
+            else:
+                page.furniture.append(Rect(0, line.box.y0 - 1, page.box.x1, page.box.y1))
+        dropped |= {line for line in page.lines if not line.upright and _in_margin(line.box, style, 25)}
+        page.furniture += [line.box for line in dropped]
+        page.lines = [line for line in page.lines if line not in dropped]
+        page.rules = [rule for rule in page.rules if rule not in page.furniture]
+        _remove_line_numbers(page, style)
+
+
+def _outermost(page: Page) -> list[Line]:
+    """The first and last rows of the page, where they stand apart near its edge."""
+    lines = [line for line in page.lines if line.upright]
+    if not lines:
+        return []
+    top, bottom = min(line.baseline for line in lines), max(line.baseline for line in lines)
+    found = []
+    for edge, near in ((top, top < 0.1 * page.box.y1), (bottom, bottom > 0.86 * page.box.y1)):
+        if near and not any(3 <= abs(line.baseline - edge) < 1.45 * line.size for line in lines if len(line.text) > 4):
+            found += [line for line in lines if abs(line.baseline - edge) < 3]
+    return found
+
+
+def _signature(line: Line) -> tuple[str, int]:
+    return re.sub(r"\d+", "0", line.text), round(line.baseline / 4)
+
+
+def _in_margin(box: Rect, style: Style, by: float) -> bool:
+    return box.x1 < style.left - by or box.x0 > style.right + by
+
+
+def _remove_line_numbers(page: Page, style: Style) -> None:
+    """A long run of rising numbers beside the text. An algorithm's steps are inside the column."""
+    ends = [(line, at) for line in page.lines for at in {0, len(line.words) - 1} if line.words[at].text.isdecimal()]
+    for side in (True, False):
+        numbers = [
+            (line, line.words[at])
+            for line, at in ends
+            if (line.words[at].box.x < style.middle) == side
+            and len(line.words[at].text) < 6
+            and (_in_margin(line.words[at].box, style, 2) or (not at and _leads_body(line, style)))
+        ]
+        values = [int(word.text) for _, word in sorted(numbers, key=lambda pair: pair[1].baseline)]
+        if len(values) >= 5 and sum(0 < b - a <= 5 for a, b in pairwise(values)) > 0.7 * len(values):
+            gone = {id(word) for _, word in numbers}
+            page.furniture += [word.box for _, word in numbers]
+            kept = (([word for word in line.words if id(word) not in gone], line.upright) for line in page.lines)
+            page.lines = [Line(words, upright) for words, upright in kept if words]
+
+
+def _leads_body(line: Line, style: Style) -> bool:
+    """Line numbers that are set close to the text are taken for the column's own edge."""
+    return len(line.words) > 5 and abs(line.box.x0 - style.left) < 4 and line.words[0].size < 0.75 * style.size

@@ -1,0 +1,155 @@
+"""Processes that handle PDFs within limits, so that one which hangs, swells or crashes costs only itself.
+
+Each is a fresh interpreter that runs `serve`. Unlike multiprocessing's, it is not forked from a parent with threads,
+and does not import the user's script again.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from typing import Any, Self, TypeVar, cast
+
+import psutil
+
+from paperscope.environment import cores
+from paperscope.parse.document import UnreadablePdf
+
+T = TypeVar("T")
+R = TypeVar("R")
+MAX_SECONDS = 300.0
+MAX_MEMORY = 2 * 2**30
+_REMEDY = "print it to a new PDF, or leave it out"
+_START = "import sys; sys.path[:] = sys.argv[1:]; from paperscope.parse.workers import serve; serve()"
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._popen = subprocess.Popen(
+            [sys.executable, "-c", _START, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD,
+        )
+        self._replies: queue.SimpleQueue[tuple[Any, str | None] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self._popen.stdout
+        with self._popen.stdout as pipe, suppress(EOFError, pickle.UnpicklingError, OSError):
+            while True:
+                self._replies.put(pickle.load(pipe))
+        self._replies.put(None)
+
+    def ask(self, request: bytes) -> tuple[Any, str | None]:
+        assert self._popen.stdin
+        with suppress(OSError, ValueError):  # the listener reports a process that has gone
+            self._popen.stdin.write(request)
+            self._popen.stdin.flush()
+        waited = 0.0  # counted in turns, so that a laptop's sleep uses none of it
+        while waited < MAX_SECONDS:
+            try:
+                reply = self._replies.get(timeout=0.1)
+            except queue.Empty:
+                waited += 0.1
+                if self._memory() > MAX_MEMORY:
+                    raise UnreadablePdf(f"it needs over {MAX_MEMORY / 2**30:g} GiB of memory; {_REMEDY}") from None
+            else:
+                if reply is None:
+                    raise UnreadablePdf(f"it crashed the PDF reader; {_REMEDY}")
+                return reply
+        raise UnreadablePdf(f"it takes over {MAX_SECONDS:g} seconds to read; {_REMEDY}")
+
+    def _family(self) -> list[psutil.Process]:
+        # On Windows a virtual environment's python.exe is a launcher, and its child does the work.
+        process = psutil.Process(self._popen.pid)
+        return [*process.children(), process] if sys.platform == "win32" else [process]
+
+    def _memory(self) -> int:
+        with suppress(psutil.Error):
+            return sum(process.memory_info().rss for process in self._family())
+        return 0
+
+    def stop(self) -> None:
+        if self._popen.poll() is None:
+            with suppress(psutil.Error):
+                for process in self._family():
+                    process.kill()
+        self._popen.wait()
+        with suppress(OSError):
+            assert self._popen.stdin
+            self._popen.stdin.close()
+
+
+class Workers:
+    """As many processes as there are threads calling at once. They start when first needed."""
+
+    def __init__(self) -> None:
+        self._all: list[_Process] = []
+        self._idle: list[_Process] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._closed = True
+        for process in self._all:
+            process.stop()
+
+    def call(self, function: Callable[..., R], *arguments: object) -> R:
+        """Any failure is an UnreadablePdf. The function must be importable."""
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("The workers have been stopped.")
+            if not self._idle:
+                self._all.append(_Process())
+            process = self._idle.pop() if self._idle else self._all[-1]
+        try:
+            result, failure = process.ask(pickle.dumps((function, arguments)))
+        except BaseException:
+            process.stop()
+            raise
+        with self._lock:
+            self._idle.append(process)
+        if failure:
+            raise UnreadablePdf(failure)
+        return cast(R, result)
+
+
+def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+    """Each item with its result, as they finish. After an error or an interrupt, no further item starts."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        futures = {pool.submit(work, item): item for item in items}
+        for future in as_completed(futures):
+            yield futures.pop(future), future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must not enter the replies
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            function, arguments = pickle.load(sys.stdin.buffer)
+            reply: tuple[Any, str | None]
+            try:
+                reply = function(*arguments), None
+            except UnreadablePdf as error:
+                reply = None, str(error)
+            except Exception as error:  # one odd PDF must not cost the whole corpus
+                reply = None, f"the parser failed on it ({type(error).__name__}: {error})"
+            pickle.dump(reply, replies)
+            replies.flush()
