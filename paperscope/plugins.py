@@ -69,6 +69,8 @@ def uses(*needs: Need, tasks: Sequence[str] = ()) -> Callable[[S], S]:
 @dataclass(frozen=True)
 class Baseline:
     name: str
+    spec: str
+    """What `--baseline` takes to load it."""
     solve: Solver
     needs: frozenset[Need]
     tasks: tuple[str, ...]
@@ -98,7 +100,9 @@ def load_baseline(name: str) -> Baseline:
     if not inspect.iscoroutinefunction(solver):
         raise PaperScopeError(f"The baseline {name!r} must be an `async def` function of (question, context).")
     needs, tasks = getattr(solver, "_paperscope_uses", (frozenset[Need]({"model", "index"}), ()))
-    return Baseline(name, solver, needs, tasks, fingerprint(inspect.getsource(inspect.getmodule(solver) or solver)))
+    return Baseline(
+        name, name, solver, needs, tasks, fingerprint(inspect.getsource(inspect.getmodule(solver) or solver))
+    )
 
 
 def _names(kind: str) -> list[str]:

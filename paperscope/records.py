@@ -41,6 +41,8 @@ class Answer(Record):
 
     text: str = ""
     papers: tuple[str, ...] = ()
+    stopped: str | None = None
+    """Why an agent stopped."""
 
 
 class Element(Record):

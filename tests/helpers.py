@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from paperscope.models.client import PROBE
+
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real papers in ../shared/data")
@@ -65,6 +67,8 @@ class Server:
     script: object
     url: str = ""
     requests: list = field(default_factory=list)
+    probes: int = 0
+    probe_reply: object = "OK"
 
     @property
     def model(self):
@@ -85,8 +89,12 @@ def model_server(script):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            state.requests.append(request)
-            reply = state.script(request) if callable(state.script) else state.script
+            if request.get("messages") == [{"role": "user", "content": PROBE}]:
+                state.probes += 1
+                reply = state.probe_reply
+            else:
+                state.requests.append(request)
+                reply = state.script(request) if callable(state.script) else state.script
             if reply is None:
                 self.close_connection = True
                 return

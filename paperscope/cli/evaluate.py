@@ -1,25 +1,44 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from paperscope.cli import options
-from paperscope.cli.options import DATA, MODEL
-from paperscope.cli.output import print_runs
-from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
+from paperscope.cli.options import DATA, MODEL, MONEY
+from paperscope.cli.output import print_estimates, print_runs
+from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER
+
+BASELINES = "rag (the default), direct, closed-book, search, agent, react, deep-research, or FILE.py:FUNCTION."
 
 
 def evaluate(
-    task: Annotated[list[str], Option(help="induction, reasoning, solution, summary or all. May repeat.")],
+    context: Context,
+    task: Annotated[
+        list[str] | None, Option(help="induction, reasoning, solution, summary or all. May repeat.")
+    ] = None,
     model: Annotated[
         list[str] | None, Option(help="A LiteLLM name, or local/<Hugging Face id or folder>. May repeat.")
     ] = None,
-    baseline: Annotated[
-        list[str] | None, Option(help="rag (the default), direct, closed-book or search. May repeat.")
+    baseline: Annotated[list[str] | None, Option(help=f"{BASELINES} May repeat.")] = None,
+    option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A keyword argument for the baseline.")
     ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A run's run.json, for the settings not given here.")
+    ] = None,
+    rollouts: Annotated[int, Option(help="Answers to each question.")] = 1,
+    web_search: Annotated[str | None, Option(metavar="PROVIDER", help="Search the web in place of the corpus.")] = None,
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
     revision: options.Revision = None,
-    limit: Annotated[int | None, Option(min=1, help="Run a fixed sample of each task.", rich_help_panel=DATA)] = None,
+    subtask: Annotated[
+        list[str] | None, Option(help="Run only this subtask. May repeat.", rich_help_panel=DATA)
+    ] = None,
+    limit: Annotated[int | None, Option(help="Run a sample of each task.", rich_help_panel=DATA)] = None,
+    seed: Annotated[int, Option(help="Chooses that sample.", rich_help_panel=DATA)] = 0,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Run one of N parts; see `merge`.", rich_help_panel=DATA)
+    ] = None,
     allow_partial: Annotated[
         bool, Option("--allow-partial", help="Run although papers are missing.", rich_help_panel=DATA)
     ] = False,
@@ -39,8 +58,13 @@ def evaluate(
     no_images: Annotated[bool, Option("--no-images", help="Send no images.", rich_help_panel=MODEL)] = False,
     price: Annotated[
         str | None,
-        Option(metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MODEL),
+        Option(metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
     ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call no model.", rich_help_panel=MONEY)
+    ] = False,
+    max_cost: options.MaxCost = None,
+    no_cache: options.NoCache = False,
     judge: options.Judge = None,
     judge_api_base: options.JudgeApiBase = None,
     judge_price: options.JudgePrice = None,
@@ -53,32 +77,17 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Answer a task's questions with a baseline, and score the answers. The same command continues its run."""
-    from paperscope.data.dataset import open_dataset
-    from paperscope.runs.evaluate import Request, evaluate
+    from paperscope.runs.estimate import estimate
+    from paperscope.runs.evaluate import evaluate
+    from paperscope.runs.options import Options, read_config
 
-    models = [
-        options.model_settings(
-            name,
-            price,
-            api_base=api_base,
-            context_window=context_window,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            vision=False if no_images else vision or None,
-            timeout=timeout,
-        )
-        for name in dict.fromkeys(model or [])
-    ]
-    request = Request(
-        models=models,
-        judge=options.judge_settings(judge, judge_api_base, judge_price, timeout),
-        dataset=open_dataset(data, corpus, revision),
-        tasks=task,
-        baselines=baseline or [],
-        index=IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler),
-        results=results,
-        limit=limit,
-        concurrency=concurrency,
-        allow_partial=allow_partial,
-    )
-    print_runs(evaluate(request), as_json)
+    typed = {
+        name: value
+        for name, value in context.params.items()
+        if name in Options.model_fields and (source := context.get_parameter_source(name)) and source.name != "DEFAULT"
+    }
+    settings = Options.checked((read_config(config) if config else {}) | typed)
+    if dry_run:
+        print_estimates(estimate(settings), as_json)
+    else:
+        print_runs(evaluate(settings), as_json)

@@ -1,16 +1,11 @@
 """The options that several commands share."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import ValidationError
 from typer import Option
 
-from paperscope.errors import PaperScopeError
-from paperscope.models.settings import ModelSettings
-
-DATA, MODEL, JUDGE, INDEX = "Data", "Model", "Judge", "Index"
+DATA, MODEL, JUDGE, INDEX, MONEY = "Data", "Model", "Judge", "Index", "Money"
 RESULTS = Path("results")
 
 Data = Annotated[
@@ -37,24 +32,14 @@ JudgeApiBase = Annotated[
 JudgePrice = Annotated[
     str | None, Option("--judge-price", metavar="IN,OUT", help="As --price, for the judge.", rich_help_panel=JUDGE)
 ]
-
-
-def model_settings(name: str, price: str | None, flag_prefix: str = "", **fields: Any) -> ModelSettings:
-    prices = price and re.split(r"\s*[,/]\s*|\s+", price.replace("$", "").strip())
-    if prices is not None and len(prices) != 2:
-        raise PaperScopeError(
-            f"--{flag_prefix}price takes the dollars for a million input and output tokens, as in 0.15,0.60."
-        )
-    try:
-        return ModelSettings.model_validate({"name": name.strip(), "price": prices, **fields})
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = str(first["loc"][0]).replace("_", "-")
-        flag = (flag_prefix.rstrip("-") or "model") if field == "name" else flag_prefix + field
-        raise PaperScopeError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from None
-
-
-def judge_settings(name: str | None, api_base: str | None, price: str | None, timeout: float) -> ModelSettings | None:
-    if name is None and (api_base or price):
-        raise PaperScopeError("--judge-api-base and --judge-price need --judge to name the judge.")
-    return None if name is None else model_settings(name, price, "judge-", api_base=api_base, timeout=timeout)
+MaxCost = Annotated[
+    float | None,
+    Option(
+        "--max-cost",
+        min=0,
+        metavar="USD",
+        help="Stop before spending more, judge and earlier tries included.",
+        rich_help_panel=MONEY,
+    ),
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Ask anew even where a reply is cached.", rich_help_panel=MONEY)]

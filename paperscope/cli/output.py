@@ -2,48 +2,127 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from paperscope.runs.records import Summary
-from paperscope.terminal import say
+from paperscope.terminal import printable, say
+
+if TYPE_CHECKING:
+    from paperscope.runs.estimate import Estimate
+
+T = TypeVar("T")
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value), flush=True)
 
 
-def print_runs(runs: AsyncIterator[Summary], as_json: bool) -> None:
+def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) -> None:
     """Print each summary, with the overall score on the one that completes it. Exits with 1 if anything failed."""
     from paperscope.report.standings import overall_score
-    from paperscope.report.tables import number, print_summary
     from paperscope.runs.runner import Stopped
 
     seen: list[Summary] = []
 
     def show(summary: Summary) -> None:
         seen.append(summary)
-        overall = overall_score(s for s in seen if (s.model, s.baseline) == (summary.model, summary.baseline))
+        system = (summary.model, summary.baseline)
+        overall = overall_score(s for s in seen if (s.model, s.baseline) == system and s.judge in (None, summary.judge))
         if as_json:
             print_json(summary.model_dump() | {"overall": overall})
         else:
-            print_summary(summary)
-            if overall is not None:
-                print(f"Overall: {number(overall)}\n")
-
-    async def consume() -> None:
-        async for summary in runs:
-            show(summary)
+            _print_summary(summary, overall)
 
     try:
-        asyncio.run(consume())
+        if isinstance(runs, AsyncIterator):
+            _consume(runs, show)
+        else:
+            for summary in runs:
+                show(summary)
     except Stopped as stopped:
         show(stopped.summary)
         raise
-    except KeyboardInterrupt:
-        say("Interrupted. Finished answers are kept, and the same command continues the run.")
-        raise typer.Exit(1) from None
     if failed := sum(summary.failed for summary in seen):
         say(f"{failed} questions failed and are not in the scores. The command that made the run retries them.")
         raise typer.Exit(1)
+
+
+def print_estimates(estimates: "AsyncIterator[Estimate]", as_json: bool) -> None:
+    costs: list[float | None] = []
+
+    def show(e: "Estimate") -> None:
+        costs.extend((e.cost, e.judge_cost))
+        if as_json:
+            print_json(e.model_dump())
+            return
+        _print_block(
+            f"{_system(e.task, e.baseline, e.model)}: {e.to_answer} answers to make",
+            f"About {e.calls:,} calls, {e.input_tokens:,} tokens in and {e.output_tokens:,} out: {dollars(e.cost)}",
+            f"Judge: up to {e.judge_calls:,} calls, {e.judge_input_tokens:,} tokens in and "
+            f"{e.judge_output_tokens:,} out: {dollars(e.judge_cost)}" * bool(e.judge),
+        )
+
+    _consume(estimates, show)
+    if not as_json:
+        whole = "unknown; give --price or --judge-price" if None in costs else dollars(sum(filter(None, costs)))
+        print(f"Estimated cost: {whole}. Reply lengths are assumed, and reasoning models write far more.")
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
+
+
+def _consume(results: AsyncIterator[T], show: Callable[[T], None]) -> None:
+    async def consume() -> None:
+        if sys.platform != "win32" and (task := asyncio.current_task()):  # a scheduler ends a job with SIGTERM
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        async for result in results:
+            show(result)
+
+    try:
+        asyncio.run(consume())
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        say("Interrupted. Finished answers are kept, and the same command continues the run.")
+        raise typer.Exit(1) from None
+
+
+def _print_summary(s: Summary, overall: float | None) -> None:
+    def listed(values: Iterable[tuple[str, float]], form: str = ".1f") -> str:
+        return ", ".join(f"{name} {value:{form}}" for name, value in values)
+
+    counts = {name: getattr(s, name) for name in ("scored", "unscored", "excluded", "failed")}
+    _print_block(
+        f"{_system(s.task, s.baseline, s.model)}: {s.metric} {_number(s.score)}",
+        f"{s.total} questions{' (a part of the task)' * s.partial}{f', {s.rollouts} rollouts' * (s.rollouts > 1)}: "
+        + ", ".join(f"{count} {name}" for name, count in counts.items() if count),
+        listed((name, value) for name, value in s.metrics.items() if name != s.metric),
+        *(f"{name}: {_number(part.score)} ({part.scored})" for name, part in s.subtasks.items()),
+        listed(s.diagnosis.items()),
+        f"Stopped by: {listed(s.stops.items(), 'd')}" * bool(s.stops),
+        "An offline stand-in; --judge gives the benchmark's score." * (s.stand_in and s.scored > 0),
+        f"Sources were shortened to fit for {s.shortened} questions." * (s.shortened > 0),
+        f"Replies hit the token limit for {s.truncated} questions." * (s.truncated > 0),
+        f"Refused and left out: {', '.join(s.dropped)}" * bool(s.dropped),
+        f"Cost: {dollars(s.cost)} (newly spent: {dollars(s.new_cost)})",
+        f"Judge {s.judge}: {dollars(s.judge_cost)} (newly spent: {dollars(s.new_judge_cost)})" * bool(s.judge),
+        f"Run: {s.run}",
+        f"Overall score of the four tasks: {_number(overall)}" * (overall is not None),
+    )
+
+
+def _print_block(heading: str, *lines: str) -> None:
+    typer.secho(printable(heading), bold=True)
+    print(printable("".join(f"  {line}\n" for line in lines if line)), flush=True)
+
+
+def _system(*names: str | None) -> str:
+    return ", ".join(filter(None, names))
+
+
+def _number(value: float | None) -> str:
+    return "–" if value is None else f"{value:.1f}"

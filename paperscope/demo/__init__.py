@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from paperscope.data.dataset import Dataset
-from paperscope.index.settings import IndexSettings
 from paperscope.models.settings import ModelSettings
-from paperscope.runs.evaluate import Request, evaluate
+from paperscope.runs.evaluate import evaluate
+from paperscope.runs.options import Options
 from paperscope.runs.records import Summary
 
 SAMPLE = Path(__file__).parent / "sample"
@@ -13,12 +13,14 @@ MODEL = ModelSettings(name="local/HuggingFaceTB/SmolLM2-135M-Instruct", context_
 
 
 async def run_demo(results: Path) -> list[Summary]:
-    request = Request(
-        dataset=Dataset(SAMPLE, name="fictional sample"),
-        tasks=["all"],
-        baselines=["search", "rag", "direct", "closed-book"],
-        models=[MODEL],
-        index=IndexSettings(image_encoder="none"),  # the demo's model takes no images, and the download is large
+    options = Options(
+        data=SAMPLE,
+        task=["all"],
+        baseline=["search", "rag", "direct", "closed-book"],
+        model=[MODEL.name],
+        context_window=MODEL.context_window,
+        max_tokens=MODEL.max_tokens,
+        image_encoder="none",  # the demo's model takes no images, and the download is large
         results=results,
     )
-    return [summary async for summary in evaluate(request)]
+    return [summary async for summary in evaluate(options, Dataset(SAMPLE, name="fictional sample"))]

@@ -3,8 +3,9 @@
 import json
 import sqlite3
 import time
-from pathlib import Path
+from typing import Any
 
+from paperscope.environment import home
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Reply
 
@@ -12,7 +13,8 @@ FORMAT = 1
 
 
 class ReplyCache:
-    def __init__(self, path: Path) -> None:
+    def __init__(self) -> None:
+        self.path = path = home() / "replies.sqlite"
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
@@ -34,6 +36,26 @@ class ReplyCache:
     def put(self, key: str, model: str, reply: Reply) -> None:
         row = (key, model, time.time(), json.dumps(reply.model_dump()))
         self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", row)
+
+    def contents(self) -> list[dict[str, Any]]:
+        """For each model: its replies, their tokens, and their cost at LiteLLM's price if it knew one."""
+        rows = self._db.execute("""
+            SELECT model, count(*) AS replies,
+                   sum(json_extract(reply, '$.usage.input_tokens')) AS input_tokens,
+                   sum(json_extract(reply, '$.usage.output_tokens')) AS output_tokens,
+                   CASE count(json_extract(reply, '$.usage.cost')) WHEN count(*)
+                        THEN sum(json_extract(reply, '$.usage.cost')) END AS cost,
+                   date(min(created), 'unixepoch') AS oldest, date(max(created), 'unixepoch') AS newest
+            FROM replies GROUP BY model ORDER BY model
+        """)
+        return [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows]
+
+    def prune(self, model: str | None, days: float) -> int:
+        """Delete the replies, of one model or of all, that are at least this old. Returns how many."""
+        query = "DELETE FROM replies WHERE created <= ? AND model = coalesce(?, model)"
+        deleted = self._db.execute(query, (time.time() - days * 86400, model)).rowcount
+        self._db.execute("VACUUM")
+        return deleted
 
     def close(self) -> None:
         self._db.close()

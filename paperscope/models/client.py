@@ -1,40 +1,65 @@
-"""One model for a whole command: its cache, retries, concurrency and price."""
+"""One model for a whole command: its cache, retries, concurrency and spending."""
 
-import asyncio
 import hashlib
 import json
+import random
+import sqlite3
 import time
-from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
-
-from paperscope.environment import home
-from paperscope.errors import FatalServiceError, PaperScopeError
+from paperscope.errors import FatalServiceError, PaperScopeError, ServiceError
 from paperscope.models.cache import ReplyCache
+from paperscope.models.gate import Gate
 from paperscope.models.hosted import HostedBackend
 from paperscope.models.local import PREFIX, LocalBackend
-from paperscope.models.reply import Backend, Message, Reply, TransientError, Usage
+from paperscope.models.money import Budget, Ledger
+from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage, texts_and_images
 from paperscope.models.settings import ModelSettings
+from paperscope.terminal import say
 
 ATTEMPTS = 6
+ATTEMPTS_WHILE_OTHERS_SUCCEED = 20
+FAILURES_IN_A_ROW = 10
 FIRST_BACKOFF = 0.5
-LONGEST_WAIT = 300
+LONGEST_WAIT = 600
+PROBE = "Reply with OK."
 
 
 class Client:
-    def __init__(self, settings: ModelSettings, concurrency: int = 8) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        concurrency: int = 8,
+        *,
+        role: str = "model",
+        budget: Budget | None = None,
+        read_cache: bool = True,
+        backend: Backend | None = None,
+    ) -> None:
         self.settings = settings
-        self.backend: Backend = (LocalBackend if settings.name.startswith(PREFIX) else HostedBackend)(settings)
+        self.role = role
+        self.backend: Backend = backend or (LocalBackend if settings.name.startswith(PREFIX) else HostedBackend)(
+            settings
+        )
         if self.backend.reply_room >= self.backend.context_window:
             raise PaperScopeError(
                 f"--max-tokens {self.backend.reply_room} leaves no room for a prompt in a context window of "
                 f"{self.backend.context_window}. Lower it, or raise --context-window."
             )
-        self._cache = ReplyCache(home() / "replies.sqlite")
-        self._slots = asyncio.Semaphore(concurrency)
-        self._paused_until = 0.0
-        self._fatal: FatalServiceError | None = None
+        given = Rates(settings.price[0] / 1e6, settings.price[1] / 1e6) if settings.price else None
+        self.rates = given or self.backend.rates
+        self._top_rates = given or self.backend.top_rates
+        if budget and not self._top_rates:
+            flag = "--judge-price" if role == "judge" else "--price"
+            remedy = "Leave it out." if role == "search" else f"Give it with {flag} IN,OUT (dollars a million tokens)."
+            raise PaperScopeError(f"--max-cost needs the price of {settings.name}, which is unknown. {remedy}")
+        self._budget = budget if self._top_rates != Rates() else None
+        self.ledger = Ledger()
+        """Where spending is written: the ledger of the run at hand."""
+        self.gate = Gate(concurrency if self.backend.concurrent else 1)
+        self._cache = ReplyCache()
+        self._read_cache = read_cache
+        self._successes = self._failures_in_a_row = self._longest_seen = 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -48,14 +73,26 @@ class Client:
         """Everything about the model that shapes an answer."""
         return self.backend.identity | {"context_window": self.backend.context_window, "vision": self.backend.vision}
 
-    async def call(self, messages: Sequence[Message], keep: Callable[[Reply], bool] | None = None) -> Reply:
-        """The cached reply, or a new one. A reply that `keep` turns down is returned but not cached."""
-        key = hashlib.sha256(json.dumps([self.backend.identity, messages], sort_keys=True).encode()).hexdigest()
-        if not (reply := self._cache.get(key)):
-            reply = await self._with_retries(messages)
-            if not keep or keep(reply):
-                self._cache.put(key, self.settings.name, reply)
-        return reply.model_copy(update={"usage": self.priced(reply.usage)})
+    async def call(self, call: Call) -> Reply:
+        """The cached reply, or a new one."""
+        reply = self.cached(call) or await self._with_retries(call)
+        return reply.model_copy(update={"usage": self.priced(reply.usage)}) if self.settings.price else reply
+
+    def cached(self, call: Call) -> Reply | None:
+        return self._cache.get(self._key(call)) if self._read_cache else None
+
+    async def probe(self, occasion: str) -> None:
+        """Find a wrong key, name or address with one tiny call, made once for each occasion."""
+        if not self.backend.concurrent:
+            return
+        try:
+            await self.call(Call([{"role": "user", "content": PROBE}], {"max_tokens": 16}, draw=(occasion,)))
+        except TransientError as error:
+            raise FatalServiceError(str(error)) from None
+        except FatalServiceError:
+            raise
+        except ServiceError:
+            pass  # it knows the key and the model, and dislikes only this request
 
     def priced(self, usage: Usage) -> Usage:
         """The usage at the price that the user gave, if any. A service that reports no tokens has no known cost."""
@@ -65,27 +102,99 @@ class Client:
         cost = (usage.input_tokens * per_input + usage.output_tokens * per_output) / 1e6
         return usage.model_copy(update={"cost": cost})
 
-    async def _with_retries(self, messages: Sequence[Message]) -> Reply:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=wait_random_exponential(multiplier=FIRST_BACKOFF, max=30),
-            reraise=True,
-        )
-        async with self._slots:
-            reply: Reply = await retrying(self._attempt, messages)
+    def _key(self, call: Call) -> str:
+        request = [self.backend.identity, call.messages, call.parameters, call.draw]
+        return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+
+    async def _with_retries(self, call: Call) -> Reply:
+        tries, in_vain, successes = 0, 0, self._successes
+        while True:
+            try:
+                if reply := await self._attempt(call):
+                    return reply
+            except TransientError as error:
+                tries += 1
+                in_vain, successes = in_vain + (successes == self._successes), self._successes
+                if in_vain == ATTEMPTS or tries == ATTEMPTS_WHILE_OTHERS_SUCCEED:
+                    self._failures_in_a_row += 1
+                    if self._failures_in_a_row >= FAILURES_IN_A_ROW:
+                        self.gate.close(f"{FAILURES_IN_A_ROW} calls in a row failed. The last: {error}")
+                    raise
+                await self._back_off(error, in_vain)
+
+    async def _back_off(self, error: TransientError, in_vain: int) -> None:
+        wait = random.uniform(0.5, 1) * FIRST_BACKOFF * 2 ** max(in_vain - 1, 0)
+        if error.wait is None and error.busy:
+            self.gate.pause(wait * 2 ** min(in_vain, 2))  # a quota by the minute must be outlasted
+        elif error.wait is None:
+            await self.gate.wait(wait)
+        elif error.wait > LONGEST_WAIT:
+            self.gate.close(f"{self.settings.name} asks for a pause of {error.wait / 60:.0f} minutes.")
+        else:
+            if error.wait >= 10:
+                say(f"{self.settings.name} asks for a pause of {error.wait:.0f} s.")
+            self.gate.pause(error.wait)
+
+    async def _attempt(self, call: Call) -> Reply | None:
+        async with self.gate.passage():
+            started = time.monotonic()
+            try:
+                reply = await (self._within_budget(call, self._budget) if self._budget else self._unbounded(call))
+            except FatalServiceError as error:
+                self.gate.close(str(error))
+                raise
+            except TransientError as error:
+                if error.busy:
+                    self.gate.narrow(started)
+                raise
+            self.gate.widen()
+            self._successes, self._failures_in_a_row = self._successes + 1, 0
+            return reply
+
+    async def _unbounded(self, call: Call) -> Reply:
+        reply = await self.backend.complete(call, None)
+        self._store(call, reply)
+        self.ledger.settle(self.role, self.priced(reply.usage), None)
         return reply
 
-    async def _attempt(self, messages: Sequence[Message]) -> Reply:
-        while (pause := self._paused_until - time.monotonic()) > 0:
-            await asyncio.sleep(pause)
-        if self._fatal:
-            raise FatalServiceError(str(self._fatal))
+    async def _within_budget(self, call: Call, budget: Budget) -> Reply | None:
+        """None if the cap cut the reply short: that is not the model's answer, and needs a try with more room."""
+        assert self._top_rates
+        texts, images = texts_and_images(call.messages)
+        # No tokenizer makes more tokens than there are bytes.
+        prompt = sum(len(text.encode(errors="replace")) + 50 for text in [*texts, str(call.parameters)])
+        prompt += images * self.backend.image_tokens
+        ceiling = call.parameters.get("max_tokens") or self.backend.longest_reply or self.backend.context_window
+        least = min(ceiling, max(16, 2 * self._longest_seen))
+        enough = min(ceiling, max(self.backend.reply_room, 4 * self._longest_seen))
+        most = ceiling if self.backend.longest_reply else enough  # a server may refuse more than its window has left
+        reserved, limit = await budget.reserve(self._top_rates, prompt, least=least, enough=enough, most=most)
+        cost = 0.0
         try:
-            return await self.backend.complete(messages)
-        except FatalServiceError as error:
-            self._fatal = error
-            raise
-        except TransientError as error:
-            self._paused_until = max(self._paused_until, time.monotonic() + min(error.wait or 0, LONGEST_WAIT))
-            raise
+            await self.gate.wait(0)
+            promise = self.ledger.promise(self.role, reserved)
+            cost = reserved
+            try:
+                reply = await self.backend.complete(call, limit)
+            except ServiceError as error:
+                if not (isinstance(error, TransientError) and error.billed):
+                    cost = 0.0
+                    self.ledger.settle(self.role, Usage(), promise)
+                raise
+            usage = self.priced(reply.usage)
+            cost = reserved if usage.cost is None else usage.cost
+            cut_by_cap = reply.truncated and limit < ceiling
+            self._longest_seen = max(self._longest_seen, limit if cut_by_cap else usage.output_tokens)
+            if not cut_by_cap:
+                self._store(call, reply)
+            self.ledger.settle(self.role, usage, promise)
+            return None if cut_by_cap else reply
+        finally:
+            budget.settle(reserved, cost)
+
+    def _store(self, call: Call, reply: Reply) -> None:
+        try:
+            if not call.keep or call.keep(reply):
+                self._cache.put(self._key(call), self.settings.name, reply)
+        except sqlite3.Error as error:  # this reply can still reach the run folder, but no more should be bought
+            self.gate.close(f"Replies cannot be saved in {self._cache.path}: {error}.")

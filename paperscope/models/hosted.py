@@ -1,25 +1,27 @@
 """Models behind an HTTP service, through LiteLLM."""
 
+import asyncio
+import copy
+import gc
 import math
 import os
-import time
+import re
 from collections.abc import Sequence
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 
 from paperscope.environment import redact
-from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, ServiceError
-from paperscope.models.reply import Message, Reply, TransientError, Usage
+from paperscope.errors import FatalServiceError, PaperScopeError
+from paperscope.models.faults import classified, refused_parameter
+from paperscope.models.reply import Call, Message, Rates, Reply, TransientError, Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.terminal import warn
 
 ASSUMED_WINDOW = 32_768
 _OLLAMA = ("ollama", "ollama_chat")
-_SPENT = ("insufficient_quota", "exceeded your current quota", "credit balance", "insufficient balance")
-_TOO_LONG = ("context length", "context size", "context window", "prompt is too long", "too many tokens")
-_NO_KEY = ("missing credentials", "api_key client option must be set", "api key not valid")
+_INPUT_RATE = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+k_tokens)?")
+_OUTPUT_RATE = re.compile(r"output_cost_per(_reasoning)?_token(_above_\d+k_tokens)?")
 
 
 @cache
@@ -29,8 +31,15 @@ def load_litellm() -> Any:
     os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    import litellm
-
+    # The import makes a million objects that live for good, and the collector would walk them again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        import litellm
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     return litellm
@@ -38,28 +47,34 @@ def load_litellm() -> Any:
 
 class HostedBackend:
     image_tokens = 1500  # the most that the large providers charge for an image 1,024 pixels wide
+    calls_tools = True
+    concurrent = True
 
     def __init__(self, settings: ModelSettings) -> None:
         self._litellm = load_litellm()
-        self._name = settings.name
+        self._name, self._timeout = settings.name, settings.timeout
         provider = self._provider()
         known = self._known(provider)
         self._free = provider in _OLLAMA
+        self._marks_cache = "claude" in settings.name.casefold() and provider not in ("openai", "hosted_vllm")
         self.context_window: int = settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW
         self._window_is_assumed = not (settings.context_window or known.get("max_input_tokens"))
         self.reply_room = settings.max_tokens or min(8192, self.context_window // 4)
+        self.longest_reply: int | None = settings.max_tokens or known.get("max_output_tokens")
         self.vision = bool(known.get("supports_vision")) if settings.vision is None else settings.vision
+        self.rates, self.top_rates = (Rates(), Rates()) if self._free else _rates(known)
 
-        sampling = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
-        self._options: dict[str, Any] = {name: value for name, value in sampling.items() if value is not None}
+        chosen = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
+        self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
         if provider in _OLLAMA:
-            self._options["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its own default
+            self._chosen["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its own default
         self.identity = {"name": settings.name, "api_base": settings.api_base and redact(settings.api_base)}
-        self.identity |= self._options
-        self._options |= {"api_base": settings.api_base, "timeout": settings.timeout}
-        self._options |= {"num_retries": 0, "max_retries": 0}  # the client retries
+        self.identity |= self._chosen
+        self._refused: set[str] = set()
+        self._transport: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout}
+        self._transport |= {"num_retries": 0, "max_retries": 0}  # the client retries
         if settings.api_base and provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
-            self._options["api_key"] = "none"  # a server of one's own needs no key, but the SDK insists
+            self._transport["api_key"] = "none"  # a server of one's own needs no key, but the SDK insists
 
     def _provider(self) -> str:
         try:
@@ -85,14 +100,43 @@ class HostedBackend:
             )
         return math.ceil(1.15 * len(self._litellm.encoding.encode(text, disallowed_special=())))
 
-    async def complete(self, messages: Sequence[Message]) -> Reply:
-        try:
-            response = await self._litellm.acompletion(model=self._name, messages=list(messages), **self._options)
-        except Exception as error:  # LiteLLM's errors have no common base
-            raise self._classified(error) from None
-        return self._reply(response)
+    async def complete(self, call: Call, limit: int | None) -> Reply:
+        wanted = {**call.parameters, **self._chosen}
+        if limits := list(filter(None, (limit, call.parameters.get("max_tokens"), self._chosen.get("max_tokens")))):
+            wanted["max_tokens"] = min(limits)
+        while True:
+            sent, dropped = self._accepted(wanted)
+            if "tools" in dropped:
+                raise FatalServiceError(f"{self._name} does not take tools. Use --baseline react, which needs none.")
+            if limit and "max_tokens" in dropped:
+                raise FatalServiceError(f"{self._name} takes no limit on its reply, so --max-cost cannot be kept.")
+            # Copies, since some of LiteLLM's providers rewrite the messages in place.
+            messages = copy.deepcopy(list(call.messages))
+            if call.in_loop and self._marks_cache:
+                _mark_for_cache(messages)
+            try:
+                async with asyncio.timeout(self._timeout):  # LiteLLM's own timeout restarts with every byte
+                    response = await self._litellm.acompletion(self._name, messages, **sent, **self._transport)
+            except TimeoutError:
+                raise TransientError(f"{self._name} took longer than {self._timeout:g} s. See --timeout.") from None
+            except Exception as error:  # LiteLLM's errors have no common base
+                if not (refused := refused_parameter(error, sent)):
+                    raise classified(error, self._name) from None
+                if refused not in self._refused and refused not in ("max_tokens", "tools"):
+                    warn(f"{self._name} refuses the parameter {refused}, so it is left out.")
+                self._refused.add(refused)
+            else:
+                return self._reply(response, dropped)
 
-    def _reply(self, response: Any) -> Reply:
+    def _accepted(self, wanted: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """The parameters to send, and the names of those that must be left out."""
+        names = {name: name for name in wanted}
+        if "max_tokens" in wanted and "max_tokens" in self._refused:
+            names["max_tokens"] = "max_completion_tokens"
+        sent = {names[name]: value for name, value in wanted.items() if names[name] not in self._refused}
+        return sent, tuple(sorted(name for name in wanted if names[name] not in sent))
+
+    def _reply(self, response: Any, dropped: tuple[str, ...]) -> Reply:
         if not response.choices:
             raise TransientError(f"{self._name} sent a reply with no message.")
         choice = response.choices[0]
@@ -107,39 +151,13 @@ class HostedBackend:
         if "content" not in message and not message.get("tool_calls") and not declined:
             raise TransientError(f"{self._name} sent a reply with no content.")
         tokens = getattr(response, "usage", None)
-        cost = response._hidden_params.get("response_cost")
         usage = Usage(
             calls=1,
             input_tokens=getattr(tokens, "prompt_tokens", None) or 0,
             output_tokens=getattr(tokens, "completion_tokens", None) or 0,
-            cost=0.0 if self._free else cost or None,
+            cost=0.0 if self._free else response._hidden_params.get("response_cost") or None,
         )
-        return Reply(message=message, usage=usage, truncated=choice.finish_reason == "length")
-
-    def _classified(self, error: Exception) -> ServiceError:
-        status = getattr(error, "status_code", None)
-        lowered = str(error).casefold()
-        said = redact(" ".join(str(error).split("\nTraceback")[0].split()))[:400]
-        if isinstance(error, self._litellm.ContextWindowExceededError) or (
-            status in (400, 413, 422) and any(phrase in lowered for phrase in _TOO_LONG)
-        ):
-            return ContextOverflow(f"The prompt is too long for {self._name}. Give its --context-window. ({said})")
-        if status == 402 or any(phrase in lowered for phrase in _SPENT):
-            return FatalServiceError(f"The account for {self._name} is out of credit. Top it up. ({said})")
-        if status in (401, 403) or any(phrase in lowered for phrase in _NO_KEY):
-            return FatalServiceError(
-                f"{self._name} needs a valid key in its provider's variable, such as OPENAI_API_KEY. ({said})"
-            )
-        if status == 404:
-            return FatalServiceError(f"{self._name} was not found. Check the name and the API base. ({said})")
-        if (
-            isinstance(status, int)
-            and 400 <= status < 500
-            and status not in (408, 409, 429)
-            and not _came_as_200(error)
-        ):
-            return ServiceError(f"{self._name} rejected the request. ({said})")
-        return TransientError(f"{self._name} did not answer. ({said})", _retry_after(error))
+        return Reply(message=message, usage=usage, truncated=choice.finish_reason == "length", dropped=dropped)
 
     def unload(self) -> None:
         pass
@@ -148,17 +166,18 @@ class HostedBackend:
         await self._litellm.close_litellm_async_clients()
 
 
-def _came_as_200(error: BaseException) -> bool:
-    """LiteLLM makes up a 4xx status for an error in the body of a 200, and raises it from a bare Exception."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return type(error) is Exception
+def _rates(known: dict[str, Any]) -> tuple[Rates | None, Rates | None]:
+    def dearest(pattern: re.Pattern[str]) -> float:
+        return float(max(rate or 0 for name, rate in known.items() if pattern.fullmatch(name)))
+
+    usual = known.get("input_cost_per_token"), known.get("output_cost_per_token")
+    if not any(usual):
+        return None, None
+    return Rates(usual[0] or 0, usual[1] or 0), Rates(dearest(_INPUT_RATE), dearest(_OUTPUT_RATE))
 
 
-def _retry_after(error: Exception) -> float | None:
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    value = str(headers.get("retry-after"))
-    for read in (float, lambda date: parsedate_to_datetime(date).timestamp() - time.time()):
-        with suppress(TypeError, ValueError):
-            return max(0.0, read(value))
-    return None
+def _mark_for_cache(messages: Sequence[Message]) -> None:
+    """Claude caches a prompt up to a mark. Other providers cache prefixes unasked."""
+    for message in (messages[0], messages[-1]):
+        last = message["content"][-1] if isinstance(message["content"], list) else message
+        last["cache_control"] = {"type": "ephemeral"}

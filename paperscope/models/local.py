@@ -4,20 +4,25 @@ import asyncio
 import base64
 import io
 import threading
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
 from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError
 from paperscope.hub import find_weights
-from paperscope.models.reply import Message, Reply, Usage
+from paperscope.models.reply import Call, Message, Rates, Reply, Usage
 from paperscope.models.settings import ModelSettings
+from paperscope.storage import fingerprint
 
 PREFIX = "local/"
 
 
 class LocalBackend:
+    calls_tools = False
+    concurrent = False
+    rates: Rates | None = Rates()
+    top_rates: Rates | None = Rates()
+
     def __init__(self, settings: ModelSettings) -> None:
         if settings.api_base:
             raise PaperScopeError(
@@ -50,9 +55,10 @@ class LocalBackend:
             raise PaperScopeError(f"{settings.name} takes at most {self._longest} tokens. Lower --context-window.")
         self.context_window = settings.context_window or self._longest
         self.reply_room = settings.max_tokens or min(1024, self.context_window // 4)
+        self.longest_reply: int | None = self.reply_room
         self.vision = self._sees and settings.vision is not False
         self.image_tokens = self._measure_image() if self.vision else 0
-        self._temperature = settings.temperature or 0.0
+        self._temperature = settings.temperature
         self.identity = {
             "name": settings.name,
             "revision": self._weights.revision,
@@ -67,8 +73,12 @@ class LocalBackend:
         with self._tokenizing:
             return len(self._tokenizer.encode(text, add_special_tokens=False))
 
-    async def complete(self, messages: Sequence[Message]) -> Reply:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, self._generate, messages)
+    async def complete(self, call: Call, limit: int | None) -> Reply:
+        if "tools" in call.parameters:
+            raise FatalServiceError(
+                "A local/ model takes no tools. Serve it with vLLM or llama.cpp, and use --api-base."
+            )
+        return await asyncio.get_running_loop().run_in_executor(self._worker, self._generate, call)
 
     async def close(self) -> None:
         self._closing.set()
@@ -88,10 +98,11 @@ class LocalBackend:
         except PaperScopeError as error:
             raise FatalServiceError(str(error)) from None
 
-    def _generate(self, messages: Sequence[Message]) -> Reply:
+    def _generate(self, call: Call) -> Reply:
         import torch
 
-        inputs = self._inputs([{"role": m["role"], "content": self._content(m.get("content") or "")} for m in messages])
+        messages = [{"role": m["role"], "content": self._content(m.get("content") or "")} for m in call.messages]
+        inputs = self._inputs(messages)
         length = inputs["input_ids"].shape[1]
         room = min(self.reply_room, self._longest - length)
         if length >= self.context_window:
@@ -100,12 +111,17 @@ class LocalBackend:
         def closing(tokens: Any, *_: object, **__: object) -> Any:
             return torch.full((len(tokens),), self._closing.is_set(), device=tokens.device)
 
-        sampling = {"do_sample": True, "temperature": self._temperature} if self._temperature else {"do_sample": False}
+        temperature = call.parameters.get("temperature", 0) if self._temperature is None else self._temperature
+        options: dict[str, Any] = {
+            "do_sample": bool(temperature),
+            "max_new_tokens": room,
+            "stopping_criteria": [closing],
+        }
+        if temperature:
+            options |= {"temperature": temperature, "top_p": call.parameters.get("top_p", 1.0)}
+            torch.manual_seed(int(fingerprint(call.messages, call.draw), 16))
         with torch.inference_mode():
-            inputs = inputs.to(self._device)
-            new = self._model.generate(**inputs, **sampling, max_new_tokens=room, stopping_criteria=[closing])[
-                0, length:
-            ]
+            new = self._model.generate(**inputs.to(self._device), **options)[0, length:]
         with self._tokenizing:
             text = self._tokenizer.decode(new, skip_special_tokens=True).strip()
         usage = Usage(calls=1, input_tokens=length, output_tokens=len(new))

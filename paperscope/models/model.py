@@ -1,13 +1,15 @@
 """The model as a baseline sees it, keeping a record of one question's calls."""
 
 import base64
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from paperscope.errors import ContextOverflow, PaperScopeError
 from paperscope.models.client import Client
 from paperscope.models.fit import fit
-from paperscope.models.reply import Message, Reply, Usage, total
+from paperscope.models.reply import Backend, Call, Message, Reply, Usage, texts_and_images, total
 from paperscope.records import Source
 from paperscope.text import encodable
 
@@ -18,15 +20,26 @@ _SHRINKS = 4
 class Transcript:
     """The messages of one question, each once, and which of them every call sent and got."""
 
-    def __init__(self) -> None:
+    def __init__(self, rollout: int = 0) -> None:
+        self._rollout = rollout
+        self._asked: list[tuple[list[int], Mapping[str, Any]]] = []
         self.messages: list[Message] = []
         self.calls: list[dict[str, Any]] = []
         self.cuts: list[dict[str, int]] = []
 
-    def add(self, messages: Sequence[Message], reply: Reply) -> None:
-        sent = [self._place(message) for message in messages]
-        call = {"sent": sent, "reply": self._place(reply.message), "truncated": reply.truncated}
-        self.calls.append(call | {"usage": reply.usage.model_dump()})
+    async def through(self, client: Client, call: Call) -> Reply:
+        """Make the call and record it. Asking the same thing twice gets two replies, as it would with no cache."""
+        asked = [self._place(message) for message in call.messages], call.parameters
+        draw = (self._rollout, self._asked.count(asked))
+        self._asked.append(asked)
+        reply = await client.call(replace(call, draw=draw) if any(draw) else call)
+        record = {"sent": asked[0], "reply": self._place(reply.message), "usage": reply.usage.model_dump()}
+        self.calls.append(record | {"truncated": reply.truncated, "dropped": reply.dropped})
+        return reply
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        return tuple(sorted({name for call in self.calls for name in call["dropped"]}))
 
     @property
     def usage(self) -> Usage:
@@ -56,7 +69,7 @@ class Model:
         """The reply to the sources followed by the prompt. Sources shrink evenly to fit; the prompt is never cut."""
         prompt = encodable(prompt)
         if not sources:
-            return (await self._call([{"role": "user", "content": prompt}])).text
+            return (await self._call(Call([{"role": "user", "content": prompt}]))).text
         backend = self._client.backend
         sources = [Source(text=encodable(s.text), heading=encodable(s.heading), images=s.images) for s in sources]
         budget = backend.context_window - backend.reply_room - backend.count(prompt) - _TEMPLATE_TOKENS
@@ -65,7 +78,7 @@ class Model:
             if any(source.text for source in sources) and not any(source.text for source in fitted):
                 break
             try:
-                reply = await self._call([{"role": "user", "content": _content(fitted, prompt)}])
+                reply = await self._call(Call([{"role": "user", "content": _content(fitted, prompt)}]))
             except ContextOverflow:  # the service counts differently, or has a smaller window than we were told
                 used = sum(backend.count(s.heading + s.text) + backend.image_tokens * len(s.images) for s in fitted)
                 budget = min(budget, used) * 3 // 5
@@ -78,19 +91,23 @@ class Model:
             f"Check --context-window (now {backend.context_window}) and --max-tokens."
         )
 
-    async def _call(self, messages: Sequence[Message], keep: Callable[[Reply], bool] | None = None) -> Reply:
-        messages = [
-            m | {"content": encodable(m["content"])} if isinstance(m.get("content"), str) else m for m in messages
+    async def _call(self, call: Call) -> Reply:
+        sendable = [
+            m | {"content": encodable(m["content"])} if isinstance(m.get("content"), str) else m for m in call.messages
         ]
-        reply = await self._client.call(messages, keep)
-        self._transcript.add(messages, reply)
-        return reply
+        return await self._transcript.through(self._client, replace(call, messages=sendable))
 
     @property
     def _client(self) -> Client:
         if not self._declared:
             raise PaperScopeError('This baseline calls the model, so its @uses(…) must name "model".')
         return self._declared
+
+
+def tokens_in(call: Call, backend: Backend) -> int:
+    texts, images = texts_and_images(call.messages)
+    tools = [json.dumps(tool) for tool in call.parameters.get("tools", ())]
+    return sum(backend.count(encodable(text)) + 8 for text in texts + tools) + images * backend.image_tokens
 
 
 def image_part(png: bytes) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What passes between the client and the backends that do the calling."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from paperscope.errors import ServiceError
@@ -34,34 +35,85 @@ class Reply(Record):
     usage: Usage
     truncated: bool = False
     """It stopped at the token limit."""
+    dropped: tuple[str, ...] = ()
+    """Parameters that were left out because the model refuses them."""
 
     @property
     def text(self) -> str:
         return str(self.message.get("content") or "")
 
 
-class TransientError(ServiceError):
-    """A fault that another try may not meet. `wait` is the pause that the service asked for, in seconds."""
+@dataclass(frozen=True)
+class Call:
+    messages: Sequence[Message]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    """Tools and sampling for this call. What the user set takes precedence."""
+    draw: tuple[object, ...] = ()
+    """Tells apart equal requests that must each get a reply of their own, as rollouts must."""
+    in_loop: bool = False
+    """The next call will repeat these messages, so the provider should cache them."""
+    keep: Callable[[Reply], bool] | None = None
+    """Whether the reply is fit to be cached."""
+    rehearsal: Message | None = None
+    """What a dry run takes the reply to be."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
+
+class TransientError(ServiceError):
+    """A fault that another try may not meet."""
+
+    def __init__(self, message: str, *, wait: float | None = None, busy: bool = False, billed: bool = True) -> None:
         super().__init__(message)
         self.wait = wait
+        """The pause that the service asked for, in seconds."""
+        self.busy = busy
+        """The service wants fewer calls."""
+        self.billed = billed
+        """The service may have done the work, though no reply came."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    """US dollars."""
+
+    input_token: float = 0
+    output_token: float = 0
+    call: float = 0
 
 
 class Backend(Protocol):
     context_window: int
     reply_room: int
     """The tokens of the window that are kept free for the reply."""
+    longest_reply: int | None
     vision: bool
     image_tokens: int
+    calls_tools: bool
+    concurrent: bool
+    rates: Rates | None
+    """The usual price, if it is known."""
+    top_rates: Rates | None
+    """The dearest tier, which long prompts and cache writes pay."""
     identity: dict[str, Any]
-    """Everything, besides the messages, that shapes a reply. It holds no secret."""
+    """Everything, besides the call, that shapes a reply. It holds no secret."""
 
     def count(self, text: str) -> int: ...
 
-    async def complete(self, messages: Sequence[Message]) -> Reply: ...
+    async def complete(self, call: Call, limit: int | None) -> Reply:
+        """`limit` is a bound on the reply's tokens that must be kept to."""
 
     def unload(self) -> None:
         """Free the memory that the next model may need."""
 
     async def close(self) -> None: ...
+
+
+def texts_and_images(messages: Iterable[Message]) -> tuple[list[str], int]:
+    """All that a model reads in the messages: their texts, and how many images."""
+    texts, images = [], 0
+    for message in messages:
+        content = message.get("content") or ""
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        texts += [part["text"] for part in parts if part["type"] == "text"]
+        images += sum(part["type"] != "text" for part in parts)
+        texts += [str(message[key]) for key in ("tool_calls", "reasoning_content") if message.get(key)]
+    return texts, images

@@ -1,10 +1,12 @@
 """How a model is to be called."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
+from paperscope.errors import PaperScopeError
 from paperscope.records import Record
 
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -33,3 +35,24 @@ class ModelSettings(Record):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it must be a URL like http://localhost:8000/v1")
         return url.strip().rstrip("/")
+
+
+def model_settings(name: str, price: str | None, flag_prefix: str = "", **fields: Any) -> ModelSettings:
+    prices = price and re.split(r"\s*[,/]\s*|\s+", price.replace("$", "").strip())
+    if prices is not None and len(prices) != 2:
+        raise PaperScopeError(
+            f"--{flag_prefix}price takes the dollars for a million input and output tokens, as in 0.15,0.60."
+        )
+    try:
+        return ModelSettings.model_validate({"name": name.strip(), "price": prices, **fields})
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = str(first["loc"][0]).replace("_", "-")
+        flag = (flag_prefix.rstrip("-") or "model") if field == "name" else flag_prefix + field
+        raise PaperScopeError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from None
+
+
+def judge_settings(name: str | None, api_base: str | None, price: str | None, timeout: float) -> ModelSettings | None:
+    if name is None and (api_base or price):
+        raise PaperScopeError("--judge-api-base and --judge-price need --judge to name the judge.")
+    return None if name is None else model_settings(name, price, "judge-", api_base=api_base, timeout=timeout)

@@ -31,26 +31,6 @@ def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
 
 
-def print_summary(summary: Summary) -> None:
-    counts = {name: getattr(summary, name) for name in ("scored", "unscored", "excluded", "failed")}
-    lines = [
-        f"{summary.total} questions{' (a sample)' * summary.partial}: "
-        + ", ".join(f"{count} {name}" for name, count in counts.items() if count),
-        ", ".join(f"{name} {number(value)}" for name, value in summary.metrics.items() if name != summary.metric),
-        *(f"{name}: {number(part.score)} ({part.scored})" for name, part in summary.subtasks.items()),
-        "An offline stand-in; --judge gives the benchmark's score." * (summary.stand_in and summary.scored > 0),
-        f"Sources were shortened to fit for {summary.shortened} questions." * (summary.shortened > 0),
-        f"Replies hit the token limit for {summary.truncated} questions." * (summary.truncated > 0),
-        f"Cost: {dollars(summary.cost)}"
-        + f", and {dollars(summary.judge_cost)} for {summary.judge}" * bool(summary.judge),
-        f"Run: {summary.run}",
-    ]
-    system = ", ".join(filter(None, (summary.task, summary.baseline, summary.model)))
-    out = console()
-    out.print(printable(f"{system}: {summary.metric} {number(summary.score)}"), style="bold", soft_wrap=True)
-    out.print(printable("".join(f"  {line}\n" for line in lines if line)), soft_wrap=True)
-
-
 def print_boards(boards: Sequence[Board]) -> None:
     out = console()
     for board in boards:

@@ -1,19 +1,24 @@
 """Putting one question to a baseline. Nothing here can reach the gold."""
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from paperscope.data.catalog import Catalog
 from paperscope.environment import redact
 from paperscope.errors import FatalServiceError, PaperScopeError
 from paperscope.models.client import Client
 from paperscope.models.model import Model, Transcript
+from paperscope.models.reply import total
 from paperscope.parse.library import Library
 from paperscope.plugins import Baseline, Context
 from paperscope.records import Answer, Paper, Question
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Answered
+from paperscope.scoring.citations import citations, was_seen
 from paperscope.tools.corpus import Corpus
+from paperscope.tools.web import Web
 
 if TYPE_CHECKING:
     from paperscope.index.search import Index
@@ -22,34 +27,51 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Answerer:
     baseline: Baseline
+    options: dict[str, Any]
     client: Client | None
+    catalog: Catalog
     library: Library | None
     index: "Index | None"
+    web: Client | None
     cited: dict[str, tuple[Paper, ...]]
     """By question id, for a baseline that declares the need."""
 
-    async def answer(self, question: Question, run: Run) -> Answered:
+    async def answer(self, question: Question, rollout: int, run: Run) -> Answered:
         """Answer, and write everything that happened to the run."""
-        transcript, evidence = Transcript(), list[dict[str, Any]]()
+        answered, details = await self.attempt(question, rollout)
+        details["messages"] = [run.with_images_saved(message) for message in details["messages"]]
+        run.answer_log.append(answered.model_dump() | details)
+        return answered
+
+    async def attempt(self, question: Question, rollout: int) -> tuple[Answered, dict[str, Any]]:
+        transcript, searches, evidence = Transcript(rollout), Transcript(), list[dict[str, Any]]()
         context = Context(
             model=Model(self.client, transcript),
-            corpus=Corpus(self.library, self.index, evidence),
+            corpus=Corpus(self.library, self.index, evidence, Web(self.web, searches) if self.web else None),
             cited=self.cited.get(question.id, ()),
         )
         answer, error, start = None, None, time.monotonic()
         try:
-            answer = _checked(await self.baseline.solve(question, context))
+            answer = _checked(await self.baseline.solve(question, context, **self.options))
         except FatalServiceError:
             raise
         except Exception as failure:  # a fault in a plug-in costs its question, and no other
             error = described(failure)
+        pages = defaultdict(set)
+        for shown in evidence:
+            pages[shown["paper"]].add(shown.get("page"))
+        cited = citations(answer.text, self.catalog.by_id) if answer and (self.index or self.web) else []
         answered = Answered(
             id=question.id,
+            rollout=rollout,
             answer=answer,
             error=error,
-            usage=transcript.usage,
+            usage=total((transcript.usage, searches.usage)),
             truncated=any(call["truncated"] for call in transcript.calls),
             shortened=bool(transcript.cuts),
+            dropped=transcript.dropped,
+            seen=self._papers_seen(evidence),
+            citations=(sum(was_seen(citation, pages) for citation in cited), len(cited)),
         )
         details = {
             "question": question.text,
@@ -58,10 +80,20 @@ class Answerer:
             "evidence": evidence,
             "cuts": transcript.cuts,
             "calls": transcript.calls,
-            "messages": [run.with_images_saved(message) for message in transcript.messages],
+            "messages": transcript.messages,
         }
-        run.answer_log.append(answered.model_dump() | details)
-        return answered
+        return answered, details
+
+    def repriced(self, answered: Answered) -> Answered:
+        if not self.client or self.web:  # a search's cost is not in the tokens
+            return answered
+        return answered.model_copy(update={"usage": self.client.priced(answered.usage)})
+
+    def _papers_seen(self, evidence: list[dict[str, Any]]) -> tuple[str, ...] | None:
+        if self.web:
+            pages = (Web.paper(shown["paper"], shown["title"], self.catalog) for shown in evidence)
+            return tuple(dict.fromkeys(paper.id for paper in pages if paper))
+        return tuple(dict.fromkeys(shown["paper"] for shown in evidence)) if self.index else None
 
 
 def described(failure: Exception) -> str:
@@ -69,6 +101,8 @@ def described(failure: Exception) -> str:
 
 
 def _checked(answer: object) -> Answer:
+    if isinstance(answer, str):
+        return Answer(text=answer)
     if not isinstance(answer, Answer):
-        raise PaperScopeError(f"The baseline returned {type(answer).__name__}. Return Answer(text=…).")
+        raise PaperScopeError(f"The baseline returned {type(answer).__name__}. Return a string or an Answer.")
     return answer

@@ -11,9 +11,10 @@ from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from paperscope.errors import PaperScopeError, unknown
+from paperscope.models.money import Ledger
 from paperscope.models.reply import Message
 from paperscope.records import Record
-from paperscope.runs.records import FORMAT, Answered, Manifest, Scored, Summary
+from paperscope.runs.records import FORMAT, Answered, Attempt, Manifest, Scored, Summary
 from paperscope.storage import Log, read_json, slug, write_bytes, write_json
 
 R = TypeVar("R", bound=Record)
@@ -25,6 +26,8 @@ class Run:
         self.name = folder.name
         self.manifest = manifest
         self.answer_log = Log(folder / "answers.jsonl")
+        self.spend_log = Log(folder / "spend.jsonl")
+        self.ledger = Ledger(self.spend_log)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -33,9 +36,7 @@ class Run:
     @classmethod
     def start(cls, results: Path, manifest: Manifest) -> Self:
         """The run with this identity, which may hold answers already."""
-        model = (manifest.system.model_name or "").rpartition("/")[2]
-        parts = (slug(manifest.task), slug(manifest.system.baseline), slug(model), manifest.identity[:10])
-        folder = results / "runs" / "_".join(filter(None, parts))
+        folder = run_folder(results, manifest)
         if (folder / "run.json").exists():
             first = cls.open(folder).manifest
             manifest = manifest.model_copy(update={"created": first.created, "versions": first.versions})
@@ -51,15 +52,15 @@ class Run:
         with lock:
             yield
 
-    def answers(self) -> dict[str, Answered]:
-        """The last line for each question, without its transcript."""
-        return {answer.id: answer for answer in _light(Answered, self.answer_log)}
+    def answers(self) -> dict[Attempt, Answered]:
+        """The last line for each question and rollout, without its transcript."""
+        return {(answer.id, answer.rollout): answer for answer in _light(Answered, self.answer_log)}
 
     def score_log(self, scorer: str) -> Log:
         return Log(self.folder / "scores" / f"{scorer}.jsonl")
 
-    def scores(self, scorer: str) -> dict[str, Scored]:
-        return {score.id: score for score in _light(Scored, self.score_log(scorer))}
+    def scores(self, scorer: str) -> dict[Attempt, Scored]:
+        return {(score.id, score.rollout): score for score in _light(Scored, self.score_log(scorer))}
 
     def save_summary(self, scorer: str, summary: Summary) -> None:
         write_json(self.folder / "scores" / f"{scorer}.json", summary.model_dump())
@@ -82,6 +83,13 @@ class Run:
         if not (self.folder / name).exists():
             write_bytes(self.folder / name, png)
         return {"type": "image_url", "image_url": {"url": name}}
+
+
+def run_folder(results: Path, manifest: Manifest) -> Path:
+    model = (manifest.system.model_name or "").rpartition("/")[2]
+    shard = "shard-{}-of-{}".format(*manifest.shard) if manifest.shard else ""
+    parts = (slug(manifest.task), slug(manifest.system.baseline), slug(model), manifest.identity[:10], shard)
+    return results / "runs" / "_".join(filter(None, parts))
 
 
 def run_folders(results: Path) -> list[Path]:

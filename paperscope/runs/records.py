@@ -7,6 +7,8 @@ from paperscope.records import Answer, Record
 from paperscope.storage import fingerprint
 
 FORMAT = 1
+Attempt = tuple[str, int]
+"""A question's id, and which rollout."""
 
 
 class System(Record):
@@ -14,7 +16,11 @@ class System(Record):
 
     baseline: str
     baseline_source: str | None = None
+    options: dict[str, Any] = {}
+    """The baseline's keyword arguments."""
     model: dict[str, Any] | None = None
+    rollouts: int = 1
+    web_search: str | None = None
     gold_context: bool = False
     """The baseline is handed the papers that a row cites."""
     corpus: str | None = None
@@ -60,7 +66,11 @@ class Manifest(Record):
     """The id and a fingerprint of the text of each question in the run."""
     available: int
     """How many rows the task file has."""
+    shard: tuple[int, int] | None = None
+    """Which part of how many. `inputs` is that of the whole run, and `questions` only this part's."""
     coverage: Coverage | None = None
+    config: dict[str, Any] = {}
+    """The flags that repeat the run, for `--config`. Like `dataset.folder`, they may hold local paths."""
     created: str
     versions: dict[str, str]
 
@@ -73,19 +83,30 @@ class Answered(Record):
     """The part of a line of `answers.jsonl` that scoring needs."""
 
     id: str
+    rollout: int = 0
     answer: Answer | None = None
     error: str | None = None
     usage: Usage = Usage()
     truncated: bool = False
     shortened: bool = False
+    dropped: tuple[str, ...] = ()
+    seen: tuple[str, ...] | None = None
+    """The papers that retrieval showed, or None for a baseline that does not retrieve."""
+    citations: tuple[int, int] = (0, 0)
+    """How many of its citations point at something that it saw, of how many."""
 
 
 class Scored(Record):
     """The part of a line of a scores file that adds up."""
 
     id: str
+    rollout: int = 0
     basis: str
     """A fingerprint of the answer and the gold, so that a score is reused only for the same pair."""
+    subtask: str | None = None
+    paper_set: str
+    """Shared by the questions that rest on the same papers, which are not independent."""
+    dropped: tuple[str, ...] = ()
     metrics: dict[str, float] | None = None
     error: str | None = None
     usage: Usage = Usage()
@@ -117,6 +138,16 @@ class Summary(Record):
     failed: int
     cost: float | None
     judge_cost: float | None
+    new_cost: float | None = 0
+    """What the command that wrote this summary spent, where `cost` is what all the answers took."""
+    new_judge_cost: float | None = 0
+    rollouts: int = 1
+    diagnosis: dict[str, float] = {}
+    stops: dict[str, int] = {}
+    """How many answers ended for each reason, for agents."""
+    dropped: tuple[str, ...] = ()
+    """Parameters that the model refused."""
+    judge_dropped: tuple[str, ...] = ()
     input_tokens: int
     output_tokens: int
     truncated: int
@@ -127,6 +158,8 @@ class Summary(Record):
     gold_context: bool
     partial: bool
     """The run covers only a sample of the task file."""
+    scorer: str
+    """The name of its files under `scores/`."""
     takes_judge: bool
     judge_settings: dict[str, Any] | None
     task_version: int

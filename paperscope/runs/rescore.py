@@ -1,14 +1,12 @@
 """Scoring with no new answer: a stored run, or anyone's predictions file."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from paperscope.data.dataset import Dataset, open_dataset
 from paperscope.data.items import Item
 from paperscope.data.predictions import read_predictions
 from paperscope.errors import PaperScopeError
-from paperscope.models.client import Client
 from paperscope.models.reply import Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.plugins import Task, load_task, load_tasks
@@ -18,6 +16,7 @@ from paperscope.runs.manifest import describe, text_key
 from paperscope.runs.records import Answered, Summary, System
 from paperscope.runs.runner import drive
 from paperscope.runs.scoring import Scorer
+from paperscope.runs.services import Services, Spending
 
 
 def dataset_of(run: Run) -> Dataset:
@@ -61,7 +60,7 @@ def import_predictions(
         run = Run.start(results, describe(dataset, task, items[task], system, predictions))
         with run.locked():
             stored = run.answers()
-            for question in (item.question for item in items[task] if item.question.id not in stored):
+            for question in (item.question for item in items[task] if (item.question.id, 0) not in stored):
                 answer = Answer(text=predictions.get(question.id, ""))
                 answered = Answered(id=question.id, answer=answer, usage=Usage(cost=None))
                 run.answer_log.append(answered.model_dump() | {"question": question.text, "subtask": question.subtask})
@@ -70,11 +69,14 @@ def import_predictions(
 
 
 async def rescore(
-    runs: Sequence[Run], dataset: Dataset, judge: ModelSettings | None, concurrency: int
+    runs: Sequence[Run], dataset: Dataset, judge: ModelSettings | None, spending: Spending
 ) -> AsyncIterator[Summary]:
-    async with Client(judge, concurrency) if judge else nullcontext() as client:
+    async with Services(spending) as services:
+        client = await services.connect(judge, "judge") if judge else None
+        for run in runs:
+            services.count_earlier(run, [client])
         for run in runs:
             items = items_of(run, dataset)
             with run.locked():
                 scorer = Scorer(run, load_task(run.manifest.task), items, dataset.catalog, client)
-                yield await drive(run, items, None, scorer, concurrency)
+                yield await drive(run, None, scorer, services)

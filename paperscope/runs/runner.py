@@ -7,13 +7,18 @@ from typing import TypeVar
 
 from paperscope.data.items import Item
 from paperscope.errors import FatalServiceError
+from paperscope.models.reply import total
 from paperscope.runs.answering import Answerer
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Summary
 from paperscope.runs.scoring import Scorer
+from paperscope.runs.services import Services
+from paperscope.runs.tally import tally
 from paperscope.terminal import progress, say, warn
 
 T = TypeVar("T")
+GRACE = 30
+"""Seconds that calls in flight are given to end after an interruption."""
 
 
 class Stopped(FatalServiceError):
@@ -24,58 +29,78 @@ class Stopped(FatalServiceError):
         self.summary = summary
 
 
-async def for_each(things: Sequence[T], work: Callable[[T], Awaitable[None]], concurrency: int) -> None:
-    """After an error nothing new starts, but work in flight, which is being paid for, ends before it is raised."""
-    queue, errors = iter(things), list[Exception]()
+async def for_each(things: Sequence[T], work: Callable[[T], Awaitable[None]], services: Services) -> None:
+    """After an error or Ctrl-C no new call starts, but those in flight, which are being paid for, may end."""
+    queue, errors = iter(things), list[BaseException]()
+
+    def stop(error: BaseException) -> None:
+        errors.append(error)
+        services.stop(str(error))
 
     async def worker() -> None:
-        for thing in queue:
+        while not errors and (thing := next(queue, None)) is not None:
             try:
                 await work(thing)
             except Exception as error:
-                errors.append(error)
-            if errors:
-                return
+                stop(error)
             await asyncio.sleep(0)  # work that never waits would otherwise be deaf to Ctrl-C
 
-    await asyncio.gather(*(worker() for _ in range(min(concurrency, len(things)))))
+    workers = [asyncio.create_task(worker()) for _ in range(services.spending.concurrency)]
+    try:
+        await asyncio.wait(workers)
+    except asyncio.CancelledError as interruption:
+        stop(interruption)
+        say(f"Stopping. Calls in flight get {GRACE} s to end; Ctrl-C again gives them up.")
+        await asyncio.wait(workers, timeout=GRACE)
+        raise
+    finally:
+        for task in workers:
+            task.cancel()
     if errors:
         raise errors[0]
 
 
-async def drive(
-    run: Run, items: Sequence[Item], answerer: Answerer | None, scorer: Scorer, concurrency: int
-) -> Summary:
+async def drive(run: Run, answerer: Answerer | None, scorer: Scorer, services: Services) -> Summary:
     """Without an answerer, only the answers that the run holds are scored."""
     answers = run.answers()
-    usable = [item for item in items if not item.problem]
-    done = [item for item in usable if (earlier := answers.get(item.question.id)) and earlier.answer]
-    done_ids = {item.question.id for item in done}
-    todo = [item for item in usable if item.question.id not in done_ids]
+    rollouts = range(run.manifest.system.rollouts)
+    attempts = [(item, rollout) for item in scorer.items if not item.problem for rollout in rollouts]
+    done = {attempt for attempt, answered in answers.items() if answered.answer}
+    attempts.sort(key=lambda attempt: (attempt[0].question.id, attempt[1]) not in done)
     if answerer and done:
-        say(f"{run.name}: {len(done)} of {len(usable)} answers are already there.")
+        say(f"{run.name}: {len(done)} of {len(attempts)} answers are already there.")
+    services.charge_to(run.ledger)
+    errors, headline = Counter[str](), [0.0, 0]
 
-    async def step(item: Item) -> None:
-        name = item.question.id
-        if answerer and name not in done_ids:
-            answers[name] = await answerer.answer(item.question, run)
-        if name in answers and (answer := answers[name].answer):
-            await scorer.score(item, answer)
+    async def step(attempt: tuple[Item, int]) -> None:
+        item, rollout = attempt
+        key = (item.question.id, rollout)
+        if answerer and key not in done:
+            answers[key] = await answerer.answer(item.question, rollout, run)
+        answered = answers.get(key)
+        scored = await scorer.score(item, rollout, answered.answer) if answered and answered.answer else None
+        if error := (answered.error or (scored and scored.error)) if answered else "Not answered yet.":
+            errors[str(error)] += 1
+        if scored and scored.metrics and scorer.way.metric in scored.metrics:
+            headline[:] = headline[0] + scored.metrics[scorer.way.metric], headline[1] + 1
+        spent = total(run.ledger.new.values()).cost
+        so_far = f"score {headline[0] / headline[1]:.1f}, " if headline[1] else ""
+        bar.set_postfix_str(
+            f"{so_far}spent {'?' if spent is None else f'${spent:.2f}'}, failed {errors.total()}", False
+        )
         bar.update()
 
     fatal = None
-    with progress(f"{run.manifest.task}, {run.manifest.system.baseline}", len(usable), "question") as bar:
+    with progress(f"{run.manifest.task}, {run.manifest.system.baseline}", len(attempts), "answer") as bar:
         try:
-            await for_each(done + todo, step, concurrency)
+            await for_each(attempts, step, services)
         except FatalServiceError as error:
             fatal = str(error)
-    summary = scorer.summarise(answers, answerer.client if answerer else None)
+    if answerer and answerer.client:  # a price may have been given since the earlier answers were made
+        answers = {key: answerer.repriced(answered) for key, answered in answers.items()}
+    summary = tally(run, scorer.task, scorer.items, scorer.way, answers, scorer.current(answers))
     if fatal:
         raise Stopped(fatal, summary)
-    errors = [
-        answers[item.question.id].error if item.question.id in answers else "Not answered yet." for item in usable
-    ]
-    errors += [scored.error for scored in scorer.scores.values()]
-    for cause, count in Counter(filter(None, errors)).most_common(3):
-        warn(f"{count} of {len(usable)} questions failed: {cause}")
+    for cause, count in errors.most_common(3):
+        warn(f"{count} of {len(attempts)} answers failed: {cause}")
     return summary

@@ -7,7 +7,7 @@ from typing import Any
 from paperscope.data.catalog import Catalog
 from paperscope.errors import ServiceError
 from paperscope.models.model import Model
-from paperscope.models.reply import Reply
+from paperscope.models.reply import Call, Reply
 from paperscope.records import Answer, Paper
 from paperscope.scoring.listing import listed_papers
 from paperscope.scoring.verdicts import Scales, read_verdict
@@ -60,8 +60,10 @@ class Grader:
                 return str(error)
             return "it was cut off at the token limit" if reply.truncated else None
 
+        lowest = {"role": "assistant", "content": json.dumps({name: low for name, (low, _) in scales.items()})}
         for _ in range(_ASKS):
-            reply = await self._judge._call(messages, keep=lambda reply: not problem(reply))
+            call = Call(messages, {"temperature": 0}, keep=lambda reply: not problem(reply), rehearsal=lowest)
+            reply = await self._judge._call(call)
             if not (why := problem(reply)):
                 return read_verdict(reply.text, scales, candidate)
             messages = [

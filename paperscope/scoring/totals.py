@@ -1,6 +1,7 @@
 """How scores add up: within a task, and across the four."""
 
 from collections.abc import Mapping, Sequence
+from math import comb
 from statistics import fmean
 
 # Not stated by the benchmark: fitted to its 16 published rows, which they reproduce to 0.01.
@@ -21,3 +22,8 @@ def overall(scores: Mapping[str, float]) -> float | None:
     if not WEIGHTS.keys() <= scores.keys():
         return None
     return sum(weight * scores[task] for task, weight in WEIGHTS.items())
+
+
+def best_of(k: int, scores: Sequence[float]) -> float:
+    """The expected best of k of these scores, drawn without replacement. For right-or-wrong scores it is pass@k."""
+    return sum(score * (comb(below, k - 1) / comb(len(scores), k)) for below, score in enumerate(sorted(scores)))

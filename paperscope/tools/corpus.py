@@ -9,6 +9,7 @@ from paperscope.errors import PaperScopeError
 from paperscope.parse.library import Library
 from paperscope.parse.pdf import render
 from paperscope.records import Box, Element, Hit, Kind, Paper
+from paperscope.tools.web import Web
 
 if TYPE_CHECKING:
     from paperscope.index.search import Index
@@ -18,7 +19,10 @@ _WORKER = ThreadPoolExecutor(1)  # PyMuPDF must stay on one thread, and the even
 
 
 class Corpus:
-    def __init__(self, library: Library | None, index: "Index | None", evidence: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, library: Library | None, index: "Index | None", evidence: list[dict[str, Any]], web: Web | None = None
+    ) -> None:
+        self._web = web
         self._declared_library = library
         self._declared_index = index
         self._evidence = evidence
@@ -30,10 +34,14 @@ class Corpus:
 
     async def search(self, query: str, k: int = 10, *, kinds: Collection[Kind] = ()) -> list[Hit]:
         """The best passages, figures and tables."""
+        if self._web:
+            return self._noted(await self._web.search(query, k))
         return self._noted(await _off_loop(lambda: self._index.search(query, k, kinds)))
 
     async def search_papers(self, query: str, k: int = 10) -> list[Hit]:
         """The best papers, each with its best passage."""
+        if self._web:
+            return self._noted(await self._web.search(query, k))
         return self._noted(await _off_loop(lambda: self._index.search_papers(query, k)))
 
     async def read(self, paper: str) -> list[Element]:

@@ -1,0 +1,117 @@
+"""A dry run: the baselines really run, against a model that only counts what it is sent."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from paperscope.data.dataset import open_dataset
+from paperscope.data.items import Item
+from paperscope.errors import PaperScopeError
+from paperscope.models.client import Client
+from paperscope.models.model import tokens_in
+from paperscope.models.money import Ledger
+from paperscope.models.reply import Call, Reply, Usage, total
+from paperscope.records import Record
+from paperscope.runs.folder import Run, run_folder
+from paperscope.runs.jobs import plan_jobs
+from paperscope.runs.options import Options
+from paperscope.runs.plan import Planned, plan_runs
+from paperscope.runs.scoring import Scorer
+from paperscope.runs.services import Services
+from paperscope.storage import fingerprint
+from paperscope.terminal import progress
+
+SAMPLE = 100
+REPLY_TOKENS = 500
+SHORT_REPLY_TOKENS = 100  # a tool call, a plan or a verdict
+
+
+class Estimate(Record):
+    """What is still to be spent on a run. Finished answers and cached replies are free."""
+
+    run: str
+    task: str
+    baseline: str
+    model: str | None
+    judge: str | None
+    total: int
+    to_answer: int
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    judge_calls: int
+    judge_input_tokens: int
+    judge_output_tokens: int
+    judge_cost: float | None
+
+
+class Rehearsal(Client):
+    async def call(self, call: Call) -> Reply:
+        if reply := self.cached(call):
+            return reply
+        written = min(SHORT_REPLY_TOKENS if call.rehearsal else REPLY_TOKENS, self.backend.reply_room)
+        read, rates = tokens_in(call, self.backend), self.rates
+        cost = rates.call + read * rates.input_token + written * rates.output_token if rates else None
+        usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
+        self.ledger.settle(self.role, usage, None)
+        return Reply(message=call.rehearsal or {"role": "assistant", "content": "word " * written}, usage=usage)
+
+    async def probe(self, occasion: str) -> None:
+        pass
+
+
+async def estimate(options: Options) -> AsyncIterator[Estimate]:
+    dataset = open_dataset(options.data, options.corpus, options.revision)
+    jobs = plan_jobs(options, dataset)
+    async with Services(options.spending(), Rehearsal) as services:
+        for plan in await plan_runs(options, dataset, jobs, services):
+            run = Run(run_folder(options.results, plan.manifest), plan.manifest)
+            judge = plan.judge if plan.job.task.judged_metric else None
+            scorer = Scorer(run, plan.job.task, plan.job.items, dataset.catalog, judge)
+            yield await _estimate(replace(plan, judge=judge), run, scorer, services)
+
+
+async def _estimate(plan: Planned, run: Run, scorer: Scorer, services: Services) -> Estimate:
+    answers = {key: answered.answer for key, answered in run.answers().items() if answered.answer}
+    attempts = [(item, rollout) for item in plan.job.usable for rollout in range(plan.manifest.system.rollouts)]
+    unanswered = [(item, rollout) for item, rollout in attempts if (item.question.id, rollout) not in answers]
+    unjudged = [
+        (item, rollout)
+        for item, rollout in attempts
+        if (answer := answers.get((item.question.id, rollout))) and not scorer.stored(item, rollout, answer)
+    ]
+
+    async def rehearse(group: list[tuple[Item, int]]) -> tuple[Usage, Usage]:
+        services.charge_to(ledger := Ledger())
+        sample = sorted(group, key=lambda attempt: fingerprint(attempt[0].question.id, attempt[1]))[:SAMPLE]
+        with progress(f"Estimating {plan.job.task.name}, {plan.job.baseline.name}", len(sample), "answer") as bar:
+            for item, rollout in sample:
+                if not (answer := answers.get((item.question.id, rollout))):
+                    answered, _ = await plan.answerer.attempt(item.question, rollout)
+                    if not (answer := answered.answer):
+                        raise PaperScopeError(f"The {plan.job.baseline.name} baseline failed: {answered.error}")
+                if plan.judge and item.gold:
+                    await scorer.grade(item, rollout, answer)
+                bar.update()
+        factor = len(group) / max(len(sample), 1)
+        searches = ledger.new["search"].model_copy(update={"calls": 0, "input_tokens": 0, "output_tokens": 0})
+        return _scaled(total((ledger.new["model"], searches)), factor), _scaled(ledger.new["judge"], factor)
+
+    model, judged = await rehearse(unanswered)
+    judged = total((judged, (await rehearse(unjudged if plan.judge else []))[1]))
+    return Estimate(
+        run=run.name,
+        task=plan.job.task.name,
+        baseline=plan.job.baseline.name,
+        model=plan.manifest.system.model_name,
+        judge=plan.judge.settings.name if plan.judge else None,
+        total=len(plan.job.items),
+        to_answer=len(unanswered),
+        **model.model_dump(),
+        **{f"judge_{name}": value for name, value in judged.model_dump().items()},
+    )
+
+
+def _scaled(usage: Usage, factor: float) -> Usage:
+    counts = {name: round(count * factor) for name, count in usage.model_dump(exclude={"cost"}).items()}
+    return Usage(**counts, cost=usage.cost and usage.cost * factor)

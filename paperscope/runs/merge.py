@@ -1,0 +1,100 @@
+"""Joining the shards of a run."""
+
+import json
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from paperscope.data.dataset import Dataset
+from paperscope.errors import PaperScopeError
+from paperscope.plugins import load_task
+from paperscope.runs.folder import Run
+from paperscope.runs.records import Summary
+from paperscope.runs.rescore import items_of
+from paperscope.runs.scoring import Way, still_valid
+from paperscope.runs.tally import tally
+from paperscope.storage import Log
+from paperscope.terminal import warn
+
+
+def whole_runs(parts: Sequence[Run]) -> list[list[Run]]:
+    """The parts sorted into runs, each complete."""
+    groups = defaultdict(list)
+    for part in parts:
+        if not part.manifest.shard:
+            raise PaperScopeError(f"{part.name} is not a shard. Name only runs that were made with --shard.")
+        groups[part.manifest.identity, part.manifest.shard[1]].append(part)
+    for (_, count), group in groups.items():
+        numbers = Counter(part.manifest.shard[0] for part in group if part.manifest.shard)
+        if twice := [number for number, times in numbers.items() if times > 1]:
+            raise PaperScopeError(f"The parts overlap: shard {twice[0]}/{count} of {group[0].name} is given twice.")
+        if gaps := [number for number in range(1, count + 1) if number not in numbers]:
+            problem = f"{group[0].name} is missing {len(gaps)} of its {count} shards (first: {gaps[0]}/{count})."
+            strangers = [part for part in parts if part not in group and part.manifest.task == group[0].manifest.task]
+            if strangers:
+                problem += f" {strangers[0].name} has other settings: {_difference(group[0], strangers[0])}."
+            raise PaperScopeError(f"{problem} Run every shard with the same flags, and name them all.")
+    return list(groups.values())
+
+
+def _difference(a: Run, b: Run) -> str:
+    def settings(run: Run) -> dict[str, object]:
+        system, shard = run.manifest.system, run.manifest.shard
+        own = {"questions": run.manifest.inputs, "the number of shards": shard and shard[1]}
+        return system.model_dump(exclude={"model"}) | (system.model or {}) | own
+
+    first, second = settings(a), settings(b)
+    return ", ".join(name for name in first | second if first.get(name) != second.get(name))
+
+
+def merge(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
+    """The run that one machine would have made, with a summary for each way in which every part was scored."""
+    with ExitStack() as locks:
+        for part in parts:
+            locks.enter_context(part.locked())
+            _require_finished(part, dataset)
+        questions = dict(sorted(pair for part in parts for pair in part.manifest.questions.items()))
+        run = Run.start(results, parts[0].manifest.model_copy(update={"shard": None, "questions": questions}))
+        locks.enter_context(run.locked())
+        _join([part.answer_log for part in parts], run.answer_log)
+        if not run.spend_log.path.exists():
+            _join([part.spend_log for part in parts], run.spend_log, keyed=False)
+        for part in parts:
+            if (part.folder / "images").is_dir():
+                shutil.copytree(part.folder / "images", run.folder / "images", dirs_exist_ok=True)
+
+        stored = [{s.scorer: s for s in part.summaries()} for part in parts if part.manifest.questions]
+        # A part whose rows are all broken or blind has no scores to agree with.
+        names = [set(own) for own in stored if set(own) != {"blind"}] or [{"blind"}]
+        common = {name: summary for own in stored for name, summary in own.items() if all(name in n for n in names)}
+        if not common:
+            warn(f"The parts were not scored alike. Score the whole with `paperscope score {run.name}`.")
+        task, items, answers, summaries = load_task(run.manifest.task), items_of(run, dataset), run.answers(), []
+        for name, summary in common.items():
+            _join([part.score_log(name) for part in parts], run.score_log(name))
+            way = Way(name, summary.metric, summary.judge_settings)
+            summaries.append(tally(run, task, items, way, answers, still_valid(run.scores(name), items, answers)))
+        return summaries
+
+
+def _require_finished(part: Run, dataset: Dataset) -> None:
+    done = {key for key, answered in part.answers().items() if answered.answer}
+    rollouts = range(part.manifest.system.rollouts)
+    wanted = {(item.question.id, n) for item in items_of(part, dataset) if not item.problem for n in rollouts}
+    if gaps := wanted - done:
+        raise PaperScopeError(f"{part.name} is missing {len(gaps)} answers. Run its command again to finish it.")
+
+
+def _join(sources: list[Log], target: Log, *, keyed: bool = True) -> None:
+    """Append the lines. A finished question that the target has already keeps its own."""
+
+    def key(line: dict[str, object]) -> str:
+        return json.dumps([line["id"], line["rollout"]])
+
+    finished = {key(line) for line in target if keyed and not line["error"]}
+    for source in sources:
+        for line in source:
+            if not keyed or key(line) not in finished:
+                target.append(line)

@@ -1,0 +1,147 @@
+"""From jobs to runs that are ready to start: models reached, papers at hand, index built."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from paperscope.data.dataset import Dataset
+from paperscope.environment import redact
+from paperscope.fetch.supply import open_library
+from paperscope.models.client import Client
+from paperscope.models.settings import ModelSettings
+from paperscope.parse.library import Library
+from paperscope.records import Paper
+from paperscope.runs.answering import Answerer
+from paperscope.runs.coverage import coverage, require_coverage
+from paperscope.runs.jobs import Job
+from paperscope.runs.manifest import describe
+from paperscope.runs.options import Options
+from paperscope.runs.records import Manifest, System
+from paperscope.runs.services import Services
+from paperscope.storage import fingerprint
+from paperscope.terminal import warn
+from paperscope.tools.web import SearchBackend
+
+if TYPE_CHECKING:
+    from paperscope.index.search import Index
+
+
+@dataclass(frozen=True)
+class Planned:
+    job: Job
+    manifest: Manifest
+    answerer: Answerer
+    judge: Client | None
+
+
+async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], services: Services) -> list[Planned]:
+    """One for each job and model, a model's runs together."""
+    with_model = [job for job in jobs if "model" in job.baseline.needs]
+    clients = [await services.connect(settings, "model") for settings in options.models() if with_model]
+    judging = options.judging()
+    judge = await services.connect(judging, "judge") if judging and any(j.task.judged_metric for j in jobs) else None
+    web = None
+    if options.web_search:
+        settings = ModelSettings(name=f"{options.web_search.casefold()}/search", timeout=options.timeout)
+        web = await services.connect(settings, "search", SearchBackend(settings))
+    if options.rollouts > 1 and options.temperature == 0:
+        warn("At temperature 0 the rollouts will hardly differ.")
+
+    library, index = None, None
+    if any(job.reads for job in jobs):
+        occasion = fingerprint(list(dataset.catalog.by_id), options.encoder, options.image_encoder)
+        for client in filter(None, (*clients, judge)):
+            await client.probe(occasion)
+        library, index = _papers(options, dataset, jobs)
+
+    def planned(job: Job, client: Client | None) -> Planned:
+        own_library = library if job.reads else None
+        cited = _cited(job, own_library)
+        answerer = Answerer(
+            job.baseline,
+            job.options,
+            client,
+            dataset.catalog,
+            own_library,
+            index if job.searches else None,
+            web if job.web else None,
+            cited,
+        )
+        return Planned(job, _manifest(options, dataset, job, answerer), answerer, judge)
+
+    without_model = [planned(job, None) for job in jobs if "model" not in job.baseline.needs]
+    return without_model + [planned(job, client) for client in clients for job in with_model]
+
+
+def _papers(options: Options, dataset: Dataset, jobs: list[Job]) -> "tuple[Library, Index | None]":
+    """The papers and the index, as far as the baselines need them."""
+    searches = any(job.searches for job in jobs)
+    # All shards need the same papers, or their runs could not be told to be parts of one.
+    items = [item for job in jobs if job.gets_cited or job.searches for item in job.whole if not item.problem]
+    cited = list(dict.fromkeys(paper.id for item in items for paper in item.cited))
+    library = open_library(dataset, None if searches else cited)
+
+    def check() -> None:
+        if not options.allow_partial:
+            require_coverage(library, items, whole_corpus=searches)
+
+    check()
+    library.parse(library.papers if searches else cited)
+    check()
+    if not searches:
+        return library, None
+    from paperscope.index.build import open_index
+
+    if library.missing:
+        warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
+    return library, open_index(library, options.index())
+
+
+def _cited(job: Job, library: Library | None) -> dict[str, tuple[Paper, ...]]:
+    if not library or not job.gets_cited:
+        return {}
+    present = {paper.id for paper in library.present}
+    return {i.question.id: tuple(paper for paper in i.cited if paper.id in present) for i in job.whole if not i.problem}
+
+
+def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) -> Manifest:
+    library, index, client = answerer.library, answerer.index, answerer.client
+    # An option may well carry a key to an outside agent. It reaches the baseline whole, and no file.
+    recorded = {name: _hidden(name, value) for name, value in job.options.items()}
+    system = System(
+        baseline=job.baseline.name,
+        baseline_source=job.baseline.source,
+        options=recorded,
+        model=client.identity if client else None,
+        rollouts=options.rollouts,
+        web_search=options.web_search if job.web else None,
+        gold_context="cited" in job.baseline.needs,
+        corpus=library.fingerprint if library and index else None,
+        index=index.identity if index else {"parser": library.store.fingerprint} if library else None,
+    )
+    cited = {
+        name: [library.content_key(paper) for paper in papers] for name, papers in answerer.cited.items() if library
+    }
+    covered = coverage(library) if library else None
+    if covered and not index:  # it reads only the cited papers, so the rest of the corpus need not be here
+        needed = {paper.id for item in job.whole for paper in item.cited if job.gets_cited}
+        covered = covered.model_copy(update={"missing": {p: why for p, why in covered.missing.items() if p in needed}})
+    manifest = describe(dataset, job.task, job.whole, system, (job.task.instructions, cited), covered)
+    config = options.config(
+        task=next((spec for spec in options.task if ":" in spec and len(options.task) == 1), job.task.name),
+        baseline=job.baseline.spec,
+        model=system.model_name,
+        option=[f"{name}={json.dumps(value)}" for name, value in recorded.items()],
+        revision=dataset.revision,
+        web_search=system.web_search,
+        subtask=sorted({item.question.subtask or "" for item in job.whole}) if options.subtask else None,
+    )
+    questions = {item.question.id: manifest.questions[item.question.id] for item in job.items}
+    return manifest.model_copy(update={"shard": options.part(), "questions": questions, "config": config})
+
+
+def _hidden(name: str, value: object) -> object:
+    if isinstance(value, str) and name.casefold().endswith(("key", "token", "secret", "password")):
+        return "<hidden>"
+    text = json.dumps(value, default=repr)
+    return json.loads(text) if redact(text) == text else redact(str(value))
