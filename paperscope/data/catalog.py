@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Indel
 
 from paperscope.records import Paper
 from paperscope.storage import fingerprint
@@ -15,6 +15,7 @@ from paperscope.text import without_latex
 
 LONGEST_TITLE = 1000
 _FILLER = frozenset({"a", "an", "the", "and", "of", "for", "in", "on", "to", "with", "via"})
+_NEGATIONS = frozenset({"no", "non", "not", "without", "++"})
 
 
 def title_words(title: str) -> list[str]:
@@ -93,3 +94,18 @@ class Catalog:
             near = process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=80, limit=5)
             found = [self._by_key[other] for other, _, _ in near if same_title(text, self._by_key[other].title)]
         return found[0] if len(found) == 1 else None
+
+    def approximate(self, text: str) -> Paper | None:
+        """The one paper whose long title this is, but for a lost ending or one word more or less.
+
+        This is for the dataset's own placeholder links, never for a model's answer. No word may be exchanged.
+        """
+        key, words = title_key(text), title_words(text)
+        if len(words) < 5 or len(text) > LONGEST_TITLE:
+            return None
+        found = {other for other in self._keys if other.startswith(key)}
+        for other, _, _ in process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=85, limit=5):
+            theirs = title_words(self._by_key[other].title)
+            if words[0] == theirs[0] and Indel.distance(words, theirs) == 1 and not _NEGATIONS & ({*words} ^ {*theirs}):
+                found.add(other)
+        return self._by_key[found.pop()] if len(found) == 1 else None

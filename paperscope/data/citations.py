@@ -1,6 +1,7 @@
 """The papers that a task row cites, in each of the forms that the benchmark's generators write."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -17,20 +18,37 @@ _PLACEHOLDER = "placeholder_link_for_"
 class Citation(NamedTuple):
     id: str = ""
     title: str = ""
+    is_placeholder: bool = False
 
 
 def cited_papers(row: Row, catalog: Catalog) -> tuple[Paper, ...]:
     """The row's sources. One that is not in the catalog keeps the id or title that the row gives it."""
-    fields = [[_from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
-    fields += [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
+    return _papers(_alternatives(_fields(row), catalog), catalog)
+
+
+def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], ...]:
+    """The title in each of the row's placeholder links, and the corpus paper that stands for it."""
+    fields = _fields(row)
+    found = {}
+    for field in (field for field in fields if any(citation.is_placeholder for citation in field)):
+        for index, citation in enumerate(field):
+            if citation.is_placeholder:
+                beside = [other[index] for other in fields if len(other) == len(field)]
+                found[citation.title] = _first_found([citation, *beside], catalog)
+    return tuple(found.items())
+
+
+def _fields(row: Row) -> list[list[Citation]]:
+    links = [[_from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
+    return links + [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
+
+
+def _alternatives(fields: list[list[Citation]], catalog: Catalog) -> list[tuple[Citation, ...]]:
+    """Fields of one length name the same papers, so a title can stand in for a placeholder link."""
     count = max(map(len, fields))
-    # Fields of one length name the same papers, so a title can stand in for a placeholder link.
     parallel = [field for field in fields if len(field) == count]
-    for field in parallel:
-        papers = [_find(citation, catalog) for citation in field]
-        if all(papers):
-            return tuple(dict.fromkeys(filter(None, papers)))
-    return _papers(list(zip(*parallel, strict=True)), catalog)
+    complete = next((field for field in parallel if all(_find(citation, catalog) for citation in field)), None)
+    return list(zip(*([complete] if complete else parallel), strict=True))
 
 
 def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:
@@ -50,14 +68,20 @@ def _papers(alternatives: list[tuple[Citation, ...]], catalog: Catalog) -> tuple
     for citations in alternatives:
         known_id = next((c.id for c in citations if c.id), "")
         title = next((c.title for c in reversed(citations) if c.title), "")
-        if found := next(filter(None, (_find(citation, catalog) for citation in citations)), None):
+        if found := _first_found(citations, catalog):
             papers.append(found)
         elif known_id or title:
             papers.append(Paper(id=known_id or id_for_title(title), title=title or known_id))
     return tuple(dict.fromkeys(papers))
 
 
+def _first_found(citations: Iterable[Citation], catalog: Catalog) -> Paper | None:
+    return next(filter(None, (_find(citation, catalog) for citation in citations)), None)
+
+
 def _find(citation: Citation, catalog: Catalog) -> Paper | None:
+    if citation.is_placeholder:
+        return catalog.resolve(citation.title) or catalog.approximate(citation.title)
     return catalog.exact(citation.id) or catalog.resolve(citation.title)
 
 
@@ -77,5 +101,5 @@ def _from_link(item: object) -> Citation:
         link = f"article-{match[1]}"
     name = re.sub(r"\.pdf$", "", link, flags=re.IGNORECASE)
     if _PLACEHOLDER in name:
-        return Citation(title=name.partition(_PLACEHOLDER)[2].replace("_", " "))
+        return Citation(title=name.partition(_PLACEHOLDER)[2].replace("_", " "), is_placeholder=True)
     return Citation(id=re.split(r"[/\\]", name)[-1] if name != link else name)

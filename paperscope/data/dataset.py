@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from paperscope.data.audit import Audit, audit
 from paperscope.data.catalog import Catalog, id_for_title
 from paperscope.data.fields import as_id, as_text
 from paperscope.data.items import Item, read_items
 from paperscope.data.jsonl import bad_row, read_rows
+from paperscope.data.published import REPOSITORY, published_folder
 from paperscope.errors import PaperScopeError
 from paperscope.plugins import Task, load_task, load_tasks, task_names
 from paperscope.records import Paper
@@ -45,14 +47,14 @@ class Dataset:
             warn(f"{self.folder} has no file for {', '.join(absent)}, so `all` means the other tasks.")
         return kept
 
+    def audit(self, task: Task) -> Audit:
+        return audit(task.name, self.items(task), self._citable)
+
     def report_exclusions(self, task: Task) -> None:
-        items = self.items(task)
-        if broken := [item for item in items if item.problem]:
-            hint = " A blind row has no `answer` key at all." if len(broken) == len(items) else ""
-            say(
-                f"{self.task_file(task.name)}: {len(broken)} of {len(items)} rows are broken and excluded "
-                f"(first: line {broken[0].line}, {broken[0].problem}).{hint}"
-            )
+        """Print the audit's summary."""
+        found = self.audit(task)
+        hint = " `paperscope audit` lists them." if found.problems else ""
+        say(found.summary + hint + ("" if found.usable else " A blind row has no `answer` key at all."))
 
     def items(self, task: Task) -> list[Item]:
         if task.name not in self._items:
@@ -113,8 +115,12 @@ class Dataset:
 
 
 def open_dataset(folder: Path | None, corpus: str = DEFAULT_CORPUS, revision: str | None = None) -> Dataset:
+    """The dataset in `folder`, or the published one, which is downloaded if it is not here yet."""
     if folder is None:
-        raise PaperScopeError("Name the dataset's folder with --data DIR, or try `paperscope demo`.")
+        folder = published_folder(revision)
+        return Dataset(folder, corpus, REPOSITORY, revision=folder.name)
+    if revision:
+        raise PaperScopeError("--revision pins the published dataset, so it does not go with --data. Leave one out.")
     return Dataset(folder.expanduser(), corpus)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from paperscope.data.catalog import Catalog
-from paperscope.data.citations import answer_papers, cited_papers
+from paperscope.data.citations import answer_papers, cited_papers, placeholders
 from paperscope.data.fields import Row, as_id, as_text
 from paperscope.data.jsonl import bad_row, fold_key, read_rows
 from paperscope.errors import PaperScopeError
@@ -29,6 +29,8 @@ class Item:
     line: int
     problem: str | None = None
     """Why the row is excluded."""
+    placeholders: tuple[tuple[str, Paper | None], ...] = ()
+    """The title in each placeholder link, with the paper that it is taken to mean."""
 
 
 def read_items(path: Path, task: Task, catalog: Catalog) -> list[Item]:
@@ -71,7 +73,8 @@ def _item(row: Row, line: int, own_id: str, task: Task, catalog: Catalog) -> Ite
             problem = problem or "the gold is not a list of papers"
     else:
         cited = cited_papers(row, catalog)
-    return Item(question, gold and gold.model_copy(update={"papers": cited}), cited, line, problem)
+    gold = gold and gold.model_copy(update={"papers": cited})
+    return Item(question, gold, cited, line, problem, placeholders(row, catalog))
 
 
 def _problem(question: str, gold: Gold | None) -> str | None:
