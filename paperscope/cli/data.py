@@ -3,12 +3,41 @@ from typing import Annotated
 from typer import Option, Typer
 
 from paperscope.cli import options
+from paperscope.cli.fetch import fetch
 from paperscope.cli.output import print_json
+from paperscope.errors import PaperScopeError
 from paperscope.terminal import printable
 
 
 def register(app: Typer) -> None:
+    app.command()(fetch)
+    app.command()(audit)
     app.command()(questions)
+
+
+def audit(
+    task: Annotated[list[str] | None, Option(help="A task. May repeat. Every task with a file by default.")] = None,
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the faults of each task file by line, and what its questions rest on. Needs no paper or model."""
+    from paperscope.data.dataset import open_dataset
+
+    dataset = open_dataset(data, corpus, revision)
+    tasks = dataset.chosen_tasks(task) if task else dataset.tasks()
+    if not tasks:
+        raise PaperScopeError(f"{dataset.folder} has no task file, such as reasoning_corpus_1.jsonl. Check --data.")
+    audits = {dataset.task_file(chosen.name): dataset.audit(chosen) for chosen in tasks}
+    for path, found in audits.items():
+        if as_json:
+            print_json(found.model_dump() | {"file": str(path)})
+        elif found.problems:
+            lines = "".join(f"  line {problem.line}: {problem.reason}\n" for problem in found.problems)
+            print(printable(f"{path}\n{lines}"))
+    if not as_json:
+        print(printable("\n".join(found.summary for found in audits.values())))
 
 
 def questions(

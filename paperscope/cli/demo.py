@@ -13,7 +13,9 @@ The answers are in {results}.
 For a real model on the real dataset (huggingface.co/datasets/Youxll/PaperScope):
 
   export OPENAI_API_KEY=...
-  paperscope eval --data DATASET_FOLDER --model gpt-5-mini --task reasoning"""
+  paperscope eval --model gpt-5-mini --task reasoning
+
+That downloads the dataset and its papers first, and asks for your OpenReview login."""
 
 
 def demo(

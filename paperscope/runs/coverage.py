@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from paperscope.data.items import Item
 from paperscope.errors import PaperScopeError
+from paperscope.fetch.supply import by_cause
 from paperscope.parse.library import Library
 from paperscope.runs.records import Coverage
 
@@ -30,6 +31,6 @@ def require_coverage(library: Library, items: Sequence[Item], *, whole_corpus: b
         reasons = library.missing
         problem = f"{len(reasons)} of the corpus's {len(library.papers)} papers cannot be read"
     if reasons:
-        listing = "".join(f"\n  {paper}: {reason}" for paper, reason in list(reasons.items())[:5])
-        more = f"\n  and {len(reasons) - 5} more" if len(reasons) > 5 else ""
-        raise PaperScopeError(f"{problem}:{listing}{more}\nSupply them, or pass --allow-partial to run without them.")
+        raise PaperScopeError(
+            f"{problem}:\n{by_cause(reasons, most=8)}\nSupply them, or pass --allow-partial to run without them."
+        )

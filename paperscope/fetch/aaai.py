@@ -1,0 +1,45 @@
+"""Papers with an `article-N` id, from AAAI's proceedings site."""
+
+import httpx
+from bs4 import BeautifulSoup
+
+from paperscope.fetch.host import Garbled, Gone, Host, Reply, base_url
+from paperscope.fetch.intake import Intake, require_ok
+from paperscope.fetch.store import Origin
+from paperscope.records import Paper
+
+DOMAIN = "ojs.aaai.org"
+
+
+class Aaai:
+    def __init__(self, intake: Intake) -> None:
+        self.host = Host("AAAI", base_url("PAPERSCOPE_AAAI_URL", f"https://{DOMAIN}"), pause=0.5)
+        self._intake = intake
+
+    def fetch(self, paper: Paper) -> None:
+        """The file's number cannot be derived from the article's, so the article's page is read first."""
+        links = []
+
+        def check(reply: Reply) -> None:
+            if reply.status == 200:
+                links.append(_pdf_link(reply.body))
+
+        article = self.host.url(f"/index.php/AAAI/article/view/{paper.id.removeprefix('article-')}")
+        reply = require_ok(self.host, self.host.request(article, check=check))
+        url = self.at_base(self.host.link(links[-1], reply.url))
+        self._intake.download(self.host, paper, Origin(source="aaai", url=str(url)))
+
+    def at_base(self, url: httpx.URL) -> httpx.URL:
+        """A mirror's pages still link to AAAI itself."""
+        return self.host.url(url.raw_path.decode()) if url.host == DOMAIN else url
+
+
+def _pdf_link(html: bytes) -> str:
+    page = BeautifulSoup(html, "html.parser")
+    if meta := page.select_one("meta[name=citation_pdf_url][content]"):
+        return str(meta["content"])
+    if anchor := page.select_one("a.obj_galley_link.pdf[href]"):
+        return str(anchor["href"]).replace("/article/view/", "/article/download/")
+    if page.select_one("meta[name=citation_title]"):
+        raise Gone("AAAI's page for it offers no PDF")
+    raise Garbled("AAAI sent a page that is not the article's")

@@ -1,0 +1,203 @@
+"""OpenReview's PDFs, fifty to a request, because it allows only about 36 download requests an hour."""
+
+import re
+import uuid
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from paperscope.fetch.front_page import FrontPage
+from paperscope.fetch.host import Closed, Garbled, Gone, Reply, Unavailable, dig
+from paperscope.fetch.intake import MAX_PDF, Intake
+from paperscope.fetch.openreview import BATCH, Note, OpenReview, Refused
+from paperscope.fetch.store import FORMAT, Origin
+from paperscope.records import Paper
+from paperscope.storage import read_json, write_json
+
+MAX_ARCHIVE = 4 * 2**30
+_MOST_MEMBERS = 4 * BATCH
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+
+
+class Submission(BaseModel):
+    paper: Paper
+    number: str
+    abstract: str
+    version: int
+    url: str
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(source="openreview", url=self.url)
+
+
+Batch = list[Submission]
+Outcome = tuple[Paper, Unavailable | None]
+
+
+class _OverQuota(Exception):
+    pass
+
+
+class Attachments:
+    def __init__(self, session: OpenReview, intake: Intake) -> None:
+        self._session, self._intake, self._store = session, intake, intake.store
+        self._largest = BATCH
+
+    def plan(self, papers: Sequence[Paper]) -> tuple[list[Batch], list[Outcome]]:
+        """Batches that keep the papers' order within each venue, and the papers that have no note."""
+        venues: defaultdict[object, Batch] = defaultdict(list)
+        failures: list[Outcome] = []
+        for start in range(0, len(papers), BATCH):
+            some = papers[start : start + BATCH]
+            notes = self._session.known_notes([paper.id for paper in some])
+            for paper in some:
+                try:
+                    note = notes.get(paper.id) or self._session.note(paper.id)
+                except Unavailable as error:
+                    failures.append((paper, error))
+                    continue
+                # The older API has no batches, and a note that lists no PDF might spoil one.
+                group = (note.venue, bool(note.field("pdf"))) if note.version == 2 else paper.id
+                venues[group].append(self._submission(paper, note))
+        batches = [venue[start : start + BATCH] for venue in venues.values() for start in range(0, len(venue), BATCH)]
+        return batches, failures
+
+    def fetch(self, batch: Batch) -> Iterator[Outcome]:
+        """Each paper once, with None if it is now in the store."""
+        pending = [batch]
+        while pending:
+            batch = pending.pop()
+            if len(batch) > self._largest:
+                pending += [batch[self._largest :], batch[: self._largest]]
+                continue
+            try:
+                left = self._download(batch)
+            except _OverQuota:
+                pending.append(batch)
+                continue
+            except Unavailable as error:
+                if len(batch) == 1 or isinstance(error, Closed):
+                    yield from ((one.paper, error) for one in batch)
+                    continue
+                # One bad id can fail a whole batch. Unless the error names it, halving finds it.
+                named = [one for one in batch if isinstance(error, Refused) and one.paper.id in error.explanation]
+                if len(named) == 1:
+                    yield named[0].paper, error
+                    pending.append([one for one in batch if one is not named[0]])
+                    continue
+                left = batch
+            yield from ((one.paper, None) for one in batch if one not in left)
+            if len(left) == len(batch) > 1:
+                pending += [left[len(left) // 2 :], left[: len(left) // 2]]
+            elif left:
+                pending.append(left)
+
+    def _submission(self, paper: Paper, note: Note) -> Submission:
+        return Submission(
+            paper=paper,
+            number=str(note.raw.get("number")),
+            abstract=str(note.field("abstract") or ""),
+            version=note.version,
+            url=str(self._session.apis[note.version].url("/pdf", id=paper.id)),
+        )
+
+    def _download(self, batch: Batch) -> Batch:
+        """Returns the papers that the reply did not hold."""
+        draft, first = self._store.draft, batch[0]
+        pages: list[FrontPage] = []
+        refusals = 0
+
+        def check(reply: Reply) -> None:
+            nonlocal refusals
+            if reply.status == 429:
+                refusals += 1
+                self._fit_quota(reply, len(batch), refusals)
+            elif reply.status == 200 and not _is_archive(draft):
+                pages.append(self._intake.read_draft("OpenReview"))
+
+        path, query = "/attachment", {"ids" if batch[1:] else "id": ",".join(one.paper.id for one in batch)}
+        path, query = (path, query | {"name": "pdf"}) if first.version == 2 else ("/pdf", query)
+        limit = MAX_ARCHIVE if batch[1:] else MAX_PDF
+        self._session.get(path, query, version=first.version, into=draft, limit=limit, check=check)
+        if pages and not batch[1:]:
+            self._intake.accept(pages[0], first.paper, first.origin, "OpenReview", first.abstract)
+            return []
+        if pages:  # a batch of which one paper has a file
+            return _assign(self._intake, pages[0], "", batch)
+        # The archive stays until it is unpacked, so that an interruption does not cost another request.
+        archive = self._store.incoming / f"{uuid.uuid4().hex}.zip"
+        write_json(archive.with_suffix(".json"), {"format": FORMAT, "batch": [one.model_dump() for one in batch]})
+        draft.replace(archive)
+        left = _unpack(self._intake, archive, batch)
+        if left and not batch[1:]:
+            raise Gone("OpenReview sent an archive without it")
+        return left
+
+    def _fit_quota(self, reply: Reply, size: int, refusals: int) -> None:
+        """If each id counts against the quota, a batch larger than the quota would wait for ever."""
+        limit, used = (dig(reply.json, "details", key) for key in ("limit", "used"))
+        if isinstance(limit, int) and 0 < limit < size:
+            counts_ids = isinstance(used, int) and not limit <= used < size
+            if counts_ids or refusals >= 3:
+                self._largest = limit
+                raise _OverQuota
+        elif size > 1 and refusals >= 4:
+            self._largest = size // 2
+            raise _OverQuota
+
+
+def finish_unpacking(intake: Intake) -> None:
+    """Take the papers out of any archive that an interrupted command left."""
+    for listing in intake.store.incoming.glob("*.json"):
+        batch = [Submission.model_validate(one) for one in read_json(listing, FORMAT)["batch"]]
+        _unpack(intake, listing.with_suffix(".zip"), batch)
+
+
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return False
+    if not zipfile.is_zipfile(path):
+        raise Garbled("OpenReview sent an archive that is cut short")
+    return True
+
+
+def _unpack(intake: Intake, archive: Path, batch: Batch) -> Batch:
+    with suppress(FileNotFoundError, *_DAMAGE), zipfile.ZipFile(archive) as members:
+        for member in members.infolist()[:_MOST_MEMBERS]:
+            # With these two methods, zipfile unpacks no more than the size that is declared.
+            if member.file_size > MAX_PDF or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                continue
+            try:
+                with members.open(member) as content, intake.store.draft.open("wb") as draft:
+                    while chunk := content.read(2**20):
+                        draft.write(chunk)
+                page = intake.read_draft("OpenReview")
+            except (Garbled, *_DAMAGE):
+                continue
+            batch = _assign(intake, page, member.filename, batch)
+    archive.unlink(missing_ok=True)
+    archive.with_suffix(".json").unlink()
+    return batch
+
+
+def _assign(intake: Intake, page: FrontPage, name: str, batch: Batch) -> Batch:
+    """Keep the draft as the paper that it is, and return the others. A member's name is only a hint."""
+    name = re.split(r"[/\\]", name)[-1]
+    titled = {paper.id for paper in intake.titles.identify(page)}
+    named = [one for one in batch if one.paper.id in name or one.number in re.findall(r"\d+", name)[:1]]
+    likely = named + [one for one in batch if one.paper.id in titled]
+    found = next((one for one in likely if intake.titles.confirms(page, one.paper, one.abstract)), None)
+    if not found:
+        fitting = [one for one in batch if intake.titles.confirms(page, one.paper, one.abstract)]
+        if named or len(fitting) != 1:
+            return batch
+        found = fitting[0]
+    intake.store.keep(found.paper, found.origin)
+    return [one for one in batch if one is not found]

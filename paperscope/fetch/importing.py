@@ -1,0 +1,74 @@
+"""Taking in PDFs that the user already has."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from paperscope.data.catalog import title_key
+from paperscope.errors import PaperScopeError
+from paperscope.fetch.front_page import Titles, read_front_page
+from paperscope.fetch.intake import MAX_PDF
+from paperscope.fetch.routes import route
+from paperscope.fetch.store import Origin, PaperStore
+from paperscope.parse.document import UnreadablePdf
+from paperscope.records import Paper
+from paperscope.terminal import progress
+from paperscope.text import tidy
+
+
+def import_folder(store: PaperStore, corpus: Mapping[str, Paper], folder: Path) -> dict[Path, str]:
+    """Copy in each PDF under `folder` that is a corpus paper. Returns the other PDFs, with the reason."""
+    if not folder.is_dir():
+        raise PaperScopeError(f"{folder} is not a folder. --from takes a folder of PDFs.")
+    files = [file for file in sorted(folder.rglob("*")) if _is_pdf(file)]
+    if not files:
+        raise PaperScopeError(f"{folder} holds no PDF, nor do its subfolders. Unpack any archive first.")
+    titles, names = Titles(corpus.values()), defaultdict(list)
+    for paper in corpus.values():
+        for name in {paper.id.casefold(), title_key(paper.title)}:
+            names[name].append(paper)
+
+    def named(file: Path) -> list[Paper]:
+        stem = tidy(file.stem)
+        found = [corpus[stem]] if stem in corpus else names.get(stem.casefold()) or names.get(title_key(stem), [])
+        return found if len(found) == 1 else []
+
+    skipped = {}
+    with store.locked(), progress("Reading PDFs", len(files), "file") as bar:
+        # Of two files of one paper, the one that is named after it is the user's choice.
+        for file in sorted(files, key=lambda file: not named(file)):
+            bar.update()
+            try:
+                if file.stat().st_size > MAX_PDF:
+                    raise UnreadablePdf(f"it is larger than the limit of {MAX_PDF // 2**20} MiB; compress its images")
+                page = read_front_page(file)
+            except UnreadablePdf as error:
+                skipped[file] = str(error)
+                continue
+            claimed = named(file)
+            papers = titles.identify(page) or [p for p in claimed if not page.headings or titles.confirms(page, p)]
+            for paper in papers:
+                preprint = page.is_preprint and route(paper.id) != "title"
+                if not (held := store.origin(paper)) or (held.preprint and not page.is_preprint):
+                    store.copy_in(file, paper, Origin(source="import", url=file.absolute().as_uri(), preprint=preprint))
+            if not papers:
+                found = f"page one is headed {page.headings[0][:100]!r}" if page.headings else "page one has no text"
+                skipped[file] = (
+                    f"{found}, not {claimed[0].title!r}; to use it all the same, put it in the dataset's pdfs folder"
+                    if claimed
+                    else f"{found}, which is no title of the corpus; if it is one of its papers, name it <id>.pdf"
+                )
+    return skipped
+
+
+def _is_pdf(file: Path) -> bool:
+    """A download may have lost its ending. `._` files are macOS's metadata."""
+    if file.name.startswith("._") or not file.is_file():
+        return False
+    if file.suffix.casefold() == ".pdf":
+        return True
+    try:
+        with file.open("rb") as content:
+            return content.read(5) == b"%PDF-"
+    except OSError:
+        return False

@@ -1,0 +1,111 @@
+"""The papers that were fetched or imported, each beside a record of its source or of why it is absent."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from paperscope.data.catalog import title_key
+from paperscope.environment import home
+from paperscope.errors import PaperScopeError
+from paperscope.records import Paper
+from paperscope.storage import file_sha256, fingerprint, read_json, slug, write_json
+from paperscope.terminal import say
+
+FORMAT = 1
+
+
+class Origin(BaseModel):
+    source: str
+    url: str
+    preprint: bool = False
+    provisional: bool = False
+    """The paper's own source was not asked, and may yet supply the published version."""
+
+
+class Entry(BaseModel):
+    format: int = FORMAT
+    id: str
+    title: str
+    date: str
+    origin: Origin | None = None
+    sha256: str = ""
+    size: int = 0
+    absent: str = ""
+    """The cause and the remedy, where there is no file."""
+    settled: bool = False
+    """Every source has answered that it lacks the paper, so only `fetch` asks again."""
+
+
+class PaperStore:
+    def __init__(self) -> None:
+        self.folder = home() / "papers"
+        self.incoming = self.folder / "incoming"
+        self.draft = self.incoming / "download.part"
+        """Where a file lies until it is checked."""
+
+    def path(self, paper: Paper) -> Path:
+        # The title is in the name because two corpora may give one id to different papers.
+        return self.folder / f"{slug(paper.id)}-{fingerprint(paper.id, title_key(paper.title))}.pdf"
+
+    def entry(self, paper: Paper, verify: bool = False) -> Entry | None:
+        """What is known of the paper. A file that no longer fits its record counts as never fetched."""
+        path = self.path(paper)
+        try:
+            entry = Entry.model_validate(read_json(path.with_suffix(".json"), FORMAT))
+            intact = not entry.origin or (
+                path.stat().st_size == entry.size and (not verify or file_sha256(path) == entry.sha256)
+            )
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            raise PaperScopeError(
+                f"{path.with_suffix('.json')} is damaged. Delete it to fetch the paper anew."
+            ) from None
+        return entry if intact else None
+
+    def origin(self, paper: Paper) -> Origin | None:
+        """Where the paper's file came from, if there is one."""
+        entry = self.entry(paper)
+        return entry.origin if entry else None
+
+    def keep(self, paper: Paper, origin: Origin) -> None:
+        """Make the draft this paper's file."""
+        self._record(paper, origin=origin, sha256=file_sha256(self.draft), size=self.draft.stat().st_size)
+        self.draft.replace(self.path(paper))
+
+    def note_absent(self, paper: Paper, reason: str, settled: bool) -> None:
+        if not self.origin(paper):
+            self._record(paper, absent=reason, settled=settled)
+
+    def discard(self, paper: Paper) -> None:
+        self.path(paper).unlink(missing_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Writers take turns, which also keeps two commands from doubling the rate of requests."""
+        self.incoming.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            say("Another PaperScope command is fetching papers. Waiting for it to end.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            self.draft.unlink(missing_ok=True)
+            lock.release()
+
+    def copy_in(self, file: Path, paper: Paper, origin: Origin) -> None:
+        shutil.copyfile(file, self.draft)
+        self.keep(paper, origin)
+
+    def _record(self, paper: Paper, **fields: object) -> None:
+        date = datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Entry.model_validate({"id": paper.id, "title": paper.title, "date": date, **fields})
+        write_json(self.path(paper).with_suffix(".json"), entry.model_dump())
