@@ -1,6 +1,7 @@
 """What a task and a baseline are, and how they are found by name."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -13,11 +14,11 @@ from paperscope.records import Answer, Gold, Paper, Question
 from paperscope.scoring.extract import AnswerKind
 from paperscope.scoring.grader import Grader
 from paperscope.scoring.totals import WEIGHTS, mean_metrics
-from paperscope.storage import fingerprint
+from paperscope.sources import load_object, source_fingerprint
 from paperscope.tools.corpus import Corpus
 
 Need = Literal["model", "index", "cited"]
-Solver = Callable[..., Awaitable[Answer]]
+Solver = Callable[..., Awaitable[Answer | str]]
 S = TypeVar("S", bound=Solver)
 
 
@@ -75,7 +76,22 @@ class Baseline:
     needs: frozenset[Need]
     tasks: tuple[str, ...]
     source: str
-    """A fingerprint of its file, prompts included."""
+    """A fingerprint of its code, prompts included."""
+
+
+_registered: dict[tuple[str, str], Any] = {}
+"""The tasks and baselines that this process was handed, which come before installed ones of the same name."""
+
+
+def register(plugin: Task | Solver) -> str:
+    """Make a task or a baseline loadable by the name that is returned."""
+    if isinstance(plugin, Task):
+        _registered["task", plugin.name] = plugin
+        return plugin.name
+    name = str(getattr(getattr(plugin, "func", plugin), "__name__", type(plugin).__name__))
+    # Under a name of its own, so that two functions that are called alike stay two baselines.
+    _registered["baseline", spec := f"{name}@{id(plugin)}"] = plugin
+    return spec
 
 
 def task_names() -> list[str]:
@@ -85,7 +101,9 @@ def task_names() -> list[str]:
 def load_task(name: str) -> Task:
     task = _load("task", name)[1]
     if not isinstance(task, Task):
-        raise PaperScopeError(f"The task {name!r} is registered as {type(task).__name__}, not as a paperscope.Task.")
+        raise PaperScopeError(f"The task {name!r} is a {type(task).__name__}, not a paperscope.Task.")
+    if _is_code(name):
+        register(task)
     return task
 
 
@@ -95,30 +113,37 @@ def load_tasks(names: Sequence[str]) -> list[Task]:
     return list({task.name: task for task in map(load_task, expanded)}.values())
 
 
-def load_baseline(name: str) -> Baseline:
-    name, solver = _load("baseline", name)
-    if not inspect.iscoroutinefunction(solver):
+def load_baseline(spec: str) -> Baseline:
+    name, solver = _load("baseline", spec)
+    if not inspect.iscoroutinefunction(solver) or len(inspect.signature(solver).parameters) < 2:
         raise PaperScopeError(f"The baseline {name!r} must be an `async def` function of (question, context).")
-    needs, tasks = getattr(solver, "_paperscope_uses", (frozenset[Need]({"model", "index"}), ()))
-    return Baseline(
-        name, name, solver, needs, tasks, fingerprint(inspect.getsource(inspect.getmodule(solver) or solver))
-    )
+    default = (frozenset[Need]({"model", "index"}), ())
+    needs, tasks = getattr(getattr(solver, "func", solver), "_paperscope_uses", default)
+    return Baseline(name, spec if _is_code(spec) else name, solver, needs, tasks, source_fingerprint(solver))
 
 
 def _names(kind: str) -> list[str]:
-    return sorted(entry_points(group=f"paperscope.{kind}s").names)
+    own = {name for registered, name in _registered if registered == kind == "task"}
+    return sorted(entry_points(group=f"paperscope.{kind}s").names | own)
+
+
+def _is_code(name: str) -> bool:
+    return ":" in name or name.casefold().endswith(".py")
 
 
 def _load(kind: str, name: str) -> tuple[str, Any]:
     def fold(text: str) -> str:
         return text.casefold().replace("_", "-")
 
-    found = {
-        point.value: point for point in entry_points(group=f"paperscope.{kind}s") if fold(point.name) == fold(name)
-    }
+    if (kind, name) in _registered:
+        return name.partition("@")[0], _registered[kind, name]
+    if _is_code(name):
+        return re.split(r"[/\\]", name)[-1], load_object(name)
+    points = entry_points(group=f"paperscope.{kind}s")
+    found = {point.value: point for point in points if fold(point.name) == fold(name)}
     if not found:
         raise unknown(kind, name, _names(kind))
     if len(found) > 1:
         raise PaperScopeError(f"Two packages register the {kind} {name!r}: {' and '.join(found)}. Uninstall one.")
     (point,) = found.values()
-    return point.name, point.load()
+    return point.name, load_object(point.value)

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
-from helpers import model_server
+from helpers import model_server, numbered_questions
 from hypothesis import HealthCheck, settings
 
 from paperscope.cli import main
@@ -24,6 +24,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "test")
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("paperscope.models.client.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("paperscope.plugins._registered", {})
     monkeypatch.chdir(tmp_path)
 
 
@@ -62,6 +63,18 @@ def cli(capsys):
 def serve():
     with ExitStack() as stack:
         yield lambda script: stack.enter_context(model_server(script))
+
+
+@pytest.fixture
+def evaluate(cli, tmp_path):
+    """Runs closed-book on four numbered questions in ./data."""
+    numbered_questions(tmp_path / "data", 4)
+
+    def run(server, *flags, status=0):
+        command = ("eval", "--data", "data", "--task", "reasoning", "--baseline", "closed-book", "--json")
+        return cli(*command, *server.model, *flags, status=status)
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,19 @@ def completion(content, finish_reason="stop", **message):
     return {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], "usage": usage}
 
 
+def calling(*calls, content=None, **message):
+    """A reply with native tool calls, each (name, arguments)."""
+    made = [
+        {
+            "id": f"call_{n}",
+            "type": "function",
+            "function": {"name": name, "arguments": a if isinstance(a, str) else json.dumps(a)},
+        }
+        for n, (name, a) in enumerate(calls)
+    ]
+    return completion(content, "tool_calls", tool_calls=made, **message)
+
+
 def fault(status, message="broken", **headers):
     return status, {"error": {"message": message, "type": "error"}}, headers
 
@@ -67,6 +80,7 @@ class Server:
     script: object
     url: str = ""
     requests: list = field(default_factory=list)
+    headers: object = None
     probes: int = 0
     probe_reply: object = "OK"
 
@@ -89,6 +103,7 @@ def model_server(script):
 
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            state.headers = self.headers
             if request.get("messages") == [{"role": "user", "content": PROBE}]:
                 state.probes += 1
                 reply = state.probe_reply

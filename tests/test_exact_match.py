@@ -83,6 +83,7 @@ def test_any_gold_matches_itself_and_not_an_empty_answer(gold):
         ("<answer>3</answer> no: <ANSWER> 5 </ANSWER>", "5", "answer tag"),
         ("I will use <answer> tags. <answer>5</answer>", "5", "answer tag"),
         ("<answer>5</answer> as <answer>…</answer> asks", "5", "answer tag"),
+        ("<answer>5</answer> is in <answer></answer> tags", "5", "answer tag"),
         ("So <answer>5; Adam", "5; Adam", "unclosed answer tag"),
         (r"So \boxed{\frac{1}{2}}.", r"\frac{1}{2}", "boxed"),
         ("Some work.\n**Final answer:** 5", "5", "answer line"),

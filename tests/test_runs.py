@@ -17,17 +17,6 @@ from helpers import (
 from paperscope.runs.folder import find_run
 
 
-@pytest.fixture
-def evaluate(cli, tmp_path):
-    numbered_questions(tmp_path / "data", 4)
-
-    def run(server, *flags, status=0):
-        command = ("eval", "--data", "data", "--task", "reasoning", "--baseline", "closed-book", "--json")
-        return cli(*command, *server.model, *flags, status=status)
-
-    return run
-
-
 def counts(row):
     return [row[name] for name in ("total", "scored", "unscored", "excluded", "failed")]
 

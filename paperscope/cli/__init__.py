@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import data, demo, evaluate, leaderboard, papers, score, upkeep
+from paperscope.cli import data, demo, evaluate, leaderboard, papers, score, serve, upkeep
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
@@ -17,6 +17,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("demo")(demo.demo)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
+app.command("serve")(serve.serve)
 for group in (leaderboard, data, papers, upkeep):
     group.register(app)
 

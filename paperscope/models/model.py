@@ -91,6 +91,11 @@ class Model:
             f"Check --context-window (now {backend.context_window}) and --max-tokens."
         )
 
+    async def chat(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] = ()) -> Message:
+        """The next message of a conversation, all in OpenAI's shape. Nothing is shortened to fit."""
+        parameters = {"tools": list(tools)} if tools else {}
+        return dict((await self._call(Call(messages, parameters, in_loop=bool(tools)))).message)
+
     async def _call(self, call: Call) -> Reply:
         sendable = [
             m | {"content": encodable(m["content"])} if isinstance(m.get("content"), str) else m for m in call.messages

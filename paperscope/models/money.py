@@ -59,7 +59,7 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def reserve(self, rates: Rates, prompt: int, *, least: int, enough: int, most: int) -> tuple[float, int]:
-        """The dollars set aside and the reply tokens that they cover: `enough` to `most`, or for a lone call `least`."""
+        """The dollars set aside and the reply tokens they cover: `enough` to `most`, or for a lone call `least`."""
         fixed = rates.call + prompt * rates.input_token
         while True:
             free = self.cap - self.spent - self._held - fixed

@@ -41,7 +41,9 @@ class Job:
 
 def plan_jobs(options: Options, dataset: Dataset) -> list[Job]:
     chosen = _questions(options, dataset)
-    named = list({baseline.name: baseline for baseline in map(load_baseline, options.baseline)}.values())
+    named = list(
+        {(baseline.name, baseline.source): baseline for baseline in map(load_baseline, options.baseline)}.values()
+    )
     pairs = [(task, baseline) for baseline in named for task in chosen]
     pairs = pairs or [(task, load_baseline(task.default_baseline)) for task in chosen]
     pairs = [(task, baseline) for task, baseline in pairs if not baseline.tasks or task.name in baseline.tasks]

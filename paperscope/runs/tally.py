@@ -82,6 +82,11 @@ def tally(
         gold=fingerprint({item.question.id: (text_key(item), item.gold and item.gold.model_dump()) for item in items}),
         finished=now(),
     )
+    if summary.scorer == way.name:  # so that the last lines of the log add up to the summary
+        log = run.score_log(way.name)
+        for key, stale in run.scores(way.name).items():
+            if key not in scores and stale.metrics is not None:
+                log.append(stale.model_dump() | {"metrics": None, "error": "The gold has changed."})
     run.save_summary(summary.scorer, summary)
     return summary
 

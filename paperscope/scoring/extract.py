@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from paperscope.scoring.citations import without_citations
+
 AnswerKind = Literal["short", "long", "papers"]
 
 _THINK = re.compile(r"(</?think(?:ing)?>)", re.IGNORECASE)
@@ -35,6 +37,11 @@ def without_thinking(reply: str) -> str:
 
 def final_answer(reply: str, kind: AnswerKind) -> Extracted:
     """The last tagged answer outside the reasoning or, failing that, the model's plainest statement of one."""
+    text, rule = _stated(reply, kind)
+    return Extracted(without_citations(text) if kind == "short" else text, rule)
+
+
+def _stated(reply: str, kind: AnswerKind) -> Extracted:
     text = without_thinking(reply)
     pieces = _ANSWER.split(text)
     tagged = [
@@ -44,7 +51,8 @@ def final_answer(reply: str, kind: AnswerKind) -> Extracted:
     ]
     tagged = [(content, closed) for content, closed in tagged if content not in ("…", "...")]  # an echoed instruction
     if closed := [content for content, closed in tagged if closed]:
-        return Extracted((kind == "short" and _boxed(closed[-1])) or closed[-1], "answer tag")
+        last = next(filter(None, reversed(closed)), "")  # a model that mentions the tags writes an empty pair
+        return Extracted((kind == "short" and _boxed(last)) or last, "answer tag")
     if tagged and tagged[-1][0]:
         return Extracted(tagged[-1][0], "unclosed answer tag")
     text = "".join(pieces[::2]).strip()

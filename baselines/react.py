@@ -1,0 +1,17 @@
+"""The benchmark's own agent protocol: ReAct in tagged text, with one search tool and the official limits."""
+
+from paperscope import Answer, Context, Question
+from paperscope.agents.loop import Rules, run_agent
+from paperscope.tools.toolbox import OfficialToolbox
+
+SYSTEM = """You are a research agent. Investigate the user's question by searching a collection of scientific papers, \
+as often as you need, and think between searches. When you know enough, give your final answer inside \
+<answer></answer> tags."""
+
+SAMPLING = {"temperature": 0.6, "top_p": 0.95}
+
+
+async def react(question: Question, context: Context, *, max_steps: int = 100, max_context: int = 110_000) -> Answer:
+    rules = Rules(steps=max_steps, context=max_context, tagged=True, sampling=SAMPLING)
+    toolbox = OfficialToolbox(context.corpus, images=False, budget=context.model.context_window)
+    return await run_agent(context.model, toolbox, SYSTEM, f"{question.text}\n\n{question.instructions}", rules)

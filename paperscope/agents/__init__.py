@@ -1,0 +1,1 @@
+"""The loop that the agentic baselines share."""

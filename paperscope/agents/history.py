@@ -1,0 +1,70 @@
+"""An agent's conversation, which can be made smaller without parting a call from its result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from paperscope.agents.dialects import Dialect, ToolCall
+from paperscope.models.fit import MAX_IMAGES
+from paperscope.models.reply import Message
+from paperscope.records import Source
+
+_REMOVED = "\n(The rest was removed to save space. Repeat the call to see it again.)"
+_STUB = 200
+
+
+@dataclass
+class Turn:
+    message: Message
+    calls: Sequence[ToolCall] = ()
+    results: list[Source] = field(default_factory=list)
+    note: str = ""
+    """What the user says, after a turn that called nothing."""
+    compacted: bool = False
+    tokens: int | None = None
+
+
+class History:
+    def __init__(self, opening: list[Message], dialect: Dialect, measure: Callable[[Sequence[Message]], int]) -> None:
+        self.turns: list[Turn] = []
+        self._opening, self._dialect, self._measure = opening, dialect, measure
+        self._opening_tokens = measure(opening)
+
+    def messages(self) -> list[Message]:
+        return self._opening + [message for turn in self.turns for message in self._of(turn)]
+
+    def tokens(self) -> int:
+        for turn in self.turns:
+            turn.tokens = turn.tokens or self._measure(self._of(turn))
+        return self._opening_tokens + sum(turn.tokens or 0 for turn in self.turns)
+
+    def add(self, turn: Turn) -> None:
+        self.turns.append(turn)
+        for old in self.turns[:-1]:
+            if sum(len(result.images) for each in self.turns for result in each.results) <= MAX_IMAGES:
+                break
+            if any(result.images for result in old.results):
+                self._shorten(old, _STUB)
+
+    def compact(self, target: int, limit: int) -> None:
+        """Cut old results, oldest first, down to `target` tokens. The latest are cut only to get under `limit`."""
+        for turn in self.turns[:-1]:
+            if self.tokens() > target:
+                self._shorten(turn, _STUB)
+        for turn in self.turns[-1:]:
+            longest = max((len(result.text) for result in turn.results), default=0)
+            while self.tokens() > limit and longest > _STUB:
+                longest = max(_STUB, longest // 2)
+                self._shorten(turn, longest)
+
+    def _shorten(self, turn: Turn, length: int) -> None:
+        if any(result.images or len(result.text.removesuffix(_REMOVED)) > length for result in turn.results):
+            turn.results = [
+                Source(text=result.text[:length] + _REMOVED) if result.images or len(result.text) > length else result
+                for result in turn.results
+            ]
+            turn.compacted, turn.tokens = True, None
+
+    def _of(self, turn: Turn) -> list[Message]:
+        if turn.calls:
+            return [turn.message, *self._dialect.results(turn.calls, turn.results)]
+        return [turn.message, {"role": "user", "content": turn.note}]

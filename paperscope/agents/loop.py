@@ -1,0 +1,187 @@
+"""The one agent loop: call the model, run its tools, and always end with an answer."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from paperscope.agents.dialects import Dialect, Native, Tagged, ToolCall
+from paperscope.agents.history import History, Turn
+from paperscope.errors import ContextOverflow, FatalServiceError
+from paperscope.models.model import Model, tokens_in
+from paperscope.models.reply import Call, Message, Reply
+from paperscope.records import Answer, Source
+from paperscope.scoring.extract import final_answer, without_thinking
+from paperscope.tools.corpus import Corpus
+from paperscope.tools.toolbox import BUDGET, ERROR, Toolbox
+
+T = TypeVar("T")
+
+LAST_TURN = "You can call no more tools. Give your best final answer now, from what you have found, in the form asked."
+NUDGE = "Call a tool, or give your final answer inside <answer></answer> tags."
+REPEATED = f"{ERROR}You have made this very call already, and its result is above. Try something else, or answer."
+MOST_CALLS_IN_A_TURN = 12
+MOST_IDLE_TURNS = 3
+REHEARSED_STEPS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    steps: int
+    """Model calls, the last turn included."""
+    tokens: int | None = None
+    """Tokens read and written over all the calls."""
+    seconds: float | None = None
+    context: int | None = None
+    """With this, the agent must answer once its conversation is that long, where it would otherwise compact it."""
+    tagged: bool = False
+    """The official text protocol, in which only an answer in tags ends the loop, and does so at once."""
+    sampling: Mapping[str, Any] = field(default_factory=dict)
+
+
+def toolbox_for(model: Model, corpus: Corpus) -> Toolbox:
+    """Results are kept to about an eighth of the context window."""
+    return Toolbox(corpus, images=model.vision, budget=min(BUDGET, model.context_window // 2))
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but an error waits for the rest, whose calls are being paid for."""
+    results = await asyncio.gather(*work, return_exceptions=True)
+    if errors := [result for result in results if isinstance(result, BaseException)]:
+        raise max(errors, key=lambda error: isinstance(error, FatalServiceError))
+    return [result for result in results if not isinstance(result, BaseException)]
+
+
+async def run_agent(model: Model, toolbox: Toolbox, system: str, task: str, rules: Rules) -> Answer:
+    return await _Agent(model, toolbox, system, task, rules).run()
+
+
+class _Agent:
+    def __init__(self, model: Model, toolbox: Toolbox, system: str, task: str, rules: Rules) -> None:
+        self._model, self._toolbox, self._task, self._rules = model, toolbox, task, rules
+        self._backend = model._client.backend
+        self._dialect: Dialect = Native() if self._backend.calls_tools and not rules.tagged else Tagged()
+        self._schemas = toolbox.schemas
+        opening = [
+            {"role": "system", "content": self._dialect.system(system, self._schemas)},
+            {"role": "user", "content": task},
+        ]
+        self._history = History(opening, self._dialect, lambda messages: tokens_in(Call(messages), self._backend))
+        overhead = tokens_in(Call([{"content": LAST_TURN}], self._parameters(last=False)), self._backend)
+        self._room = self._backend.context_window - self._backend.reply_room - overhead
+        self._started = time.monotonic()
+        self._steps = self._tokens = self._idle = 0
+        self._draft = ""
+        """An answer that came alongside tool calls."""
+
+    async def run(self) -> Answer:
+        while not (limit := self._limit()):
+            try:
+                reply = await self._ask(self._history.messages(), last=False)
+            except ContextOverflow:
+                self._room = self._history.tokens() * 2 // 3  # the service counts differently than we do
+                continue
+            message, calls = self._dialect.read(reply)
+            text = message.get("content") or ""
+            tagged = _has_answer(text)
+            in_prose = not self._rules.tagged and not calls and not reply.truncated and without_thinking(reply.text)
+            if in_prose or (tagged and (self._rules.tagged or not calls)):
+                return Answer(text=self._or_draft(text), stopped="answer")
+            self._draft = text if tagged else self._draft
+            results = await self._results(calls)
+            self._idle = self._idle + 1 if all(result.text.startswith(ERROR) for result in results) else 0
+            self._history.add(Turn(message, calls, results, NUDGE))
+        return Answer(text=self._or_draft(await self._last_turn()), stopped=limit)
+
+    def _limit(self) -> str | None:
+        rules = self._rules
+        if self._steps + 1 >= rules.steps:
+            return "step limit"
+        if rules.seconds is not None and time.monotonic() - self._started >= rules.seconds:
+            return "time limit"
+        if self._idle >= MOST_IDLE_TURNS:
+            return "no progress"
+        if rules.context is None:
+            self._make_room()
+        if self._history.tokens() > min(self._room, rules.context or self._room):
+            return "context limit"
+        # Two more prompts must be affordable: this one, and the last turn.
+        if rules.tokens is not None and self._tokens + 2 * self._history.tokens() > rules.tokens:
+            return "token limit"
+        return None
+
+    def _make_room(self) -> None:
+        if (before := self._history.tokens()) > self._room:
+            # Well below the limit, so that the provider's prompt cache then holds for many steps.
+            self._history.compact(self._room * 3 // 5, self._room)
+            if self._history.tokens() < before:
+                self._model._transcript.cuts.append({"tokens": before, "tokens_kept": self._history.tokens()})
+
+    async def _results(self, calls: Sequence[ToolCall]) -> list[Source]:
+        visible = {_signature(call) for turn in self._history.turns if not turn.compacted for call in turn.calls}
+
+        async def result(place: int, call: ToolCall) -> Source:
+            if place >= MOST_CALLS_IN_A_TURN:
+                return Source(text=f"{ERROR}Only the first {MOST_CALLS_IN_A_TURN} calls of a turn are run.")
+            if _signature(call) in visible:
+                return Source(text=REPEATED)
+            visible.add(_signature(call))
+            return await self._toolbox.call(call.name, call.arguments)
+
+        return await together(result(place, call) for place, call in enumerate(calls))
+
+    async def _last_turn(self) -> str:
+        self._make_room()
+        if self._history.tokens() <= self._room:
+            with suppress(ContextOverflow):
+                reply = await self._ask(_ending_with(self._history.messages(), LAST_TURN), last=True)
+                message, calls = self._dialect.read(reply)
+                text = message.get("content") or ""
+                if not calls or self._draft or _has_answer(text):
+                    return text if reply.text else ""
+        # The conversation cannot be made to fit, or the model only calls tools again: ask afresh, with no tools.
+        shown = list(self._toolbox._desk.shown.items())[-max(self._room // 200, 1) :]
+        notes = [Source(heading=f"[{paper}, p. {page}]", text=text) for (paper, page), text in shown]
+        return await self._model.ask(f"{self._task}\n\n{LAST_TURN}", notes)
+
+    async def _ask(self, messages: list[Message], *, last: bool) -> Reply:
+        search = self._dialect.write(
+            self._schemas[0]["function"]["name"], {"query": f"{self._steps} {self._task[:300]}"}
+        )
+        done = {"role": "assistant", "content": f"<answer>{'word ' * 100}</answer>"}
+        rehearsal = done if last or self._steps + 1 >= REHEARSED_STEPS else search
+        reply = await self._model._call(Call(messages, self._parameters(last=last), in_loop=True, rehearsal=rehearsal))
+        self._steps += 1
+        self._tokens += reply.usage.input_tokens + reply.usage.output_tokens or self._history.tokens()
+        return reply
+
+    def _parameters(self, *, last: bool) -> dict[str, Any]:
+        return {**self._rules.sampling, **self._dialect.parameters(self._schemas, last=last)}
+
+    def _or_draft(self, text: str) -> str:
+        return self._draft if self._draft and not _has_answer(text) else text
+
+
+def _has_answer(text: str) -> bool:
+    answer, rule = final_answer(text, "long")
+    return bool(answer) and rule == "answer tag"
+
+
+def _signature(call: ToolCall) -> str:
+    arguments = call.arguments
+    with suppress(ValueError, RecursionError):
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+    return json.dumps([call.name, arguments], sort_keys=True)
+
+
+def _ending_with(messages: list[Message], words: str) -> list[Message]:
+    """Some chat templates refuse two user turns in a row."""
+    *earlier, last = messages
+    if last["role"] != "user":
+        return [*messages, {"role": "user", "content": words}]
+    if isinstance(last["content"], str):
+        return [*earlier, last | {"content": f"{last['content'].removesuffix(NUDGE)}\n\n{words}".strip()}]
+    return [*earlier, last | {"content": [*last["content"], {"type": "text", "text": words}]}]
