@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import data, demo, evaluate, leaderboard, papers, score, serve, upkeep
+from paperscope.cli import build, data, demo, evaluate, leaderboard, papers, score, serve, upkeep
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
@@ -18,7 +18,7 @@ app.command("demo")(demo.demo)
 app.command("eval")(evaluate.evaluate)
 app.command("score")(score.score)
 app.command("serve")(serve.serve)
-for group in (leaderboard, data, papers, upkeep):
+for group in (leaderboard, data, papers, upkeep, build):
     group.register(app)
 
 

@@ -1,0 +1,1 @@
+"""Building a benchmark from any set of papers."""
