@@ -1,29 +1,99 @@
-from typer import Typer
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from paperscope.cli import options
+from typer import Option, Typer
+
+from paperscope.cli import compare, judge, options, submit
 from paperscope.cli.output import print_json
+from paperscope.errors import PaperScopeError
 from paperscope.terminal import say
+
+if TYPE_CHECKING:
+    from paperscope.report.standings import Board
+
+Tasks = Annotated[list[str] | None, Option("--task", help="Only this task, and rank by it. May repeat.")]
+Published = Annotated[bool, Option("--published", help="Add the benchmark's published rows, outside the ranking.")]
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    csv = "csv"
+    latex = "latex"
+    json = "json"
 
 
 def register(app: Typer) -> None:
     app.command()(leaderboard)
+    app.command()(compare.compare)
+    app.command()(report)
+    app.add_typer(judge.app, name="judge")
+    app.add_typer(submit.app, name="submit")
 
 
-def leaderboard(results: options.Results = options.RESULTS, as_json: options.Json = False) -> None:
-    """Compare the scored runs."""
-    from paperscope.report.standings import boards, load_results
-    from paperscope.report.tables import print_boards
+def leaderboard(
+    form: Annotated[Format, Option("--format", case_sensitive=False, help="How to write it.")] = Format.table,
+    task: Tasks = None,
+    subtasks: Annotated[bool, Option("--subtasks", help="Add the scores by subtask.")] = False,
+    published: Published = False,
+    results: options.Results = options.RESULTS,
+    as_json: options.Json = False,
+) -> None:
+    """Rank the scored runs, with intervals and costs."""
+    from paperscope.report.exports import csv_text, json_rows
+    from paperscope.report.markup import latex, markdown
+    from paperscope.report.sheets import sheets
+    from paperscope.report.tables import print_sheets
 
-    found = boards(load_results(results))
-    if not found:
-        say(f"{results} holds no scored run. Make one with `paperscope eval`, or name another folder with --results.")
-    if not as_json:
-        print_boards(found)
-        return
-    for board in found:
-        for entry in board.entries:
-            system = entry.manifest.system
-            row = {"dataset": board.dataset, "corpus": board.corpus, "judge": board.judge}
-            row |= {"model": system.model_name, "baseline": system.baseline, "setting": entry.setting}
-            tasks = {task: summary.model_dump() for task, summary in entry.summaries.items()}
-            print_json(row | {"overall": entry.overall, "cost": entry.cost, "tasks": tasks})
+    if as_json and form not in (Format.table, Format.json):
+        raise PaperScopeError(f"--json and --format {form} ask for different things. Leave one out.")
+    if not (found := _boards(results, task)):
+        say(_no_runs(results))
+    if as_json or form is Format.json:
+        for row in json_rows(found, published=published):
+            print_json(row)
+    elif form is Format.csv:
+        print(csv_text(found, subtasks=subtasks, published=published), end="")
+    elif form is Format.table:
+        print_sheets(sheets(found, subtasks=subtasks, published=published))
+    else:
+        print(
+            (latex if form is Format.latex else markdown)(sheets(found, subtasks=subtasks, published=published)), end=""
+        )
+
+
+def report(
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")] = Path("report.html"),
+    task: Tasks = None,
+    published: Published = False,
+    no_questions: Annotated[
+        bool, Option("--no-questions", help="Leave out the questions, the gold and all that would reveal them.")
+    ] = False,
+    results: options.Results = options.RESULTS,
+) -> None:
+    """Write the leaderboard, its charts and every answer into one HTML file that works offline."""
+    from paperscope.report.page import page
+    from paperscope.storage import write_bytes
+
+    out = out.expanduser()
+    if out.is_dir():
+        raise PaperScopeError(f"{out} is a folder. --out takes a file's name, such as report.html.")
+    if not (found := _boards(results, task)):
+        raise PaperScopeError(_no_runs(results))
+    content = page(found, questions=not no_questions, published=published).encode(errors="replace")
+    write_bytes(out, content)
+    reminder = " It holds the questions and their gold; --no-questions leaves them out." * (not no_questions)
+    say(f"Wrote {out} ({len(content) / 1e6:.1f} MB).{reminder}")
+
+
+def _boards(results: Path, tasks: list[str] | None) -> "list[Board]":
+    from paperscope.report.standings import boards, load_results, named_tasks
+
+    found = load_results(results)
+    wanted = named_tasks(tasks or [], found)
+    return boards([result for result in found if not wanted or result.summary.task in wanted])
+
+
+def _no_runs(results: Path) -> str:
+    return f"{results} holds no scored run. Make one with `paperscope eval`, or name another folder with --results."

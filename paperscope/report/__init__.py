@@ -1,1 +1,1 @@
-"""Tables made from finished runs."""
+"""Leaderboards, comparisons and reports, made from finished runs."""

@@ -1,49 +1,79 @@
-"""Sorting runs into boards, so that only scores that mean the same stand in one column."""
+"""Sorting runs into boards, so that only scores that mean the same are ranked together."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from paperscope.errors import PaperScopeError
+from paperscope.errors import PaperScopeError, unknown
+from paperscope.report.privacy import public_setting
+from paperscope.report.result import Result, is_complete, results_of
+from paperscope.report.uncertainty import Interval, Weighted, interval, ranks, weighted_interval
 from paperscope.runs.folder import Run, run_folders
-from paperscope.runs.records import Manifest, Summary
+from paperscope.runs.records import Coverage, Summary, System
 from paperscope.scoring.totals import WEIGHTS, overall
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 
-
-class Result(NamedTuple):
-    manifest: Manifest
-    summary: Summary
+OVERALL = "overall"
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
-    """One system's row."""
+    """One system's row. A column is a task's name, or `overall`."""
 
     results: dict[str, Result]
     """By task."""
     setting: str = ""
     """What tells it from another row of the same model and baseline."""
+    ranks: dict[str, int] = field(default_factory=dict)
+    """By column."""
 
     @property
-    def manifest(self) -> Manifest:
-        return next(iter(self.results.values())).manifest
+    def system(self) -> System:
+        return next(iter(self.results.values())).manifest.system
 
     @property
-    def summaries(self) -> dict[str, Summary]:
-        return {task: result.summary for task, result in self.results.items()}
+    def model(self) -> str | None:
+        name: str | None = public_setting(self.system.model_name)
+        return name
 
     @property
-    def overall(self) -> float | None:
-        return overall_score(self.summaries.values())
+    def baseline(self) -> str:
+        return str(public_setting(self.system.baseline))
 
     @property
-    def cost(self) -> float | None:
-        costs = [summary.cost for summary in self.summaries.values() if summary.cost is not None]
-        return sum(costs) if len(costs) == len(self.results) else None
+    def name(self) -> str:
+        return ", ".join(filter(None, (self.baseline, self.model))) + f" ({self.setting})" * bool(self.setting)
+
+    def score(self, column: str) -> float | None:
+        if column == OVERALL:
+            return overall_score(result.summary for result in self.results.values())
+        return self.results[column].summary.score if column in self.results else None
+
+    def interval(self, column: str) -> Interval | None:
+        if not (parts := self.samples(column)):
+            return None
+        return weighted_interval(parts) if column == OVERALL else interval(parts[0][1])
+
+    def samples(self, column: str) -> Weighted:
+        """What the column's score is made of, or nothing if any of it is lacking."""
+        if self.score(column) is None:
+            return []
+        parts = [(weight, sample) for task, weight in _parts(column).items() if (sample := self.results[task].sample)]
+        return parts if len(parts) == len(_parts(column)) else []
+
+    def rankable(self, column: str) -> bool:
+        return self.score(column) is not None and all(self.results[task].rankable for task in _parts(column))
+
+    def total(self, figure: str, column: str | None = None) -> float | None:
+        """The sum of a field of the summaries, over one column's tasks or over all. None if any is unknown."""
+        values = [getattr(self.results[task].summary, figure) for task in (_parts(column) if column else self.results)]
+        return None if None in values else round(sum(values), 10)
+
+    def tokens(self, column: str | None = None) -> int:
+        return int(sum(self.total(figure, column) or 0 for figure in ("input_tokens", "output_tokens")))
 
 
 @dataclass
@@ -51,19 +81,41 @@ class Board:
     dataset: str
     corpus: str
     judge: str | None
+    coverage: Coverage | None
+    """What the rows that search the corpus had of it."""
     entries: list[Entry]
+    ranked_by: str | None = None
 
     @property
     def tasks(self) -> list[str]:
-        present = {task for entry in self.entries for task in entry.results}
-        return [task for task in WEIGHTS if task in present] + sorted(present - WEIGHTS.keys())
+        return in_order({task for entry in self.entries for task in entry.results})
+
+    @property
+    def columns(self) -> list[str]:
+        return self.tasks + [OVERALL] * any(entry.score(OVERALL) is not None for entry in self.entries)
+
+    def rank(self, entry: Entry) -> int | None:
+        return entry.ranks.get(self.ranked_by or "")
 
     def example(self, task: str) -> Summary:
-        return next(entry.results[task].summary for entry in self.entries if task in entry.results)
+        """The task's fullest run."""
+        summaries = [entry.results[task].summary for entry in self.entries if task in entry.results]
+        return max(summaries, key=lambda summary: summary.total - summary.excluded)
 
 
-def is_complete(summary: Summary) -> bool:
-    return not (summary.failed or summary.unscored or summary.partial)
+def in_order(tasks: Iterable[str]) -> list[str]:
+    present = set(tasks)
+    return [task for task in WEIGHTS if task in present] + sorted(present - WEIGHTS.keys())
+
+
+def named_tasks(names: Sequence[str], results: Iterable[Result]) -> list[str]:
+    """The tasks that --task names, among those that have runs. `all` stands for the benchmark's four."""
+    present = {task.casefold(): task for task in in_order(result.summary.task for result in results)}
+    for name in names:
+        if present and name.casefold() not in (*present, "all"):
+            raise unknown("scored run of the task", name, list(present.values()))
+    wanted = {task for name in map(str.casefold, names) for task in (WEIGHTS if name == "all" else [name])}
+    return [task for name, task in present.items() if name in wanted]
 
 
 def overall_score(summaries: Iterable[Summary]) -> float | None:
@@ -75,72 +127,122 @@ def load_results(results: Path) -> list[Result]:
     found = []
     for folder in run_folders(results):
         try:
-            run = Run.open(folder)
-            found += [Result(run.manifest, summary) for summary in run.summaries() if summary.scored]
+            found += results_of(Run.open(folder))
         except PaperScopeError as error:
             warn(f"{error} The run is left out.")
-    return found
+    merged = {result.manifest.identity for result in found if not result.manifest.shard}
+    return [result for result in found if not (result.manifest.shard and result.manifest.identity in merged)]
 
 
 def boards(results: Sequence[Result]) -> list[Board]:
-    """A board for each corpus, judge, and version of the questions and gold."""
+    """A board for each corpus, edition of the questions, judge and coverage. Judged ones come first."""
     by_corpus = defaultdict(list)
     for result in sorted(results, key=lambda result: result.summary.finished, reverse=True):
-        by_corpus[result.manifest.dataset.papers, result.summary.partial].append(result)
-    found = []
-    for _, group in sorted(by_corpus.items(), key=lambda pair: (pair[0][1], pair[1][0].manifest.dataset.name)):
-        for edition in _editions(group):
-            judged = defaultdict(list)
-            for result in edition:
-                if result.summary.takes_judge:
-                    judged[fingerprint(result.summary.judge_settings)].append(result)
-            shared = [result for result in edition if not result.summary.takes_judge]
-            found += [_board(own + shared) for own in judged.values() or [[]]]
-    return found
+        by_corpus[result.manifest.dataset.papers].append(result)
+    groups = [edition for group in by_corpus.values() for edition in _editions(group)]
+    groups = [part for group in groups for part in _split(group, [r.judge * r.summary.takes_judge for r in group])]
+    groups = [part for group in groups for part in _split(group, [r.coverage for r in group])]
+    return sorted(map(_board, groups), key=lambda board: (board.judge is None, -len(board.entries)))
+
+
+def _parts(column: str) -> Mapping[str, float]:
+    return WEIGHTS if column == OVERALL else {column: 1.0}
+
+
+def _split(results: list[Result], keys: Sequence[str | None]) -> list[list[Result]]:
+    """A group for each key. A result that has none does not depend on it, and joins every group."""
+    distinct = dict.fromkeys(filter(None, keys))
+    return [[r for r, own in zip(results, keys, strict=True) if not own or own == key] for key in distinct] or [results]
 
 
 def _editions(newest_first: list[Result]) -> list[list[Result]]:
-    """The runs on each task's latest questions, gold and metric; then those on the ones before."""
-    known: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    editions = defaultdict(list)
-    for result in newest_first:
-        versions, version = known[result.summary.task], (result.summary.gold, result.summary.task_version)
-        if version not in versions:
-            versions.append(version)
-        editions[versions.index(version)].append(result)
-    return list(editions.values())
+    """Groups that hold one version of each task, all from one dataset: two splits may well share a corpus."""
+    versions: list[list[Result]] = []
+    for result in sorted(newest_first, key=lambda result: result.summary.partial):
+        if own := next((version for version in versions if _same_version(result, version[0])), None):
+            own.append(result)
+        else:
+            versions.append([result])
+    editions: list[list[Result]] = []
+    for version in versions:
+        names = {result.manifest.dataset.name for result in version}
+        for edition in editions:
+            taken = any(result.summary.task == version[0].summary.task for result in edition)
+            if not taken and any(result.manifest.dataset.name in names for result in edition):
+                edition += version
+                break
+        else:
+            editions.append(version)
+    return editions
+
+
+def _same_version(result: Result, first: Result) -> bool:
+    a, b = result.summary, first.summary
+    if (a.task, a.task_version) != (b.task, b.task_version):
+        return False
+    if a.partial and b.partial:
+        return result.manifest.dataset.name == first.manifest.dataset.name
+    return result.manifest.questions.items() <= first.manifest.questions.items() if a.partial else a.gold == b.gold
 
 
 def _board(results: list[Result]) -> Board:
-    systems: dict[str, dict[str, Result]] = defaultdict(dict)
-    for result in results:
-        systems[fingerprint(result.manifest.system.model_dump())].setdefault(result.summary.task, result)
-    entries = [Entry(tasks) for tasks in systems.values()]
-    _name_settings(entries)
+    entries = _entries(results)
+    name_settings(entries)
     origin = results[0].manifest.dataset
-    board = Board(origin.name, origin.corpus, results[0].summary.judge, entries)
+    judge = next((result.summary.judge for result in results if result.summary.judge), None)
+    coverage = next((result.manifest.coverage for result in results if result.coverage), None)
+    board = Board(origin.name, origin.corpus, public_setting(judge), coverage, entries)
+    for column in board.columns:
+        ranked = sorted((e for e in entries if e.rankable(column)), key=lambda e: (-(e.score(column) or 0), e.name))
+        for entry, rank in zip(ranked, ranks([entry.samples(column) for entry in ranked]), strict=True):
+            entry.ranks[column] = rank
+
+    def claim(column: str) -> tuple[bool, ...]:
+        return column == OVERALL, column == OVERALL or not board.example(column).stand_in
+
+    counts = {column: sum(column in entry.ranks for entry in entries) for column in board.columns}
+    board.ranked_by = max(filter(counts.get, counts), key=lambda column: (*claim(column), counts[column]), default=None)
 
     def order(entry: Entry) -> tuple[Any, ...]:
-        own = entry.summaries
-        scores = [own[task].score if task in own and not own[task].failed else None for task in board.tasks]
-        system = entry.manifest.system
-        places = [1 if score is None else -score for score in (entry.overall, *scores)]
-        return (*places, system.model_name or "", system.baseline, entry.setting)
+        columns = filter(None, (board.ranked_by, *board.columns))
+        return (*((column not in entry.ranks, -(entry.score(column) or 0)) for column in columns), entry.name)
 
-    board.entries = sorted(entries, key=order)
+    entries.sort(key=order)
     return board
 
 
-def _name_settings(entries: list[Entry]) -> None:
+def _entries(results: list[Result]) -> list[Entry]:
+    """A system's whole runs make one row, where the latest complete one counts. Its samples get further rows."""
+    rows: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
+    for result in sorted(results, key=lambda result: not is_complete(result.summary)):
+        own, task = rows[result.system, result.summary.partial], result.summary.task
+        if free := next((entry for entry in own if task not in entry.results), None):
+            free.results[task] = result
+        elif result.summary.partial or not own:
+            own.append(Entry({task: result}))
+    return [entry for own in rows.values() for entry in own]
+
+
+def name_settings(entries: Sequence[Entry]) -> None:
     alike = defaultdict(list)
     for entry in entries:
-        alike[entry.manifest.system.model_name, entry.manifest.system.baseline].append(entry)
+        alike[entry.model, entry.baseline].append(entry)
     for group in alike.values():
-        settings = [_flat(entry.manifest.system.model_dump()) for entry in group]
+        settings = [_flat(entry.system.model_dump()) for entry in group]
         names = sorted({name for setting in settings for name in setting})
         differing = [name for name in names if any(setting.get(name) != settings[0].get(name) for setting in settings)]
         for entry, setting in zip(group, settings, strict=True):
-            entry.setting = ", ".join(f"{name.removeprefix('model.')}={setting.get(name)}" for name in differing)
+            own = [name for name in differing if setting.get(name) is not None]
+            entry.setting = ", ".join(_shown(name, setting[name], [s.get(name) for s in settings]) for name in own)
+
+
+def _shown(name: str, value: object, rivals: list[object]) -> str:
+    public = public_setting(value)
+    if any(rival != value and public_setting(rival) == public for rival in rivals):
+        public = f"{public}-{fingerprint(value)[:6]}"
+    if name.endswith(("revision", "corpus", "baseline_source", "parser")):
+        public = str(public)[:6]
+    return f"{name.removeprefix('model.').removeprefix('options.')}={public}"
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

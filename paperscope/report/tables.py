@@ -1,74 +1,81 @@
-"""Boards and run summaries for the terminal."""
+"""Tables for the terminal."""
 
-from collections.abc import Sequence
+import shutil
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import typer
+from rich.cells import cell_len
 
-from paperscope.report.standings import Board, Entry
-from paperscope.runs.records import Summary
-from paperscope.terminal import printable
+from paperscope.report.sheets import Bill, Row, Sheet, brief, dollars, sheets
+from paperscope.report.standings import Board
 
-_MARKS = {
-    "~": "offline stand-in: overlap with the reference, not the benchmark's judged score",
-    "!": "incomplete: some questions failed or have no gold, and are left out of the score",
-    "*": "given the papers that each question cites",
-    "^": "ran without some of the corpus's papers",
-}
-
-
-def console() -> Console:
-    return Console(markup=False, highlight=False, emoji=False)
-
-
-def number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.1f}"
-
-
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
+_CELL = 11
+_RANK = 3
+_LEAST_NAME = 25
 
 
 def print_boards(boards: Sequence[Board]) -> None:
-    out = console()
-    for board in boards:
-        judge = f"judged by {board.judge}" if board.judge else "no judge"
-        out.print(printable(f"{board.dataset}, {board.corpus}, {judge}"), style="bold")
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=0)
-        table.add_column("System", overflow="fold")
-        for name in (*board.tasks, "overall", "cost"):
-            table.add_column(printable(name.capitalize()), justify="right", no_wrap=True)
-        used = set[str]()
-        for entry in board.entries:
-            marks = {task: _score_marks(summary) for task, summary in entry.summaries.items()}
-            used.update(_system_marks(entry), *marks.values())
-            cells = [
-                marks[task] + number(entry.summaries[task].score) if task in marks else "–" for task in board.tasks
-            ]
-            table.add_row(Text(printable(_name(entry))), *cells, number(entry.overall), dollars(entry.cost))
-        out.print(table)
-        columns = [board.example(task) for task in board.tasks]
-        notes = [
-            "; ".join(f"{s.task}: {s.metric}, {'a sample of ' * s.partial}{s.total - s.excluded}" for s in columns)
-        ]
-        notes = [notes[0] + " questions."] + [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
-        if all(entry.overall is None for entry in board.entries):
-            notes.append("The overall score needs whole, judged runs of all four tasks.")
-        out.print(printable("\n" + "\n".join(notes) + "\n"), style="dim")
+    print_sheets(sheets(boards))
 
 
-def _name(entry: Entry) -> str:
-    system = entry.manifest.system
-    model = system.model_name and f", {system.model_name}"
-    return f"{system.baseline}{_system_marks(entry)}{model or ''}" + f" ({entry.setting})" * bool(entry.setting)
+def print_sheets(found: Iterable[Sheet]) -> None:
+    for sheet in found:
+        typer.secho(wrapped(sheet.title), bold=True)
+        together = max(1, (_width() - _LEAST_NAME) // _CELL)
+        for start in range(0, len(sheet.columns), together):
+            _print_columns(sheet, slice(start, start + together))
+        typer.secho("".join(f"{wrapped(note, '  ')}\n" for note in sheet.notes), dim=True)
 
 
-def _system_marks(entry: Entry) -> str:
-    lacking = any(result.manifest.coverage and result.manifest.coverage.missing for result in entry.results.values())
-    return "*" * entry.manifest.system.gold_context + "^" * lacking
+def wrapped(text: str, indent: str = "", first: str = "") -> str:
+    return textwrap.fill(text, _width(), initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _score_marks(summary: Summary) -> str:
-    return "!" * bool(summary.failed or summary.unscored) + "~" * summary.stand_in
+def _width() -> int:
+    return max(40, shutil.get_terminal_size().columns)
+
+
+def _print_columns(sheet: Sheet, columns: slice) -> None:
+    """A name that is too long for its column gets a line of its own, so that no name is cut."""
+    headers = [textwrap.wrap(name.replace("_", " "), _CELL - 1) for name in sheet.columns[columns]]
+    indent = " " * _RANK * sheet.is_board
+    longest = max(cell_len(text) for row in sheet.rows for text in (row.name, *_billed(row.bill)))
+    left = min(_width() - _CELL * len(headers), len(indent) + max(longest, len("System")) + 1)
+
+    def put(start: str, cells: Iterable[str]) -> str:
+        return (start + " " * (left - cell_len(start)) + "".join(text.rjust(_CELL) for text in cells)).rstrip()
+
+    def rank(row: Row) -> str:
+        return str(row.rank or "–").ljust(_RANK) if sheet.is_board else ""
+
+    print()
+    for number, words in enumerate(zip_longest(*headers, fillvalue="")):
+        print(put("" if number else "#".ljust(_RANK) * sheet.is_board + "System", words))
+    print("─" * (left + _CELL * len(headers)))
+    for row in sheet.rows:
+        cells = row.cells[columns]
+        starts = [indent + text for text in _billed(row.bill) if not columns.start]
+        if cell_len(name := rank(row) + row.name) <= left:
+            starts.insert(0, name)
+        else:
+            print(wrapped(row.name, indent, rank(row)))
+        figures = [[cell.text for cell in cells], [cell.limits for cell in cells]]
+        for start, texts in zip_longest(starts, figures, fillvalue=""):
+            if text := put(str(start), texts):
+                print(text)
+    print()
+
+
+def _billed(bill: Bill | None) -> list[str]:
+    if not bill:
+        return []
+    cost = "cost unknown" if bill.cost is None else dollars(bill.cost)
+    return [
+        cost + f", {brief(bill.tokens)} tokens" * bool(bill.tokens and bill.cost is not None),
+        *[f"{brief(bill.tokens)} tokens"] * bool(bill.tokens and bill.cost is None),
+        *[f"newly spent {dollars(bill.new_cost)}"] * (bill.cost is not None and bill.new_cost != bill.cost),
+        *[f"judge {dollars(bill.judge_cost)}"] * bool(bill.judge_cost),
+        *[f"{bill.failed} failed"] * bool(bill.failed),
+    ]

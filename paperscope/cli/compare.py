@@ -1,0 +1,74 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from paperscope.cli import options
+from paperscope.cli.output import dollars, print_json
+
+if TYPE_CHECKING:
+    from paperscope.report.compare import Compared, Comparison
+
+_SHOWN_CHANGES = 10
+
+
+def compare(
+    a: Annotated[str, Argument(metavar="RUN_A", help="A run's name or folder.")],
+    b: Annotated[str, Argument(metavar="RUN_B", help="The run to set against it.")],
+    task: Annotated[list[str] | None, Option(help="Only this task. All that both systems ran by default.")] = None,
+    judge: Annotated[str | None, Option(metavar="MODEL", help="Whose stored scores to use, or none.")] = None,
+    results: options.Results = options.RESULTS,
+    as_json: options.Json = False,
+) -> None:
+    """Test whether two runs' systems differ, and list the questions that changed."""
+    from paperscope.report.compare import compare
+
+    comparison = compare(results, (a, b), task or [], judge)
+    if as_json:
+        for row in comparison.rows:
+            print_json(row.model_dump())
+    else:
+        _print(comparison)
+
+
+def _print(comparison: "Comparison") -> None:
+    from paperscope.report.sheets import line
+    from paperscope.report.tables import wrapped
+
+    print(*(wrapped(line(text), "   ") for text in (f"A: {comparison.a}", f"B: {comparison.b}")), "", sep="\n")
+    columns = "{:<12}{:>7}{:>7}{:>7}{:>18}{:>8}{:>11}  {}"
+    print(columns.format("Task", "A", "B", "B − A", "95% interval", "p", "Corrected", "Higher"), "─" * 78, sep="\n")
+    for row in comparison.rows:
+        limits = "{:+.1f} to {:+.1f}".format(*row.interval) if row.interval else "–"
+        higher = "AB"[row.difference > 0] if row.significant else "unclear"
+        scores = (f"{row.a:.1f}", f"{row.b:.1f}", f"{row.difference:+.1f}")
+        print(columns.format(line(row.task), *scores, limits, _p(row.p), _p(row.p_corrected), higher))
+    typer.secho("\nPaired, and clustered by paper set. Corrected across tasks by Holm's method.", dim=True)
+    for row in comparison.rows:
+        if row.run_a:
+            _print_changes(row)
+
+
+def _print_changes(row: "Compared") -> None:
+    from paperscope.report.sheets import line
+    from paperscope.report.tables import wrapped
+
+    def cut(text: str, width: int) -> str:
+        text = line(text)
+        return text if len(text) <= width else text[: width - 1] + "…"
+
+    up = sum(change.b > change.a for change in row.changed)
+    counts = f"{up} higher and {len(row.changed) - up} lower in B, of {row.questions}"
+    typer.secho("\n" + wrapped(line(f"{row.task} ({row.metric}): {counts}")), bold=True)
+    for note in (*row.notes, f"Cost: {dollars(row.cost_a)} for A, {dollars(row.cost_b)} for B."):
+        print(wrapped(note, "  ", "  "))
+    for change in row.changed[:_SHOWN_CHANGES]:
+        print(f"  {cut(change.id, 26)}  {cut(change.question, 76 - min(26, len(change.id)))}")
+        for name, score, answer in (("A", change.a, change.answer_a), ("B", change.b, change.answer_b)):
+            print(f"    {name} {score:5.1f}  {cut(answer, 67)}".rstrip())
+    if len(row.changed) > _SHOWN_CHANGES:
+        print(f"  and {len(row.changed) - _SHOWN_CHANGES} more, which --json lists.")
+
+
+def _p(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -1,0 +1,125 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from paperscope.cli import options
+from paperscope.cli.output import print_json, print_runs
+from paperscope.errors import PaperScopeError
+from paperscope.terminal import printable, say
+
+app = Typer(no_args_is_help=True, help="Hand in answers to questions without gold, or score what others hand in.")
+Package = Annotated[Path, Argument(metavar="FILE", help="The ZIP that `submit pack` wrote.")]
+OwnCorpus = Annotated[
+    str | None, Option("--corpus", help="The package's own by default.", rich_help_panel=options.DATA)
+]
+
+
+@app.command()
+def blind(
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the copy.")],
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
+    as_json: options.Json = False,
+) -> None:
+    """Copy a dataset without its gold."""
+    from paperscope.data.dataset import open_dataset
+    from paperscope.submit.blind import write_blind
+
+    for task, count in write_blind(open_dataset(data, corpus, revision), out.expanduser()).items():
+        if as_json:
+            print_json({"task": task, "questions": count})
+        else:
+            print(f"{task}: {count} questions")
+    say(f"Wrote {out}.")
+
+
+@app.command()
+def pack(
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="One system's runs, one for each task.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The ZIP to write.")],
+    name: Annotated[str | None, Option(help="The system on the leaderboard. Its model by default.")] = None,
+    traces: Annotated[bool, Option("--traces", help="Add the messages and figures behind each answer.")] = False,
+    allow_partial: Annotated[
+        bool, Option("--allow-partial", help="Pack it though questions are unanswered. They count as wrong.")
+    ] = False,
+    results: options.Results = options.RESULTS,
+    as_json: options.Json = False,
+) -> None:
+    """Write the runs' predictions, a manifest and a cover note into one ZIP."""
+    from paperscope.runs.folder import find_run
+    from paperscope.storage import file_sha256
+    from paperscope.submit.pack import describe, pack
+
+    out = out.expanduser()
+    if out.is_dir():
+        raise PaperScopeError(f"{out} is a folder. --out takes a file's name, such as submission.zip.")
+    found = [find_run(results, run) for run in runs]
+    manifest = pack(found, out, name=name, traces=traces, allow_partial=allow_partial)
+    if as_json:
+        print_json({"file": str(out), "sha256": file_sha256(out)} | manifest.model_dump(exclude={"checksums"}))
+    else:
+        print(*describe(manifest), f"SHA-256: {file_sha256(out)}", sep="\n")
+    say(f"Wrote {out}. Check it with `paperscope submit check`, and send it with the note in its README.md.")
+
+
+@app.command()
+def check(
+    file: Package,
+    data: options.Data = None,
+    corpus: OwnCorpus = None,
+    revision: options.Revision = None,
+    as_json: options.Json = False,
+) -> None:
+    """Validate a package against the blind questions. Calls no model."""
+    from paperscope.data.dataset import open_dataset
+    from paperscope.submit.archive import read_package
+    from paperscope.submit.check import check
+
+    package = read_package(file)
+    found = check(package, open_dataset(data, corpus or package.manifest.corpus, revision))
+    for own in found:
+        if as_json:
+            print_json(own.model_dump())
+            continue
+        missing = [f"missing: {len(own.missing)} (first: {name!r})" for name in own.missing[:1]]
+        lines = [f"{own.task}: {own.answered} of {own.total} questions answered", *missing, *own.faults]
+        print(printable("\n  ".join(lines)))
+    if any(own.faults for own in found):
+        raise PaperScopeError(f"{file} does not fit these questions, and cannot be scored. Check --data.")
+    if any(own.missing for own in found):
+        say(f"{file} is incomplete. Its missing questions will be scored as wrong.")
+        raise Exit(1)
+    say(f"{file} is sound and complete.")
+
+
+@app.command()
+def score(
+    file: Package,
+    data: options.Data = None,
+    corpus: OwnCorpus = None,
+    revision: options.Revision = None,
+    judge: options.Judge = None,
+    judge_api_base: options.JudgeApiBase = None,
+    judge_price: options.JudgePrice = None,
+    max_cost: options.MaxCost = None,
+    no_cache: options.NoCache = False,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 600,
+    results: options.Results = options.RESULTS,
+    as_json: options.Json = False,
+) -> None:
+    """For organisers: score a package against the private gold, and add it to the leaderboard."""
+    from paperscope.data.dataset import open_dataset
+    from paperscope.models.settings import judge_settings
+    from paperscope.runs.rescore import rescore
+    from paperscope.runs.services import Spending
+    from paperscope.submit.archive import read_package
+    from paperscope.submit.receive import receive
+
+    judging = judge_settings(judge, judge_api_base, judge_price, timeout)
+    package = read_package(file)
+    dataset = open_dataset(data, corpus or package.manifest.corpus, revision)
+    runs = receive(package, dataset, results)
+    print_runs(rescore(runs, dataset, judging, Spending(concurrency, max_cost, not no_cache)), as_json)

@@ -1,0 +1,176 @@
+"""The question browser's data. Only a small index is read as the page opens, and each trace when it is asked for."""
+
+import base64
+import gzip
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from PIL import Image
+
+from paperscope.report.privacy import Scrubber
+from paperscope.report.result import Result
+from paperscope.runs.folder import Run
+from paperscope.terminal import warn
+
+_LONGEST_TEXT = 16_000
+_TRACE_CHARACTERS = 60_000
+_IMAGE_SIDE = 1000
+_IMAGE_BYTES = 60 * 2**20
+_IMAGE = re.compile(r"images/([0-9a-f]{16})\.png")
+_TOOL_TAG = re.compile(r"<(tool_call|tool_response)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_ROLES = {"system": "System prompt", "user": "Prompt", "assistant": "Reply", "tool": "Tool result"}
+Line = dict[str, Any]
+
+
+class Browser:
+    def __init__(self) -> None:
+        self.texts: dict[str, int] = {}
+        """Each question once, however many runs answer it."""
+        self.runs: list[list[Line]] = []
+        self.blobs: dict[str, str] = {}
+        """Base64, by the id of the page's element that holds it."""
+        self._places: dict[Result, int] = {}
+        self._traces: dict[Run, dict[str, Line]] = {}
+        self._image_bytes = 0
+
+    def add(self, result: Result) -> int:
+        """The result's place in `runs`."""
+        if result not in self._places:
+            self._places[result] = len(self.runs)
+            self.runs.append(list(self._questions(result)))
+        return self._places[result]
+
+    def _questions(self, result: Result) -> Iterator[Line]:
+        scrub, metric = Scrubber(result.run), result.summary.metric
+        scores = {(line["id"], line.get("rollout", 0)): line for line in result.run.score_log(result.summary.scorer)}
+        for name, own in self._answers(result.run).items():
+            lines = [scores.get((name, rollout), {}) for rollout in own["rollouts"]]
+            graded = result.questions.get(name)
+            score = graded.mean(metric) if graded else None
+            failed = own["failed"] or any(line.get("error") for line in lines)
+            if not (graded or failed or result.summary.unscored):
+                continue  # a broken row, for which a predictions file was given an empty answer
+            yield {
+                "id": name,
+                "text": self.texts.setdefault(own["question"], len(self.texts)),
+                "subtask": own["subtask"],
+                "score": None if score is None else round(score, 2),
+                "outcome": _outcome(score) if graded else "failed" if failed else "unscored",
+                "trace": own["trace"],
+                "verdict": self._packed([_verdict(line, scrub) for line in lines]),
+            }
+
+    def _answers(self, run: Run) -> dict[str, Line]:
+        if run not in self._traces:
+            scrub = Scrubber(run)
+            attempts: dict[str, dict[int, Line]] = defaultdict(dict)
+            about = {}
+            for line in run.answer_log:
+                attempts[line["id"]][line.get("rollout", 0)] = self._attempt(line, run, scrub)
+                about[line["id"]] = {"question": line.get("question", ""), "subtask": line.get("subtask")}
+            self._traces[run] = {
+                name: about[name]
+                | {
+                    "rollouts": sorted(own),
+                    "failed": any(attempt["error"] for attempt in own.values()),
+                    "trace": self._packed([own[rollout] for rollout in sorted(own)]),
+                }
+                for name, own in sorted(attempts.items())
+            }
+        return self._traces[run]
+
+    def _attempt(self, line: Line, run: Run, scrub: Scrubber) -> Line:
+        answer = line.get("answer") or {}
+        steps = [step for message in line.get("messages", []) for step in _steps(message)]
+        texts = sum(isinstance(part, str) for _, parts in steps for part in parts)
+        room = min(_LONGEST_TEXT, max(1000, _TRACE_CHARACTERS // max(1, texts)))
+
+        def shown(part: str | Line) -> str | Line:
+            return _clipped(scrub(part), room) if isinstance(part, str) else {"image": self._image(run, part["url"])}
+
+        places = (
+            ", ".join(filter(None, (hit.get("title"), hit.get("page") and f"page {hit['page']}", hit.get("label"))))
+            for hit in line.get("evidence", [])
+        )
+        return {
+            "answer": _clipped(scrub(answer.get("text", ""))),
+            "error": line.get("error") and scrub.error(line["error"]),
+            "stopped": answer.get("stopped") and scrub.error(answer["stopped"]),
+            "usage": line.get("usage") if line.get("calls") else None,
+            "shortened": line.get("shortened"),
+            "truncated": line.get("truncated"),
+            "evidence": list(dict.fromkeys(places)),
+            "steps": [{"kind": kind, "parts": list(map(shown, parts))} for kind, parts in steps],
+        }
+
+    def _image(self, run: Run, url: str) -> str | None:
+        """None for one that is not a file of the run, or for which the page has no room left."""
+        if not (match := _IMAGE.fullmatch(url)):
+            return None
+        name = f"image-{match[1]}"
+        if name not in self.blobs and self._image_bytes < _IMAGE_BYTES:
+            small = io.BytesIO()
+            try:
+                with Image.open(run.folder / url, formats=["PNG"]) as image:
+                    image.thumbnail((_IMAGE_SIDE, _IMAGE_SIDE))
+                    image.save(small, "WEBP", quality=75, method=1)
+            except (OSError, Image.DecompressionBombError):
+                return None
+            self.blobs[name] = base64.b64encode(small.getvalue()).decode()
+            self._image_bytes += small.tell()
+            if self._image_bytes >= _IMAGE_BYTES:
+                warn(f"Figures past the first {_IMAGE_BYTES >> 20} MiB are left out. --task makes a smaller report.")
+        return name if name in self.blobs else None
+
+    def _packed(self, value: object) -> str:
+        name = f"blob-{len(self.blobs)}"
+        self.blobs[name] = base64.b64encode(gzip.compress(json.dumps(value).encode(), 6, mtime=0)).decode()
+        return name
+
+
+def _outcome(score: float | None) -> str:
+    return "scored" if score is None else "right" if score > 100 - 1e-9 else "partly" if score > 0 else "wrong"
+
+
+def _verdict(line: Line, scrub: Scrubber) -> Line:
+    return {
+        "extracted": _clipped(scrub(line["extracted"])) if "extracted" in line else None,
+        "gold": _clipped(line["gold"]) if "gold" in line else None,
+        "metrics": line.get("metrics") or {},
+        "judge": [_clipped(scrub(reply or "")) for reply in line.get("judge_replies", [])],
+        "error": line.get("error") and scrub.error(line["error"]),
+    }
+
+
+def _steps(message: Line) -> Iterator[tuple[str, list[str | Line]]]:
+    """A message as its thinking, its text and images, and its tool calls: native ones, or those in ReAct's tags."""
+    kind, content = _ROLES.get(message.get("role", ""), "Message"), message.get("content") or ""
+    if thinking := message.get("reasoning_content"):
+        yield "Thinking", [str(thinking)]
+    if isinstance(content, list):
+        parts = [part["text"] if part["type"] == "text" else part.get("image_url", {"url": ""}) for part in content]
+        responds = any(isinstance(part, str) and part.lstrip().startswith("<tool_response>") for part in parts)
+        yield "Tool result" if responds else kind, parts
+    else:
+        tagged = kind == "Reply" or content.lstrip().startswith("<tool_response>")
+        pieces = _TOOL_TAG.split(content) if tagged else [content]
+        for at in range(0, len(pieces), 3):
+            if at:
+                yield "Tool call" if pieces[at - 2] == "tool_call" else "Tool result", [pieces[at - 1].strip()]
+            if pieces[at].strip():
+                yield kind, [pieces[at].strip()]
+    for call in message.get("tool_calls") or []:
+        function = call.get("function", {})
+        yield "Tool call", [f"{function.get('name')} {function.get('arguments')}"]
+
+
+def _clipped(text: str, room: int = _LONGEST_TEXT) -> str:
+    if len(text) <= room:
+        return text
+    return (
+        f"{text[: room // 2]}\n[… {len(text) - room:,} characters are only in the run's folder …]\n{text[-room // 2 :]}"
+    )

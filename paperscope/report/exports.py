@@ -1,0 +1,90 @@
+"""The leaderboard as data: a JSON object or a CSV line for each row."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from paperscope.report.privacy import public_setting
+from paperscope.report.published import published_rows
+from paperscope.report.result import is_complete
+from paperscope.report.sheets import line, subtask_cell
+from paperscope.report.standings import OVERALL, Board, Entry, in_order
+
+_TOTALS = ("cost", "new_cost", "judge_cost", "input_tokens", "output_tokens", "failed")
+
+
+def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str, Any]]:
+    for number, board in enumerate(boards, 1):
+        for entry in board.entries:
+            covered = board.coverage
+            yield {
+                "board": number,
+                "dataset": board.dataset,
+                "corpus": board.corpus,
+                "missing_papers": len(covered.missing) if covered else None,
+                "judge": board.judge,
+                "published": False,
+                "rank": board.rank(entry),
+                "ranked_by": board.ranked_by,
+                "model": entry.model,
+                "baseline": entry.baseline,
+                "setting": entry.setting,
+                "gold_context": entry.system.gold_context,
+                "partial": not all(is_complete(result.summary) for result in entry.results.values()),
+                "overall": entry.score(OVERALL),
+                "overall_interval": entry.interval(OVERALL),
+                **{figure: entry.total(figure) for figure in _TOTALS},
+                "tasks": {task: _task(entry, task) for task in in_order(entry.results)},
+            }
+    for row in published_rows() if published else []:
+        yield {
+            "published": True,
+            "source": row.source,
+            "rank": None,
+            "model": row.model,
+            "baseline": row.agent,
+            "overall": row.scores[OVERALL],
+            "tasks": {task: {"score": score} for task, score in row.scores.items() if task != OVERALL},
+        }
+
+
+def _task(entry: Entry, task: str) -> dict[str, Any]:
+    result = entry.results[task]
+    summary: dict[str, Any] = public_setting(result.summary.model_dump())
+    for name, part in summary["subtasks"].items():
+        part["interval"] = subtask_cell(result, name).interval
+    return summary | {"interval": entry.interval(task), "rank": entry.ranks.get(task)}
+
+
+def csv_text(boards: Sequence[Board], *, subtasks: bool, published: bool) -> str:
+    rows = [_flat(row, subtasks) for row in json_rows(boards, published=published)]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    text = io.StringIO()
+    lines: list[list[Any]] = [names, *([row.get(name) for name in names] for row in rows)] if rows else []
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, cells) for cells in lines)
+    return text.getvalue()
+
+
+def _flat(row: dict[str, Any], subtasks: bool) -> dict[str, Any]:
+    def scored(name: str, score: float | None, limits: Sequence[float] | None) -> dict[str, Any]:
+        figures = zip((name, f"{name}_low", f"{name}_high"), (score, *(limits or (None, None))), strict=True)
+        return {column: None if value is None else round(value, 4) for column, value in figures}
+
+    flat = {name: value for name, value in row.items() if name not in ("tasks", OVERALL, "overall_interval")}
+    flat |= scored(OVERALL, row[OVERALL], row.get("overall_interval"))
+    for task, own in row["tasks"].items():
+        flat |= scored(task, own["score"], own.get("interval"))
+        flat |= {f"{task}_{name}": own.get(name) for name in ("rank", "metric", "scored")}
+        for name, part in own.get("subtasks", {}).items() if subtasks else ():
+            flat |= scored(f"{task}/{name}", part["score"], part["interval"])
+    return flat
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet takes a cell for text, and never for a formula, if it starts with an apostrophe."""
+    if not isinstance(value, str):
+        return value
+    text = line(value)
+    # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
+    return ";".join("'" * piece.lstrip(' "').startswith(("=", "+", "-", "@")) + piece for piece in text.split(";"))

@@ -1,0 +1,84 @@
+"""The HTML report: one file, which asks nothing of the network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from paperscope.report import chart
+from paperscope.report.browser import Browser
+from paperscope.report.sheets import Row, board_sheet, brief, dollars, line, published_sheet, subtask_sheets
+from paperscope.report.standings import Board, Entry, in_order
+
+
+def page(boards: Sequence[Board], *, questions: bool, published: bool) -> str:
+    browser = Browser() if questions else None
+    views = [_view(board, browser) for board in boards]
+    script = _asset("report.js")
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"dollars": dollars, "brief": brief, "letter": _letter, "approximate": _approximate}
+    summaries = [result.summary for board in boards for entry in board.entries for result in entry.results.values()]
+    return environment.from_string(_asset("report.html")).render(
+        boards=views,
+        published=published_sheet() if published else None,
+        index=browser and {"texts": list(browser.texts), "runs": browser.runs, "boards": [v["systems"] for v in views]},
+        blobs=browser.blobs if browser else {},
+        frame=chart,
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=version("paperscope"),
+        date=max(summary.finished for summary in summaries)[:10],
+    )
+
+
+def _view(board: Board, browser: Browser | None) -> dict[str, Any]:
+    sheet = board_sheet(board)
+    columns = sorted(board.columns, key=lambda column: column != board.ranked_by)
+    view = {
+        "sheet": sheet,
+        "columns": board.columns,
+        "charts": list(filter(None, (chart.chart(board, column) for column in columns))),
+        "subtasks": subtask_sheets(board),
+        "diagnoses": [row for n, entry in enumerate(board.entries) for row in _diagnoses(sheet.rows[n], entry)],
+    }
+    if browser:
+        view["systems"] = [
+            {"name": row.name, "runs": [(task, browser.add(entry.results[task])) for task in in_order(entry.results)]}
+            for row, entry in zip(sheet.rows, board.entries, strict=True)
+        ]
+    return view
+
+
+def _diagnoses(row: Row, entry: Entry) -> list[dict[str, Any]]:
+    summaries = [entry.results[task].summary for task in in_order(entry.results)]
+    return [
+        {
+            "system": row,
+            "task": s.task,
+            "figures": s.diagnosis,
+            "shortened": s.shortened,
+            "truncated": s.truncated,
+            "stops": line(", ".join(f"{reason} {count}" for reason, count in s.stops.items())),
+        }
+        for s in summaries
+        if s.diagnosis or s.stops or s.shortened or s.truncated
+    ]
+
+
+def _letter(row: int) -> str:
+    """A, B, … Z, AA: what ties a point of the chart to its row."""
+    return (_letter(row // 26 - 1) if row >= 26 else "") + chr(ord("A") + row % 26)
+
+
+def _approximate(text: str) -> str:
+    """In a proportional font, the stand-ins' tilde looks like a minus sign."""
+    return text[:3].replace("~", "≈") + text[3:]
+
+
+def _asset(name: str) -> str:
+    return files("paperscope.report").joinpath("templates", name).read_text(encoding="utf-8")

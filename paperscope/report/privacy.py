@@ -1,0 +1,73 @@
+"""Taking keys, servers and local paths out of what is published or sent away."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from paperscope.environment import home, redact
+from paperscope.runs.folder import Run
+from paperscope.storage import fingerprint
+
+_ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|~\w*[\\/]|\.\.?[\\/]|/)"
+_WHOLE_PATH = re.compile(rf"(local/|file://)?({_ROOT}.*)", re.DOTALL)
+_PATH_IN_TEXT = re.compile(rf"""(?:(?<![\w:/.~\\<)\]])|(?<=local/)|(?<=file://)){_ROOT}(?:[^\s'"\\/]+[\\/]+)+""")
+_URL = re.compile(r"\bhttps?://[^\s'\"]+", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<=://)[^/\s@]{1,500}@")
+
+
+def public_setting(value: Any) -> Any:
+    """A setting, a name or an error. A path keeps its last part, and a server becomes a label that tells it apart."""
+    return _map_strings(value, _public)
+
+
+def _public(text: str) -> str:
+    if path := _WHOLE_PATH.fullmatch(text):
+        text = "local/" * (path[1] == "local/") + re.split(r"[\\/]", path[2].rstrip("\\/"))[-1]
+    return _PATH_IN_TEXT.sub("", _URL.sub(lambda url: f"server-{fingerprint(url[0])[:6]}", redact(text)))
+
+
+class Scrubber:
+    """For what a model read or wrote. Only known keys and folders go, since other links and paths may be the answer."""
+
+    def __init__(self, run: Run) -> None:
+        manifest = run.manifest
+        folders = {str(folder) for folder in (Path.home(), home(), Path.cwd(), run.folder.resolve().parent.parent)}
+        folders.add(manifest.dataset.folder)
+        settings = _strings([manifest.config, manifest.system.model_dump()])
+        folders |= {path[2] for text in settings if (path := _WHOLE_PATH.fullmatch(text))}
+        # In the JSON of a tool call, and in an error's repr, a Windows path has its backslashes doubled.
+        spellings = {name for folder in folders if len(folder) > 3 for name in (folder, folder.replace("\\", "\\\\"))}
+        names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        self._folders = re.compile(rf"(?:{names})(?![\w-])")
+
+    def __call__(self, value: Any) -> Any:
+        return _map_strings(value, self._scrubbed)
+
+    def error(self, text: str) -> str:
+        return _PATH_IN_TEXT.sub("", _URL.sub("<server>", self._scrubbed(text)))
+
+    def _scrubbed(self, text: str) -> str:
+        def hidden(match: re.Match[str]) -> str:
+            within_link = re.search(r"://\S*\w$", match.string[max(0, match.start() - 200) : match.start()])
+            return match[0] if within_link else "<local>"
+
+        # `redact` would cut a link's query, and that is where an OpenReview link has the paper's id.
+        text = "".join(map(redact, re.split(r"(?<=://)", text)))
+        return self._folders.sub(hidden, _LOGIN.sub("", text))
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
