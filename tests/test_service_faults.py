@@ -130,13 +130,12 @@ def test_a_key_in_the_environment_or_the_address_is_in_no_file(cli, serve, sampl
             fault(400, f"You sent {server.headers['Authorization'].split()[1]}") if len(server.requests) % 2 else "x"
         )
     )
-    address = server.url.replace("//", "//user:planted-in-the-address@")
-    flags = ("--model", "openai/m", "--api-base", address, "--judge", "openai/j", "--judge-api-base", server.url)
-    outcome = cli("eval", "--data", sample, "--task", "reasoning", *flags, "--concurrency", 1, status=1)
+    command = ("eval", "--data", sample, "--task", "reasoning", *server.model, *server.judge, "--concurrency", 1)
+    outcome = cli(*command, "--image-encoder", "none", status=1)
+    refusal = cli(*command, "--api-base", server.url.replace("//", "//user:planted-in-the-address@"), status=2)
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"You sent" in written
-    assert b"planted" not in written + (outcome.out + outcome.err).encode()
-    assert b"dXNlcjpwbGFudGVk" not in written  # the login, as basic authentication encodes it
+    assert b"planted" not in written + (outcome.out + outcome.err + refusal.err).encode()
 
 
 def start(server, *flags):

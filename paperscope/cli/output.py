@@ -4,8 +4,8 @@ import asyncio
 import json
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
@@ -77,18 +77,27 @@ def dollars(cost: float | None) -> str:
     return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
 
 
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """Run paid work, which Ctrl-C ends gently, as does the SIGTERM with which a scheduler ends a job."""
+
+    async def main() -> T:
+        if sys.platform != "win32" and (task := asyncio.current_task()):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await work
+
+    try:
+        return asyncio.run(main())
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        say("Interrupted. Finished work is kept, and the same command continues it.")
+        raise typer.Exit(1) from None
+
+
 def _consume(results: AsyncIterator[T], show: Callable[[T], None]) -> None:
     async def consume() -> None:
-        if sys.platform != "win32" and (task := asyncio.current_task()):  # a scheduler ends a job with SIGTERM
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async for result in results:
             show(result)
 
-    try:
-        asyncio.run(consume())
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        say("Interrupted. Finished answers are kept, and the same command continues the run.")
-        raise typer.Exit(1) from None
+    run_to_end(consume())
 
 
 def _print_summary(s: Summary, overall: float | None) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from paperscope.environment import guard_login, redact
+from paperscope.environment import redact
 from paperscope.errors import FatalServiceError, PaperScopeError
 from paperscope.models.faults import classified, refused_parameter
 from paperscope.models.reply import Call, Message, Rates, Reply, TransientError, Usage
@@ -53,7 +53,6 @@ class HostedBackend:
     def __init__(self, settings: ModelSettings) -> None:
         self._litellm = load_litellm()
         self._name, self._timeout = settings.name, settings.timeout
-        guard_login(settings.api_base or "")
         provider = self._provider()
         known = self._known(provider)
         self._free = provider in _OLLAMA

@@ -34,6 +34,8 @@ class ModelSettings(Record):
         parts = urlsplit(url.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it must be a URL like http://localhost:8000/v1")
+        if parts.username or parts.password:
+            raise ValueError("it cannot hold a login; put the key in the provider's variable, such as OPENAI_API_KEY")
         return url.strip().rstrip("/")
 
 

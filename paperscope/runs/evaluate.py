@@ -27,7 +27,7 @@ async def evaluate(options: Options, dataset: Dataset | None = None) -> AsyncIte
             runs = [Run.start(options.results, plan.manifest) for plan in plans]
             for plan, run in zip(plans, runs, strict=True):
                 locks.enter_context(run.locked())
-                services.count_earlier(run, (plan.answerer.client, plan.judge))
+                services.count_earlier(run.ledger, (plan.answerer.client, plan.judge))
             for role, usage in probes.new.items():
                 runs[0].ledger.settle(role, usage, None)
             for plan, run, following in zip(plans, runs, [*plans[1:], plans[-1]], strict=True):

@@ -74,7 +74,7 @@ async def rescore(
     async with Services(spending) as services:
         client = await services.connect(judge, "judge") if judge else None
         for run in runs:
-            services.count_earlier(run, [client])
+            services.count_earlier(run.ledger, [client])
         for run in runs:
             items = items_of(run, dataset)
             with run.locked():

@@ -8,7 +8,6 @@ from paperscope.models.client import Client
 from paperscope.models.money import Budget, Ledger
 from paperscope.models.reply import Backend, Usage
 from paperscope.models.settings import ModelSettings
-from paperscope.runs.folder import Run
 
 
 class Spending(NamedTuple):
@@ -41,15 +40,15 @@ class Services:
         self._clients.append(await self._open.enter_async_context(client))
         return client
 
-    def count_earlier(self, run: Run, clients: Iterable[Client | None]) -> None:
-        """Set against the cap what the run spent in earlier commands, at the clients' prices if those knew none."""
+    def count_earlier(self, ledger: Ledger, clients: Iterable[Client | None]) -> None:
+        """Set against the cap what was spent in earlier commands, at the clients' prices if those knew none."""
         by_role = {client.role: client for client in clients if client}
 
         def priced(role: str, usage: Usage) -> Usage:
             return by_role[role].priced(usage) if usage.cost is None and role in by_role else usage
 
         if self._budget:
-            self._budget.spent += run.ledger.so_far(priced)
+            self._budget.spent += ledger.so_far(priced)
 
     def charge_to(self, ledger: Ledger) -> None:
         self._ledger = ledger
