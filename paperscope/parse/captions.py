@@ -87,8 +87,16 @@ def _extend(caption: Caption, page: Page) -> None:
         near = 0.7 * first.size < line.baseline - last.baseline < 1.45 * first.size and line.box.x_gap(box) < 0
         if not near or ended or abs(line.size - first.size) > 1.1 or _ruled_off(last, line, page):
             return
+        if any(_is_next_cell(line, other, box) for other in page.lines):
+            return
         if not aligned and (last.text.endswith(".") or line.box.x0 < box.x0 - 4):
             return
         if (match := _LABEL.match(line.text)) and match[3] == caption.mark == ":":
             return
         caption.lines.append(line)
+
+
+def _is_next_cell(line: Line, other: Line, caption: Rect) -> bool:
+    """Whether the two lines are cells of a table's row, under the caption."""
+    level = abs(other.baseline - line.baseline) < 1
+    return level and other.box.x_gap(line.box) > 1.5 * line.size and other.box.x_gap(caption) < -10

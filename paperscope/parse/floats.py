@@ -6,6 +6,7 @@ to it, and then all grow by their nearest pieces until they meet a wall or each 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from paperscope.parse.captions import Caption
 from paperscope.parse.geometry import Rect, union
 from paperscope.parse.page import Line, Page
-from paperscope.parse.prose import Paragraph, body_lines, paragraphs
+from paperscope.parse.prose import Paragraph, body_lines, front_matter_ends, paragraphs
 from paperscope.parse.style import Style
 
 _FARTHEST_CAPTION = 70
@@ -47,6 +48,8 @@ def find_floats(page: Page, captions: list[Caption], style: Style) -> list[Float
     lines = [line for line in page.lines if line not in taken]
     blocks = paragraphs(lines, style)
     body = body_lines(blocks, style)
+    front = front_matter_ends(page)
+    body += [line for line in lines if line.box.y1 < front - 5 and line.size > style.size - 0.5]
     frames = _frames(page, captions, [block for block in blocks if block.heading], body, lines)
     body = [line for line in body if not any(frame.holds(line.box) for frame in frames)]
     walls = [line.box for line in body] + [caption.box for caption in captions]
@@ -86,8 +89,15 @@ def _frames(
     frames: list[Rect] = []
     for box in sorted((union(chain) for chain in chains), key=lambda box: -box.width * box.height):
         if box.height > 10 and not any(frame.overlaps(box) for frame in frames):
-            frames.append(box)
+            frames += _parted(box, captions)
     return frames
+
+
+def _parted(frame: Rect, captions: list[Caption]) -> list[Rect]:
+    """The rules of tables that touch side by side read as one, so the frame is cut between their captions."""
+    near = sorted(c.box for c in captions if c.box.y_gap(frame) < 20 and frame.x0 < c.box.x < frame.x1)
+    cuts = [(a.x1 + b.x0) / 2 for a, b in pairwise(near) if a.y_gap(b) < 0 < a.x_gap(b)]
+    return [frame._replace(x0=x0, x1=x1) for x0, x1 in pairwise([frame.x0, *cuts, frame.x1])]
 
 
 def _pieces(page: Page, walls: list[Rect], frames: list[Rect], lines: list[Line], style: Style) -> list[_Piece]:

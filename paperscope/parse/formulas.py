@@ -8,7 +8,8 @@ from paperscope.parse.page import Line, Page
 from paperscope.parse.style import Style
 
 _NUMBER = re.compile(r"\(((?:[A-Z]\.?)?\d{1,3}(?:\.\d+)*[a-z]?)\)")
-_RELATION = re.compile("[=<>≤≥≈∼∈←→∝≜⪯∑∫]|min|max")
+_SYMBOL = re.compile("[=+^\u0391-\u03c9\u2190-\u22ff]|^.{1,2}[_(]")
+_RELATION = re.compile("[=<>≤≥≈∼∈←→∝≜⪯∑∫]|\\b(min|max)")
 
 
 @dataclass
@@ -41,7 +42,11 @@ def find_formulas(page: Page, style: Style) -> list[Formula]:
             box = union(member.box for member in cluster)
             both = union((box, line.box))
             one_column = style.column(both) in (style.column(box), style.column(line.box))
-            if one_column and box.y_gap(line.box) < 1.2 * style.size and not any(both.holds(p.box) for p in prose):
+            if (
+                one_column
+                and box.y_gap(line.box) < 1.2 * style.size
+                and not any(both.overlaps(p.box, 6) for p in prose)
+            ):
                 cluster.append(line)
                 break
         else:
@@ -56,7 +61,9 @@ def find_formulas(page: Page, style: Style) -> list[Formula]:
 def _number(line: Line, style: Style) -> str | None:
     last = line.words[-1]
     match = _NUMBER.fullmatch(last.text)
-    if not match or not any(abs(last.box.x1 - right) < 4 for _, right in style.columns):
+    if not match or not any(
+        abs(last.box.x1 - right) < (15 if len(line.words) == 1 else 4) for _, right in style.columns
+    ):
         return None
     apart = len(line.words) == 1 or last.box.x0 - line.words[-2].box.x1 > 0.7 * last.size or _wordiness(line) < 0.3
     return match[1] if apart else None
@@ -70,14 +77,20 @@ def _wordiness(line: Line) -> float:
 
 
 def _is_prose(line: Line, style: Style, numbered: list[Line]) -> bool:
-    left, _ = style.column(line.box)
+    left, right = style.column(line.box)
     if any(
         abs(other.baseline - line.baseline) < 3 and style.column(other.box) == style.column(line.box)
         for other in numbered
     ):
         return False
+    if abs(line.box.x1 - right) < 2 and line.box.x0 - left < 45 and _wordiness(line) > 0.15:
+        return True
     if line.box.x0 - left < 2:
-        return _wordiness(line) > 0.05 or line.box.width < 60
+        return (
+            _wordiness(line) > (0.2 if line.words[0].math or "=" in line.text else 0)
+            or line.box.width < 60
+            or line.text[:5] == "where"
+        )
     return _wordiness(line) > 0.55 and len(line.words) > (4 if line.box.x0 - left > 30 else 1)
 
 
@@ -85,7 +98,7 @@ def _formulas(lines: list[Line], numbers: dict[Line, str], style: Style) -> list
     numbered = [line for line in lines if line in numbers]
     words = [word for line in lines for word in line.words]
     related = bool(_RELATION.search(" ".join(word.text for word in words)))
-    mathematical = sum(word.math for word in words) / len(words)
+    mathematical = sum(word.math or bool(_SYMBOL.search(word.text)) for word in words) / len(words)
     if not numbered:
         displayed = len(words) > 2 and max(word.size for word in words) > style.size - 1.5
         return [Formula(lines, None)] if related and mathematical > 0.3 and displayed else []
@@ -94,6 +107,7 @@ def _formulas(lines: list[Line], numbers: dict[Line, str], style: Style) -> list
     parts: dict[Line, list[Line]] = {line: [] for line in numbered}
     for at, line in enumerate(lines):
         # TeX writes a formula's number after the formula, unless the number is centred on several rows.
-        level = [number for number in numbered if abs(number.baseline - line.baseline) < 3]
+        nearest = min(numbered, key=lambda number: abs(number.baseline - line.baseline))
+        level = [nearest] if abs(nearest.baseline - line.baseline) < 1.1 * style.size else []
         parts[next((other for other in level + lines[at:] if other in numbers), numbered[-1])].append(line)
     return [Formula(part, f"Equation {numbers[number]}") for number, part in parts.items()]

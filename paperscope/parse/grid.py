@@ -126,15 +126,23 @@ def _columns(body: list[_Row], header: list[_Row]) -> list[Span]:
     for cell in (cell for row in header for cell in row.cells):
         if cell.box.x1 < columns[0][0] or cell.box.x0 > columns[-1][1]:
             columns = sorted([*columns, (cell.box.x0, cell.box.x1)])
-    return _without_strays(columns, body + header[-1:])
+    columns = _without_false_gaps(columns, body + header[-1:])
+    for cell in (cell for row in header[-1:] for cell in row.cells):
+        if len(touched := _touched(cell.box, columns)) == 1:
+            x0, x1 = columns[touched[0]]
+            columns[touched[0]] = min(x0, cell.box.x0), max(x1, cell.box.x1)
+    return columns
 
 
-def _without_strays(columns: list[Span], rows: list[_Row]) -> list[Span]:
-    """Join a column that has no heading to a near neighbour that no row fills along with it."""
-    filled = [{at for cell in row.cells for at in _touched(cell.box, columns)} for row in rows]
+def _without_false_gaps(columns: list[Span], rows: list[_Row]) -> list[Span]:
+    """Wide spaces in a cell of prose look like gaps between columns, but more rows run across them than stop there."""
+    spans = [[touched for cell in row.cells if (touched := _touched(cell.box, columns))] for row in rows]
     kept = columns[:1]
     for at, column in enumerate(columns[1:], 1):
-        if column[0] - kept[-1][1] < 4 and not any({at - 1, at} <= row for row in filled):
+        across = sum(any(span[0] < at <= span[-1] for span in row) for row in spans)
+        parted = sum(any(span[0] == at for span in row) and any(span[-1] < at for span in row) for row in spans)
+        both = any(any(span[0] == at for span in row) and any(span[-1] == at - 1 for span in row) for row in spans)
+        if across > parted or (column[0] - kept[-1][1] < 4 and not both):
             kept[-1] = kept[-1][0], column[1]
         else:
             kept.append(column)
@@ -176,6 +184,7 @@ def _header_row(row: _Row, lower: list[_Row], columns: list[Span], rules: list[R
     cells = sorted(row.cells, key=lambda cell: cell.box.x0)
     homes = [_touched(cell.box, columns) or [_nearest(cell.box, columns)] for cell in cells]
     subheaded = {at for under in lower for cell in under.cells for at in _touched(cell.box, columns)}
+    subheaded = subheaded or set(range(len(columns)))
     free = 0
     for place, (cell, home) in enumerate(zip(cells, homes, strict=True)):
         under = [
@@ -186,39 +195,25 @@ def _header_row(row: _Row, lower: list[_Row], columns: list[Span], rules: list[R
         if own and own[0].width < 0.95 * (columns[-1][1] - columns[0][0]):
             span = [at for at, (x0, x1) in enumerate(columns) if own[0].x0 < (x0 + x1) / 2 < own[0].x1] or home
         else:
-            span = _centred(
-                cell.box,
-                home,
-                range(free, limit),
-                columns,
-                subheaded if lower else set(range(1, len(columns))),
-                cells[place + 1 :],
-            )
+            span = _centred(cell.box, home, range(free, limit), columns, subheaded)
         for at in span:
             texts[at] = f"{texts[at]} {cell.text}".strip()
         free = span[-1] + 1
     return texts
 
 
-def _centred(
-    box: Rect, home: list[int], room: range, columns: list[Span], subheaded: set[int], later: list[_Cell]
-) -> list[int]:
-    """The widest run of columns, around those that it stands over, that has the heading at its centre."""
-    best = home
-    for first in range(home[0], room.start - 1, -1):
-        for last in range(home[-1], room.stop):
-            x0, x1 = columns[first][0], columns[last][1]
-            fair = not later or x1 < later[0].box.x0
-            centred = abs((x0 + x1) / 2 - box.x) < max(5, 0.22 * (x1 - x0) / (last - first + 1))
-            if (
-                centred
-                and fair
-                and last - first >= len(best)
-                and subheaded.issuperset(range(max(first, 1), last + 1))
-                and (first or not home[0])
-            ):
-                best = list(range(first, last + 1))
-    return best
+def _centred(box: Rect, home: list[int], room: range, columns: list[Span], subheaded: set[int]) -> list[int]:
+    """The run of columns, around those that it stands over, that best has the heading at its centre."""
+    if home == [0]:
+        return home
+    runs = [
+        range(first, last + 1)
+        for first in range(max(room.start, min(1, home[0])), home[0] + 1)
+        for last in range(home[-1], room.stop)
+    ]
+    errors = {run: abs((columns[run[0]][0] + columns[run[-1]][1]) / 2 - box.x) for run in runs}
+    fitting = [run for run in runs if errors[run] < 4 + len(run) and subheaded.issuperset(set(run) - set(home))]
+    return list(min(fitting, key=lambda run: errors[run] - 1.5 * len(run), default=home))
 
 
 def _folded(table: list[list[str]], rows: list[_Row]) -> list[list[str]]:
@@ -269,7 +264,7 @@ def _spread_labels(column: int, data: list[int], rows: list[_Row], table: list[l
             groups[-1].append(at)
         else:
             groups.append([at])
-    if not groups or sum(map(len, groups)) >= len(data) + (len(data) < len(rows)) or max(map(len, groups)) > 3:
+    if not groups or all(table[at][column] for at in data) or max(map(len, groups)) > 3:
         return
     pitch = (rows[data[-1]].y - rows[data[0]].y) / (len(data) - 1)
     spans, start = [], 0

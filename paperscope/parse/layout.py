@@ -5,8 +5,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pymupdf
-
 from paperscope.parse.captions import find_captions
 from paperscope.parse.document import Document, UnreadablePdf
 from paperscope.parse.floats import Float, find_floats
@@ -15,12 +13,10 @@ from paperscope.parse.geometry import Rect, union
 from paperscope.parse.grid import grid
 from paperscope.parse.page import Line, Page, read_page
 from paperscope.parse.pdf import open_pdf
-from paperscope.parse.prose import paragraphs
+from paperscope.parse.prose import front_matter_ends, paragraphs
 from paperscope.parse.spelling import Speller
-from paperscope.parse.style import Style, find_style, remove_furniture
+from paperscope.parse.style import REFERENCES, Style, find_style, remove_furniture
 from paperscope.records import Box, Element
-
-_REFERENCES = re.compile(r"[\dIVX. ]*(references?|bibliography)\W?", re.IGNORECASE)
 
 
 class _Block(NamedTuple):
@@ -37,13 +33,13 @@ def parse_pdf(path: Path) -> Document:
         if sum(len(line.words) for page in pages for line in page.lines) < max(1, 3 * (len(pages) - 1)):
             raise UnreadablePdf("it has no text, only images; run OCR on it")
         speller = Speller(line for page in pages for line in page.lines)
-        style = find_style(pages)
-        remove_furniture(pages, style)
-        title = _title(pages[0], style)
+        usual = find_style(pages)
+        remove_furniture(pages, usual)
+        title = _title(pages[0], usual)
         captions = find_captions(pages)
         elements, section = [], None
         for page in pages:
-            blocks = []
+            blocks, style = [], usual.on(page)
             if title and page.number == 1:
                 page.lines = [line for line in page.lines if line not in title]
                 box = union(line.box for line in title)
@@ -51,9 +47,10 @@ def parse_pdf(path: Path) -> Document:
                 blocks.append(_Block(box, box, {"kind": "text", "text": speller.join(line.text for line in title)}))
             blocks += [_float(found, page, speller) for found in find_floats(page, captions[page.number], style)]
             blocks += _running_text(page, style, speller)
+            front = front_matter_ends(page)
             for block in _in_reading_order(blocks, style):
-                section = block.fields["text"] if block.heading else section
-                if section and block.fields["kind"] in ("text", "formula") and _REFERENCES.fullmatch(section):
+                section = block.fields["text"] if block.heading and block.box.y > front else section
+                if section and block.fields["kind"] in ("text", "formula") and REFERENCES.fullmatch(section):
                     block.fields["kind"] = "reference"
                 elements.append(Element(page=page.number, bbox=_bbox(block.box, page), section=section, **block.fields))
     if not elements:
@@ -145,5 +142,5 @@ def _in_reading_order(blocks: list[_Block], style: Style) -> list[_Block]:
 
 
 def _bbox(box: Rect, page: Page) -> Box:
-    x0, y0, x1, y1 = pymupdf.Rect(box) * page.to_original if page.to_original else box
+    x0, y0, x1, y1 = page.unturned(box)
     return round(x0, 1), round(y0, 1), round(x1, 1), round(y1, 1)

@@ -15,10 +15,16 @@ from paperscope.parse.geometry import Rect, union
 
 _MATH_FONT = re.compile(r"CM(MI|SY|EX|BSY)|MS[AB]M|Math|Symbol|[tp]x(mi|sy|ex)|EU[FS]M|rsfs|MT(MI|SY|EX)|dsrom", re.I)
 _BOLD_FONT = re.compile(r"bold|medi|black|demi|CMBX|SFBX|[a-z]TB$", re.I)
-# TeX's font of large symbols often has no Unicode map, and its glyphs then read as these characters.
-_LARGE_SYMBOLS = str.maketrans(
-    'PXQYRZpqrs\x00\x01\x02\x03\x08\t\x0c\r\x10\x11\x12\x13\x14\x15\x1a\x1b!"#hino', "∑∑∏∏∫∫√√√√()[]{}|‖()()[]{})[][]{}"
-)
+# These fonts of TeX's often have no Unicode map, and their glyphs then read as the characters on the left.
+_MISREAD = {
+    "CMEX": str.maketrans(
+        'PXQYRZpqrs\x00\x01\x02\x03\x08\t\x0c\r\x10\x11\x12\x13\x14\x15\x1a\x1b!"#hino',
+        "∑∑∏∏∫∫√√√√()[]{}|‖()()[]{})[][]{}",
+    ),
+    "TeX-matha": str.maketrans("“pqrstu`´ˆ¨{}ďěăą„«ÑÐPd8˚˘", "=()[]{}+−×·/‖≤≥<>∼≈→←∈⊙∞∗±"),
+    "TeX-mathx": str.maketrans("řÿśź`˘ˆ˙“‰„", "∑∑∏∏()()[]["),
+}
+_SIDEWAYS_CAPTION = re.compile(r"(Figure|Table) [A-Z.]*\d+[:.]")
 _FLAGS = pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_CLIP | pymupdf.TEXT_COLLECT_VECTORS
 _LARGEST_SIDE = 4000
 
@@ -90,8 +96,13 @@ class Page:
     """Vertical lines."""
     source: Any
     furniture: list[Rect] = field(default_factory=list)
-    to_original: Any = None
-    """For a page that was turned to be read, the matrix that turns a box back."""
+    turn: int = 0
+    """By how many degrees, clockwise, it was turned to be read."""
+
+    def unturned(self, box: Rect) -> Rect:
+        if self.turn == 90:
+            return Rect(box.y0, self.box.x1 - box.x1, box.y1, self.box.x1 - box.x0)
+        return Rect(self.box.y1 - box.y1, box.x0, self.box.y1 - box.y0, box.x1) if self.turn else box
 
     def ink(self) -> NDArray[np.bool_]:
         """Which points are not blank. Unlike the list of drawings, it knows what is clipped, covered or white."""
@@ -104,14 +115,9 @@ def read_page(source: Any) -> Page:
     if source.rotation:
         source.remove_rotation()
     blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
-    directions: Counter[int] = Counter()
-    for block in blocks:
-        for line in block.get("lines", ()):
-            directions[round(line["dir"][1])] += sum(len(span["chars"]) for span in line["spans"])
-    to_original = None
-    if (sideways := max((-1, 1), key=lambda d: directions[d])) and directions[sideways] > 3 * directions[0] + 100:
-        source.set_rotation(90 if sideways == -1 else 270)
-        to_original = source.derotation_matrix
+    turn = _turn([line for block in blocks for line in block.get("lines", ())])
+    if turn:
+        source.set_rotation(turn)
         source.remove_rotation()
         blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
     drawn = [Rect(*b["bbox"]) for b in blocks if b["type"] == 3 and b["color"] != 0xFFFFFF]
@@ -120,7 +126,22 @@ def read_page(source: Any) -> Page:
     bars = [box for box in drawn if box.width <= 3.5 and box.height > 4]
     rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 8])
     lines = _lines([line for block in blocks for line in block.get("lines", ())])
-    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, to_original=to_original)
+    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, turn=turn)
+
+
+def _turn(raw_lines: list[dict[str, Any]]) -> int:
+    """By how many degrees to turn a page that holds a sideways table or figure."""
+    texts: dict[int, list[str]] = {-1: [], 0: [], 1: []}
+    if all(line["dir"][0] > 0.99 for line in raw_lines):
+        return 0
+    for line in raw_lines:
+        texts[round(line["dir"][1])].append("".join([char["c"] for span in line["spans"] for char in span["chars"]]))
+    upright = sum(map(len, texts[0]))
+    for direction, degrees in ((-1, 90), (1, 270)):
+        captioned = any(map(_SIDEWAYS_CAPTION.match, texts[direction]))
+        if sum(map(len, texts[direction])) > (0.5 * upright if captioned else 10 * upright + 500):
+            return degrees
+    return 0
 
 
 def _joined(pieces: list[Rect]) -> list[Rect]:
@@ -158,8 +179,9 @@ def _runs_on(words: list[Word], following: Word) -> bool:
 
 
 @cache
-def _face(font: str) -> tuple[bool, bool, bool]:
-    return bool(_BOLD_FONT.search(font)), bool(_MATH_FONT.search(font)), "CMEX" in font.upper()
+def _face(font: str) -> tuple[bool, bool, dict[int, int] | None]:
+    misread = next((table for name, table in _MISREAD.items() if name in font), None)
+    return bool(_BOLD_FONT.search(font)), bool(_MATH_FONT.search(font)), misread
 
 
 def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
@@ -168,12 +190,12 @@ def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
     for span in spans:
         if not span["chars"]:
             continue
-        bold, math, large = _face(span["font"])
+        bold, math, misread = _face(span["font"])
         size, baseline, chars = round(span["size"], 1), span["origin"][1], span["chars"]
         text = "".join([char["c"] for char in chars])
         for match in re.finditer("[^ \xa0]+", text):
             first, last = chars[match.start()]["bbox"], chars[min(match.end(), len(chars)) - 1]["bbox"]
-            piece = match[0].translate(_LARGE_SYMBOLS) if large else match[0]
+            piece = match[0].translate(misread) if misread else match[0]
             if upright:
                 box = Rect(first[0], baseline - 0.75 * size, last[2], baseline + 0.22 * size)
             else:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from paperscope.parse.geometry import Rect, union
-from paperscope.parse.page import Line
+from paperscope.parse.page import Line, Page
 from paperscope.parse.style import Style
 
 _NUMBERED = re.compile(r"(?:Appendix )?(\d{1,2}|[A-Z]|[IVX]+)((?:\.\d{1,2})*)[.:]? +(?=\S*[^\W\d_]|\S+ \w)")
@@ -34,6 +34,12 @@ def follows(above: Line, line: Line, pitch: float = 1.42) -> bool:
         and 0.7 * line.size < line.baseline - above.baseline < pitch * line.size
         and above.box.x_gap(line.box) < 0
     )
+
+
+def front_matter_ends(page: Page) -> float:
+    """Where the title and the authors give way to the abstract, which is 0 on later pages."""
+    starts = (line.box.y0 for line in page.lines if page.number == 1 and re.fullmatch(r"(?i)abstract\W?", line.text))
+    return next(starts, 0)
 
 
 def paragraphs(lines: list[Line], style: Style) -> list[Paragraph]:
@@ -73,21 +79,19 @@ def _is_heading(line: Line, others: list[Line], style: Style) -> bool:
     flush = abs(line.box.x0 - left) < 3
     if not flush and abs(line.box.x - (left + right) / 2) > 6:
         return False
-    large, capitals, number = size > style.size + 0.7, line.text.isupper(), _NUMBERED.match(line.text)
+    large, number = size > style.size + 0.7, _NUMBERED.match(line.text)
+    capitals = sum(map(str.isupper, line.text)) > 3 * sum(map(str.islower, line.text))
     if _NAMED.fullmatch(line.text.rstrip(".:")):
         fits = line.bold or capitals or large
     elif number and (flush or capitals):
-        plain_subsection = bool(number[2]) and line.font != style.font and not line.text.endswith(".")
-        marked = line.bold or capitals or plain_subsection
-        fits = size > style.size - 0.3 and ((large and marked) or (marked and bool(number[2] or capitals or line.bold)))
-        fits &= (
-            large
-            or bool(number[2])
-            or (not line.text.endswith((".", ":")) and line.words[0].text[-1] != ".")
-            or capitals
-        )
+        if number[2]:
+            fits = line.bold or capitals or (line.font != style.font and not line.text.endswith("."))
+        else:
+            listed = line.text.endswith((".", ":")) or line.words[0].text.endswith(".")
+            fits = capitals or (line.bold and (large or not listed))
+        fits &= size > style.size - 0.3
     else:
-        fits = large and flush and (line.bold or capitals)
+        fits = large and (line.bold or capitals)
     return fits and not any(
         other is not line and other.box.y_gap(line.box) < -3 and left < other.box.x < right for other in others
     )
@@ -96,11 +100,13 @@ def _is_heading(line: Line, others: list[Line], style: Style) -> bool:
 def body_lines(found: list[Paragraph], style: Style) -> list[Line]:
     """The lines that are surely running text, and so no part of a figure or table."""
     body: list[Line] = []
-    for paragraph in found:
+    for at, paragraph in enumerate(found):
         lines = paragraph.lines
-        if paragraph.heading:
+        if paragraph.heading or (at and found[at - 1].lines[0].text.lower() == "abstract"):
             body += lines
             continue
+        if re.match(r"\([a-z]\) ", lines[0].text) and not style.is_body_size(lines[0]):
+            continue  # a panel's own caption
         full = [line for line in lines if _fills_column(line, style)]
         if (full and (len(full) >= 0.4 * len(lines) or len(full) > 2)) or _is_narrow_text(lines, style):
             body += lines
@@ -111,7 +117,13 @@ def _fills_column(line: Line, style: Style) -> bool:
     left, right = style.column(line.box)
     sized = style.is_body_size(line) or (line.font == style.font and 0 < style.size - line.size < 2.1)
     indent = 22 if style.is_body_size(line) else 1.5
-    return sized and -2 < line.box.x0 - left < indent and abs(line.box.x1 - right) < 3 and len(line.words) > 3
+    return (
+        sized
+        and -2 < line.box.x0 - left < indent
+        and abs(line.box.x1 - right) < 3
+        and len(line.words) > 3
+        and line.widest_gap < 1.6 * line.size
+    )
 
 
 def _is_narrow_text(lines: list[Line], style: Style) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 
 from paperscope.parse.geometry import Rect
 from paperscope.parse.page import Line, Page
+
+REFERENCES = re.compile(r"[\dIVX. ]*(references?|bibliography)\W?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,27 @@ class Style:
             return self.columns[0]
         return self.columns[-1] if box.x0 > self.middle - 5 else (self.left, self.right)
 
+    def on(self, page: Page) -> "Style":
+        """A paper in two columns may have its appendix in one."""
+        if page.turn:
+            return replace(self, columns=((0, page.box.x1),))
+        full = Counter(
+            column
+            for line in page.lines
+            if self.is_body_size(line) and line.box.width > 0.9 * ((column := self.column(line.box))[1] - column[0])
+        )
+        whole = (self.left, self.right)
+        return replace(self, columns=(whole,)) if full[whole] > 1 and full.total() - full[whole] < 3 else self
+
     def is_body_size(self, line: Line) -> bool:
         return line.upright and abs(line.size - self.size) < 0.45
 
 
 def find_style(pages: list[Page]) -> Style:
     lines = [line for page in pages for line in page.lines]
-    # The opening pages decide, since an appendix may be longer than the paper and set differently.
-    opening = [line for page in pages[:8] for line in page.lines if line.upright and len(line.words) >= 5] or lines
+    # The opening pages decide, since references and appendices may be longer than the paper and set differently.
+    paper = takewhile(lambda line: not REFERENCES.fullmatch(line.text), (line for p in pages[:8] for line in p.lines))
+    opening = [line for line in paper if line.upright and len(line.words) >= 5] or lines
     faces: Counter[tuple[float, str]] = Counter()
     for line in opening:
         faces[line.size, line.font] += len(line.text)
@@ -83,7 +98,8 @@ def remove_furniture(pages: list[Page], style: Style) -> None:
         page.furniture += [line.box for line in dropped]
         page.lines = [line for line in page.lines if line not in dropped]
         page.rules = [rule for rule in page.rules if rule not in page.furniture]
-        _remove_line_numbers(page, style)
+        if not page.turn:
+            _remove_line_numbers(page, style)
 
 
 def _outermost(page: Page) -> list[Line]:
