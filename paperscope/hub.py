@@ -37,6 +37,18 @@ class Weights:
         except (OSError, ValueError, ImportError) as error:
             raise PaperScopeError(f"The model {self.name} could not be loaded: {error}") from None
 
+    def file(self, name: str) -> Path:
+        """One file of a model on the Hub, downloaded if need be."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        cached = try_to_load_from_cache(self.name, name, revision=self.revision)
+        try:
+            return Path(cached if isinstance(cached, str) else hf_hub_download(self.name, name, revision=self.revision))
+        except Exception as error:  # the Hub's errors share no base class with its HTTP client's
+            raise PaperScopeError(
+                f"{name} of {self.name} could not be downloaded ({type(error).__name__}). Check your connection."
+            ) from None
+
 
 @cache
 def find_weights(name: str) -> Weights:

@@ -1,8 +1,23 @@
+import hashlib
+
+import numpy as np
 import pymupdf
 import pytest
 from helpers import read_rows, write_rows
 
+from paperscope.data.dataset import open_dataset
 from paperscope.demo import SAMPLE
+from paperscope.errors import PaperScopeError
+from paperscope.fetch.supply import open_library
+from paperscope.hub import find_weights
+from paperscope.index import passages
+from paperscope.index.build import open_index
+from paperscope.index.encoder import QuantizedEncoder, load_encoder, sentence_transformer
+from paperscope.index.images import ImageEncoder
+from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
+from paperscope.parse import hashes
+from paperscope.parse.document import Document
+from paperscope.records import Element
 
 
 def test_a_pdf_gives_text_figures_and_tables_with_page_and_label(cli):
@@ -69,3 +84,149 @@ def test_equal_scores_do_not_favour_the_paper_listed_first(cli, tmp_path):
         return [hit["paper"] for hit in cli("search", "same", "--data", folder, "--papers", "--json").row["hits"]]
 
     assert ranking("one", ["gold", "a", "z"]) == ranking("two", ["z", "a", "gold"]) == ["a", "gold", "z"]
+
+
+def opened(folder, **settings):
+    return open_index(open_library(open_dataset(folder, "corpus_1", None)), IndexSettings(**settings))
+
+
+def abstracts(folder, texts):
+    write_rows(folder / "corpus_1.jsonl", [{"id": i, "title": "Note", "abstract": text} for i, text in texts.items()])
+    return folder
+
+
+def test_filters_by_paper_and_kind_combine(cli, sample):
+    hits = cli("search", "cache", "--data", sample, "--within", "drift", "--kind", "table", "--json").row["hits"]
+    assert [(hit["paper"], hit["label"], hit["section"]) for hit in hits] == [("drift", "Table 1", "2 Results")]
+    assert hits[0]["rows"] and hits[0]["bbox"]
+    assert "no paper with the id 'drfit'" in cli("search", "x", "--data", sample, "--within", "drfit", status=2).err
+    assert opened(sample).search("cache", 5, papers=["absent"]) == []
+
+
+@pytest.mark.parametrize("query", ["", "the of", "zzzqqq", "\ud83d ²", "word " * 50_000], ids=range(5))
+def test_any_query_gets_finite_scores_in_falling_order(sample, query):
+    scores = [hit.score for hit in opened(sample).search(query, 1000)]
+    assert len(scores) > 30 and scores == sorted(scores, reverse=True) and np.isfinite(scores).all()
+
+
+def test_a_corpus_larger_than_the_shortlist_is_searched_whole(tmp_path):
+    texts = {f"filler{n:03}": f"Gradient descent converges in case {n}." for n in range(150)}
+    index = opened(abstracts(tmp_path, texts | {"pet": "A puppy chews a bone.", "rare": "Descent with Zorblax."}))
+    assert index.search("dog", 1)[0].paper == "pet"
+    assert index.search_papers("zorblax", 1)[0].paper == "rare"
+    assert len(index.search_papers("dog", 500)) == 152
+    within = [f"filler{n:03}" for n in range(50, 150)]
+    assert {hit.paper for hit in index.search("dog", 70, papers=within)} < set(within)
+
+
+def test_each_clause_of_a_question_finds_its_own_paper(sample):
+    question = (
+        "One paper evicts entries of the key-value cache by their attention age, to save memory on long documents; "
+        "another teaches a walking robot on changing terrain."
+    )
+    assert {hit.paper for hit in opened(sample).search_papers(question, 2)} == {"sieve", "drift"}
+
+
+def test_references_are_not_passages_and_a_table_takes_the_text_that_mentions_it():
+    elements = [
+        Element(kind="text", page=1, text="We begin. Table 2 ranks the optimizers. Adam wins. That is all."),
+        Element(kind="table", page=2, label="Table 2", text="Table 2: Results."),
+        Element(kind="reference", page=2, text="A cited paper."),
+    ]
+    text, table = passages.passages(Document(title="", pages=2, elements=elements))
+    assert (text.element.text, table.context) == (elements[0].text, "Table 2 ranks the optimizers. Adam wins.")
+
+
+def test_a_paper_is_encoded_once_for_all_corpora_until_the_recipe_changes(tmp_path, monkeypatch):
+    encoded, encode = [], QuantizedEncoder.passages
+    monkeypatch.setattr(QuantizedEncoder, "passages", lambda self, texts: encoded.extend(texts) or encode(self, texts))
+    first = opened(abstracts(tmp_path / "one", {"a": "Apples."}))
+    opened(abstracts(tmp_path / "two", {"renamed": "Apples.", "b": "Pears."}))
+    assert encoded == ["Note. Apples.", "Note. Pears."]
+    monkeypatch.setattr("paperscope.parse.document.PARSER_VERSION", -1)
+    assert opened(tmp_path / "one").identity != first.identity and len(encoded) == 3
+
+
+def test_an_interrupted_build_keeps_the_papers_that_it_finished(tmp_path, monkeypatch):
+    folder, encoded, encode = (
+        abstracts(tmp_path / "data", {"a": "Apples.", "b": "Pears."}),
+        [],
+        QuantizedEncoder.passages,
+    )
+
+    def fail_second(self, texts):
+        encoded.extend(texts)
+        if len(encoded) == 2:
+            raise KeyboardInterrupt
+        return encode(self, texts)
+
+    monkeypatch.setattr("paperscope.parse.workers.cores", lambda: 1)
+    monkeypatch.setattr(QuantizedEncoder, "passages", fail_second)
+    with pytest.raises(KeyboardInterrupt):
+        opened(folder)
+    assert opened(folder).search("pears", 1)[0].paper == "b"
+    assert encoded == ["Note. Apples.", "Note. Pears.", "Note. Pears."]
+
+
+def test_a_remembered_hash_ends_when_the_file_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "_SETTLED_SECONDS", -1)
+    (path := tmp_path / "large.pdf").write_bytes(b"a" * 200_000)
+    first = hashes.content_hashes([path])
+    with monkeypatch.context() as patch:
+        patch.setattr(hashes, "file_sha256", None)
+        assert hashes.content_hashes([path]) == first
+    path.write_bytes(b"b" * 200_001)
+    assert hashes.content_hashes([path]) == [hashlib.sha256(b"b" * 200_001).hexdigest()]
+
+
+def test_a_damaged_index_says_what_to_delete(cli, sample, tmp_path):
+    (vectors,) = (tmp_path / "home" / "indexes").glob("*/vectors.faiss")
+    vectors.write_bytes(vectors.read_bytes()[:100])
+    assert f"Delete {vectors.parent}," in cli("search", "cache", "--data", sample, status=2).err
+
+
+def test_the_quantized_default_is_close_to_the_model_and_ignores_its_batch():
+    texts = ["Low-rank adapters save memory.", "A much longer sentence about a robot that walks on gravel and falls."]
+    quantized = QuantizedEncoder(find_weights("Xenova/all-MiniLM-L6-v2"))
+    assert ((quantized.passages(texts) * load_encoder(DEFAULT_ENCODER).passages(texts)).sum(axis=1) > 0.98).all()
+    assert (quantized.passages(texts)[0] == quantized.passages(texts[:1])[0]).all()
+
+
+def test_another_encoder_makes_another_index(sample, tmp_path):
+    sentence_transformer(find_weights(DEFAULT_ENCODER)).save(str(tmp_path / "mine"))
+    index = opened(sample, encoder=str(tmp_path / "mine"), image_encoder="none")
+    assert index.identity["encoder"]["name"] == str(tmp_path / "mine") and index.identity["image_encoder"] is None
+    assert index.search_papers("quadruped locomotion curriculum", 1)[0].paper == "drift"
+
+
+def test_siglip_gives_a_query_the_same_vector_alone_and_in_a_batch():
+    encoder = ImageEncoder(find_weights(DEFAULT_IMAGE_ENCODER))
+    assert encoder.queries(["a plot"])[0] @ encoder.queries(["a plot", "a bar chart " * 40])[0] > 0.9999
+
+
+def test_a_figure_is_found_by_what_it_shows(tmp_path):
+    drawings = {
+        "a": lambda page: page.draw_rect((200, 100, 400, 300), fill=(0, 0, 1)),
+        "b": lambda page: page.draw_circle((300, 200), 100, fill=(1, 0, 0)),
+    }
+    (tmp_path / "pdfs").mkdir()
+    for paper, draw in drawings.items():
+        pdf = pymupdf.open()
+        draw(pdf.new_page())
+        pdf[0].insert_text((250, 320), "Figure 1: Our result.")
+        pdf.save(tmp_path / "pdfs" / f"{paper}.pdf")
+    write_rows(tmp_path / "corpus_1.jsonl", [{"id": paper, "title": "Shapes"} for paper in drawings])
+    index = opened(tmp_path)
+    assert [index.search(query, 1)[0].paper for query in ("a blue square", "a red circle")] == ["a", "b"]
+    with pytest.raises(PaperScopeError, match="does not encode both"):
+        opened(tmp_path, image_encoder=DEFAULT_ENCODER)
+
+
+def test_a_corpus_without_figures_loads_no_image_model(tmp_path, monkeypatch):
+    monkeypatch.setattr("paperscope.index.images.sentence_transformer", None)
+    pdf = pymupdf.open()
+    pdf.new_page().insert_text((90, 90), "Only words.")
+    write_rows(tmp_path / "corpus_1.jsonl", [{"id": "a", "title": "Words"}])
+    (tmp_path / "pdfs").mkdir()
+    pdf.save(tmp_path / "pdfs" / "a.pdf")
+    assert opened(tmp_path).search("words", 1)[0].text == "Only words."

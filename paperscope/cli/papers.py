@@ -12,7 +12,7 @@ from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
 from paperscope.records import Element, Kind
-from paperscope.terminal import printable, warn
+from paperscope.terminal import printable, say, warn
 
 if TYPE_CHECKING:
     from paperscope.parse.library import Library
@@ -23,18 +23,29 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-def parse(file: Annotated[Path, Argument(help="A PDF.")], as_json: options.Json = False) -> None:
-    """Show the text, figures and tables of one PDF."""
+def parse(
+    file: Annotated[Path, Argument(help="A PDF.")],
+    markdown: Annotated[Path | None, Option(metavar="DIR", help="Write Markdown, with images, here.")] = None,
+    boxes: Annotated[Path | None, Option(metavar="DIR", help="Write the pages, with boxes drawn, here.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the text, figures, tables, algorithms and formulas of one PDF."""
+    from paperscope.parse import store
     from paperscope.parse.document import UnreadablePdf
-    from paperscope.parse.layout import parse_pdf
+    from paperscope.parse.export import write_boxes, write_markdown
+    from paperscope.parse.workers import Workers
 
     try:
-        document = parse_pdf(file)
+        with Workers() as workers:
+            document = workers.call(store.parse, file)
+        for folder, write in ((markdown, write_markdown), (boxes, write_boxes)):
+            if folder:
+                say(f"Wrote {write(file, document, folder)}.")
     except UnreadablePdf as error:
         raise PaperScopeError(f"{file}: {error}.") from None
     if as_json:
         print_json(document.model_dump())
-    else:
+    elif not (markdown or boxes):
         for element in document.elements:
             print(printable(f"[{_place(element)}] {element.text}\n"))
 
@@ -49,12 +60,11 @@ def index(
     as_json: options.Json = False,
 ) -> None:
     """Build the corpus's search index. Other commands do this by themselves when they need it."""
-    from paperscope.index.build import open_index
+    from paperscope.index.build import build_index
 
     library = _library(data, corpus, revision)
-    library.parse(library.papers)
-    if library.present:
-        open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
+    library.store.forget_failures()
+    build_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
     abstracts = sum(paper.id not in library.pdfs for paper in library.present)
     if as_json:
         failed = [{"id": paper, "reason": reason} for paper, reason in library.missing.items()]
@@ -74,6 +84,7 @@ def search(
     queries: Annotated[Path | None, Option(metavar="FILE", help="A file with one query a line.")] = None,
     k: Annotated[int, Option("--k", min=1, help="Hits for each query.")] = 10,
     kind: Annotated[list[str] | None, Option(help="Only text, figure, table, algorithm or formula.")] = None,
+    within: Annotated[list[str] | None, Option(metavar="ID", help="Only this paper. It may repeat.")] = None,
     papers: Annotated[bool, Option("--papers", help="Rank papers instead of passages.")] = False,
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
@@ -94,11 +105,14 @@ def search(
         raise PaperScopeError(f"{queries or 'The query'} is empty.")
     kinds = [_kind(name) for name in kind or []]
     library = _library(data, corpus, revision)
+    for paper in within or []:
+        if paper not in library.papers:
+            raise PaperScopeError(f"The corpus has no paper with the id {paper!r}. Hits show the ids.")
     opened = open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
     if library.missing:
         warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     for text in texts:
-        hits = (opened.search_papers if papers else opened.search)(text, k, kinds)
+        hits = (opened.search_papers if papers else opened.search)(text, k, kinds, within or ())
         if as_json:
             print_json({"query": text, "hits": [hit.model_dump() for hit in hits]})
             continue
@@ -116,7 +130,7 @@ def _library(data: Path | None, corpus: str, revision: str | None) -> "Library":
 
 
 def _kind(name: str) -> Kind:
-    kinds: tuple[Kind, ...] = get_args(Kind)
+    kinds: list[Kind] = [kind for kind in get_args(Kind) if kind != "reference"]
     for kind in kinds:
         if kind == name.casefold():
             return kind

@@ -1,10 +1,14 @@
-"""Text vectors, through sentence-transformers."""
+"""Text vectors."""
 
+import shutil
+import threading
 from collections.abc import Sequence
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from paperscope.hub import find_weights
+from paperscope.hub import Weights, find_weights
+from paperscope.index.settings import DEFAULT_ENCODER
 from paperscope.text import encodable
 
 if TYPE_CHECKING:
@@ -13,32 +17,90 @@ if TYPE_CHECKING:
 
     Vectors = NDArray[np.float32]
 
+_QUANTIZED_DEFAULT = "Xenova/all-MiniLM-L6-v2"
+_DEFAULT_TOKENS = 256
+TORCH_LOCK = threading.Lock()
+"""PyTorch spreads one call over all cores by itself, and its tokenizers cannot be shared."""
+_LOADING = threading.Lock()
 
+
+@dataclass(frozen=True)
 class Encoder:
-    """Unit vectors. The model is loaded when the first one is needed."""
+    """Unit vectors, through sentence-transformers. The model is loaded when the first one is needed."""
 
-    def __init__(self, name: str) -> None:
-        self._weights = find_weights(name)
-        self.identity = {"name": name, "revision": self._weights.revision}
+    weights: Weights
+
+    @property
+    def identity(self) -> dict[str, str]:
+        return {"name": self.weights.name, "revision": self.weights.revision}
 
     def passages(self, texts: Sequence[str]) -> "Vectors":
-        return self._encode(self._model.encode_document, texts)
+        return self._encode(texts, "encode_document")
 
     def queries(self, texts: Sequence[str]) -> "Vectors":
-        return self._encode(self._model.encode_query, texts)
+        return self._encode(texts, "encode_query")
 
-    @staticmethod
-    def _encode(encode: Any, texts: Sequence[str]) -> "Vectors":
-        vectors: Vectors = encode(list(map(encodable, texts)), normalize_embeddings=True, show_progress_bar=False)
+    def _encode(self, texts: Sequence[str], method: str) -> "Vectors":
+        with TORCH_LOCK:
+            encode = getattr(sentence_transformer(self.weights), method)
+            vectors: Vectors = encode(list(map(encodable, texts)), normalize_embeddings=True, show_progress_bar=False)
         return vectors
 
-    @cached_property
-    def _model(self) -> Any:
-        from sentence_transformers import SentenceTransformer
 
-        return self._weights.load(SentenceTransformer)
+class QuantizedEncoder(Encoder):
+    """The default model in 8 bits, through ONNX Runtime. Each calling thread uses one core."""
+
+    def _encode(self, texts: Sequence[str], method: str) -> "Vectors":
+        import numpy as np
+
+        with _LOADING:
+            tokenizer, session = _onnx(self.weights)
+        vectors = []
+        # One text at a time: nothing is padded, and a batch would share one scale, making a vector depend on others.
+        for text in texts:
+            ids = np.array([tokenizer.encode(encodable(text)).ids], np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            mean = session.run(None, inputs)[0][0].mean(axis=0)
+            vectors.append(mean / np.linalg.norm(mean))
+        return np.array(vectors, np.float32)
 
 
 @cache
+def sentence_transformer(weights: Weights) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return weights.load(SentenceTransformer)
+
+
+@cache
+def _onnx(weights: Weights) -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_str(weights.file("tokenizer.json").read_text(encoding="utf-8"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_DEFAULT_TOKENS)
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    model = weights.file("onnx/model_quantized.onnx").read_bytes()
+    return tokenizer, onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
 def load_encoder(name: str) -> Encoder:
-    return Encoder(name)
+    """The model at full precision, which gives the same vectors on every machine."""
+    return Encoder(find_weights(name))
+
+
+def fastest_encoder(name: str) -> Encoder:
+    if name == DEFAULT_ENCODER and not _has_cuda():
+        return QuantizedEncoder(find_weights(_QUANTIZED_DEFAULT))
+    return load_encoder(name)
+
+
+def _has_cuda() -> bool:
+    if not shutil.which("nvidia-smi"):  # importing PyTorch just to ask takes seconds
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())

@@ -1,24 +1,109 @@
 """Cutting a paper into the passages that search returns."""
 
+import re
+from collections import defaultdict
 from itertools import groupby
+from typing import NamedTuple
 
 from paperscope.parse.document import Document
 from paperscope.records import Element
+from paperscope.text import encodable
 
-VERSION = 1
-"""Raise it whenever a paper would be cut differently."""
+VERSION = 2
+"""Raise it whenever a paper would be cut, or its passages turned into terms and vectors, differently."""
 WORDS = 160
+_SHORTEST = 40
+MOST_MENTIONS = 3
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bal\.)(?<!Fig\.)(?<!Tab\.)(?<!Eq\.)(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z0-9(])")
+_MENTION = re.compile(r"\b(Fig|Tab|Alg|Eq)[a-z]*\.? ?\(?((?:[A-Z]\.?)?\d+(?:\.\d+)?|[IVX]+\b)")
+_NAMES = {"Fig": "Figure", "Tab": "Table", "Alg": "Algorithm", "Eq": "Equation"}
 
 
-def passages(document: Document) -> list[Element]:
-    """Each figure and table whole, and each page's text in even pieces. References are left out."""
+class Passage(NamedTuple):
+    element: Element
+    context: str = ""
+    """Words from elsewhere in the paper by which it should also be found."""
+
+
+def passages(document: Document) -> list[Passage]:
+    """Each float and formula whole, and each page's text in pieces. References are left out."""
+    elements = [element for element in document.elements if element.kind != "reference"]
+    mentions = _mentions(elements)
     found = []
-    for page, group in groupby(document.elements, key=lambda element: element.page):
-        elements = [element for element in group if element.kind != "reference"]
-        words = [word for e in elements if e.kind in ("text", "formula") for word in e.text.split()]
-        pieces = -(-len(words) // WORDS)
-        for piece in range(pieces):
-            text = " ".join(words[piece * len(words) // pieces : (piece + 1) * len(words) // pieces])
-            found.append(Element(kind="text", page=page, text=text))
-        found += [element for element in elements if element.kind not in ("text", "formula")]
+    for _, group in groupby(elements, key=lambda element: element.page):
+        on_page = list(group)
+        running = [element for element in on_page if element.kind in ("text", "formula")]
+        found += [Passage(piece) for section in _sections(running) for piece in _pieces(section)]
+        for at, element in enumerate(running):
+            if element.kind == "formula":
+                found.append(Passage(_explained(element, running[:at], running[at + 1 :])))
+        for element in on_page:
+            if element.kind not in ("text", "formula"):
+                found.append(Passage(element, " ".join(mentions[element.label or ""][:MOST_MENTIONS])))
     return found
+
+
+def title_only(title: str) -> Passage:
+    return Passage(Element(kind="text", page=1, text=encodable(title)))
+
+
+def _mentions(elements: list[Element]) -> defaultdict[str, list[str]]:
+    """For each label, the sentences that refer to it, each with the one after."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for element in elements:
+        sentences = _SENTENCE_END.split(element.text) if element.kind == "text" else []
+        for at, sentence in enumerate(sentences):
+            for name, number in dict.fromkeys(_MENTION.findall(sentence[:2000])):
+                found[f"{_NAMES[name]} {number}"].append(" ".join(sentences[at : at + 2])[:1000])
+    return found
+
+
+def _sections(elements: list[Element]) -> list[list[Element]]:
+    """A scrap of a section, such as its heading at the foot of a page, stays with its neighbour."""
+    sections: list[list[Element]] = []
+    for _, group in groupby(elements, key=lambda element: element.section):
+        section = list(group)
+        if sections and min(_length(section), _length(sections[-1])) < _SHORTEST:
+            sections[-1] += section
+        else:
+            sections.append(section)
+    return sections
+
+
+def _length(elements: list[Element]) -> int:
+    return sum(len(element.text.split()) for element in elements)
+
+
+def _pieces(elements: list[Element]) -> list[Element]:
+    """Whole sentences, in pieces of about even length."""
+    total = _length(elements)
+    count = -(-total // WORDS)
+    pieces: defaultdict[int, list[tuple[str, Element]]] = defaultdict(list)
+    done = 0
+    for element in elements:
+        for sentence in _SENTENCE_END.split(element.text):
+            words = sentence.split()
+            for start in range(0, len(words), WORDS // 2):
+                part = words[start : start + WORDS // 2]
+                pieces[(done + len(part) // 2) * count // total].append((" ".join(part), element))
+                done += len(part)
+    return [_joined(piece) for piece in pieces.values()]
+
+
+def _joined(parts: list[tuple[str, Element]]) -> Element:
+    boxes = [element.bbox for _, element in parts if element.bbox]
+    bbox = None
+    if boxes:
+        x0, y0, x1, y1 = zip(*boxes, strict=True)
+        bbox = min(x0), min(y0), max(x1), max(y1)
+    middle = parts[len(parts) // 2][1]
+    text = " ".join(text for text, _ in parts)
+    return Element(kind="text", page=middle.page, text=text, bbox=bbox, section=middle.section)
+
+
+def _explained(formula: Element, before: list[Element], after: list[Element]) -> Element:
+    """A formula says little without the sentence that leads to it and the one that names its symbols."""
+    lead = _SENTENCE_END.split(before[-1].text)[-1] if before and before[-1].kind == "text" else ""
+    rest = _SENTENCE_END.split(after[0].text)[0] if after and after[0].kind == "text" else ""
+    parts = (lead[-400:], formula.text, rest[:400] if rest[:1].islower() else "")
+    return formula.model_copy(update={"text": "\n".join(filter(None, parts))})

@@ -1,68 +1,134 @@
-"""Searching a built index by keywords and vectors together."""
+"""Searching a built index: a shortlist of papers from the whole corpus, and then a close look at those."""
 
+import unicodedata
 from collections.abc import Collection
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-import bm25s
 import faiss
 import numpy as np
-import Stemmer
-from numpy.typing import NDArray
 
 from paperscope.index.encoder import Encoder
+from paperscope.index.images import ImageEncoder
+from paperscope.index.ranking import Query, Recipe, Shortlist, paper_keywords, standardised
+from paperscope.index.shards import KINDS
+from paperscope.index.stored import Array, Stored
+from paperscope.index.terms import facets, terms
 from paperscope.records import Hit, Kind
-from paperscope.storage import Log, read_json
 from paperscope.text import encodable
 
-FORMAT = 1
+LONGEST_QUERY = 10_000
+"""In characters. The rest is ignored."""
 
 
-def terms(texts: list[str]) -> list[list[str]]:
-    found: list[list[str]] = bm25s.tokenize(
-        list(map(encodable, texts)), stemmer=Stemmer.Stemmer("english"), return_ids=False, show_progress=False
-    )
-    return found
+@dataclass(frozen=True)
+class Figures:
+    encoder: ImageEncoder
+    vectors: Any
+    passages: Array
+    """The passage of each vector."""
 
 
 class Index:
-    def __init__(self, folder: Path, encoder: Encoder) -> None:
-        self.identity: dict[str, Any] = read_json(folder / "index.json", FORMAT)["identity"]
+    def __init__(self, stored: Stored, encoder: Encoder, figures: Figures | None, identity: dict[str, Any]) -> None:
+        self.identity = identity
+        self.recipe = Recipe()
+        self._stored = stored
         self._encoder = encoder
-        self._passages = list(Log(folder / "passages.jsonl"))
-        self._keywords = bm25s.BM25.load(str(folder / "keywords"), show_progress=False)
-        # Through bytes, because FAISS cannot open a non-ASCII path on Windows.
-        self._vectors = faiss.deserialize_index(np.frombuffer((folder / "vectors.faiss").read_bytes(), np.uint8))
+        self._figures = figures
+        self._places = {paper: place for place, (paper, _) in enumerate(stored.papers)}
 
     def search(self, query: str, k: int, kinds: Collection[Kind] = (), papers: Collection[str] = ()) -> list[Hit]:
-        return [hit for hit, _ in zip(self._ranked(query, kinds, papers), range(k), strict=False)]
+        if not (scored := self._scored(query, k, kinds, papers)):
+            return []
+        shortlist, _, scores = scored
+        scores = shortlist.varied(scores)
+        return [self._hit(shortlist.passages[at], scores[at]) for at in _best(scores, k)]
 
     def search_papers(
         self, query: str, k: int, kinds: Collection[Kind] = (), papers: Collection[str] = ()
     ) -> list[Hit]:
         """The best passage of each of the best papers."""
-        best: dict[str, Hit] = {}
-        for hit in self._ranked(query, kinds, papers):
-            if len(best) == k:
-                break
-            best.setdefault(hit.paper, hit)
-        return list(best.values())
+        if not (scored := self._scored(query, k, kinds, papers)):
+            return []
+        shortlist, paper_scores, scores = scored
+        hits = []
+        for paper in _best(paper_scores, k):
+            own = slice(*np.searchsorted(shortlist.owners, (paper, paper + 1)))
+            hits.append(self._hit(shortlist.passages[own][_best(scores[own], 1)[0]], paper_scores[paper]))
+        return hits
 
-    def _ranked(self, query: str, kinds: Collection[Kind], papers: Collection[str]) -> Any:
-        count = len(self._passages)
-        similarities, places = self._vectors.search(self._encoder.queries([query]), count)
-        dense = np.empty(count, np.float32)
-        dense[places[0]] = similarities[0]
-        words = self._keywords.get_tokens_ids(terms([query])[0])
-        keywords = self._keywords.get_scores_from_ids(words) if words else np.zeros(count)
-        scores = (_standardised(dense) + _standardised(keywords)).round(4)
-        # Passages are stored by paper id and then position, so a stable sort breaks ties the same way every time.
-        for place in np.argsort(-scores, kind="stable"):
-            passage = self._passages[place]
-            if (not kinds or passage["kind"] in kinds) and (not papers or passage["paper"] in papers):
-                yield Hit(**self._passages[place], score=float(scores[place]))
+    def _scored(
+        self, text: str, k: int, kinds: Collection[Kind], papers: Collection[str]
+    ) -> tuple[Shortlist, Array, Array] | None:
+        """With the scores of its papers and of its passages. A passage that is filtered out scores minus infinity."""
+        allowed = self._allowed(kinds, papers)
+        if k < 1 or not allowed.any():
+            return None
+        text = unicodedata.normalize("NFKC", encodable(text[:LONGEST_QUERY]))
+        query, pictures = self._query(text), self._pictures(text, allowed, set(kinds) == {"figure"})
+        whole_papers = paper_keywords(self._stored, query)
+        chosen = self._shortlisted(query, whole_papers, pictures, allowed, max(k, self.recipe.shortlist))
+        shortlist = Shortlist(self._stored, chosen, query, self.recipe)
+        allowed, pictures = allowed[shortlist.passages], pictures[shortlist.passages]
+        paper_scores = shortlist.paper_scores(whole_papers, allowed, pictures)
+        return shortlist, paper_scores, np.where(allowed, shortlist.passage_scores(paper_scores, pictures), -np.inf)
+
+    def _allowed(self, kinds: Collection[Kind], papers: Collection[str]) -> Array:
+        wanted = np.full(len(self._places), not papers)
+        wanted[[self._places[paper] for paper in papers if paper in self._places]] = True
+        of_kind = np.array([not kinds or kind in kinds for kind in KINDS])
+        return np.asarray(wanted[self._stored.owners] & of_kind[self._stored.kinds])
+
+    def _query(self, text: str) -> Query:
+        texts = [text, *(facets(text) if self.recipe.facets else [])]
+        hashes = [np.array(terms(part), np.uint32) for part in texts]
+        vocabulary = self._stored.vocabulary
+        places = np.searchsorted(vocabulary, distinct := np.unique(hashes[0]))
+        inside = places < len(vocabulary)
+        known = places[inside][vocabulary[places[inside]] == distinct[inside]]
+        uses = np.array([np.isin(vocabulary[known], part) for part in hashes], np.float32).T
+        return Query(known, uses, self._encoder.queries(texts))
+
+    def _pictures(self, text: str, allowed: Array, only_figures: bool) -> Array:
+        """For each passage that is a figure, how much more than other figures it looks like what the query says."""
+        scores = np.zeros(len(allowed), np.float32)
+        figures = self._figures
+        weight = self.recipe.images_among_figures if only_figures else self.recipe.images
+        describes = len(text.split()) <= self.recipe.longest_description
+        if figures and weight and describes and allowed[figures.passages].any():
+            similarities, places = figures.vectors.search(figures.encoder.queries([text]), len(figures.passages))
+            scores[figures.passages[places[0]]] = weight * standardised(similarities[0], 0.01)
+        return scores
+
+    def _shortlisted(self, query: Query, whole_papers: Array, pictures: Array, allowed: Array, size: int) -> Array:
+        """Papers in order of their best rank: by keywords for the query or any facet, by vector, or by picture."""
+        stored = self._stored
+        eligible = np.logical_or.reduceat(allowed, stored.paper_starts[:-1])
+        if eligible.sum() <= size:
+            return np.flatnonzero(eligible)
+        bitmap = np.packbits(allowed, bitorder="little")
+        only = None if allowed.all() else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
+        similarities, nearest = stored.vectors.search(query.vectors[:1], 5 * size, params=only)
+        found = nearest[0] >= 0
+        by_vector, by_picture = np.zeros((2, len(eligible)))
+        np.maximum.at(by_vector, stored.owners[nearest[0][found]], similarities[0][found] + 1)
+        shown = np.flatnonzero((pictures > 0) & allowed)
+        np.maximum.at(by_picture, stored.owners[shown], pictures[shown])
+        ranks = np.where(eligible, 1e9, np.inf)
+        # The whole query, by keywords and by vector, fills four places for each that another list fills.
+        lists = [(whole_papers[:, 0], 1), (by_vector, 1), (by_picture, 4), *((f, 4) for f in whole_papers.T[1:])]
+        for scores, step in lists:
+            best = _best(np.where(eligible & (scores > 0), scores, -np.inf), size)
+            ranks[best] = np.minimum(ranks[best], step * np.arange(len(best)))
+        return np.sort(_best(-ranks, size))
+
+    def _hit(self, passage: int, score: float) -> Hit:
+        paper, title = self._stored.papers[self._stored.owners[passage]]
+        return Hit(**dict(self._stored.element(passage)), paper=paper, title=title, score=round(float(score), 4))
 
 
-def _standardised(scores: NDArray[Any]) -> NDArray[np.float64]:
-    scores = scores.astype(np.float64)
-    return np.asarray((scores - scores.mean()) / max(scores.std(), 1e-4))
+def _best(scores: Array, k: int) -> Array:
+    """All is stored by paper id and then by position, so a stable sort breaks ties the same way every time."""
+    best = np.argsort(-scores.round(4), kind="stable")[:k]
+    return best[scores[best] > -np.inf]

@@ -3,7 +3,7 @@
 from paperscope.records import Record
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-DEFAULT_IMAGE_ENCODER = "none"
+DEFAULT_IMAGE_ENCODER = "google/siglip-base-patch16-224"
 
 
 class IndexSettings(Record):

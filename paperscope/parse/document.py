@@ -5,14 +5,19 @@ from importlib.metadata import version
 from paperscope.errors import PaperScopeError
 from paperscope.records import Element, Paper, Record
 from paperscope.storage import fingerprint
+from paperscope.text import encodable
 
 FORMAT = 1
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 """Raise it whenever a PDF would parse differently."""
 
 
 class UnreadablePdf(PaperScopeError):
     """Its message is the cause and the remedy, without the file's name."""
+
+
+class OverLimit(UnreadablePdf):
+    """Reading it took too much time or memory."""
 
 
 class Document(Record):
@@ -26,4 +31,5 @@ def parser_fingerprint() -> str:
 
 
 def abstract_only(paper: Paper) -> Document:
-    return Document(title=paper.title, pages=1, elements=[Element(kind="text", page=1, text=paper.abstract or "")])
+    abstract = Element(kind="text", page=1, text=encodable(paper.abstract or ""))
+    return Document(title=paper.title, pages=1, elements=[abstract])

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document, abstract_only
+from paperscope.parse.hashes import content_hashes
 from paperscope.parse.store import ParseStore
 from paperscope.records import Paper
-from paperscope.storage import file_sha256, fingerprint
+from paperscope.storage import fingerprint
 
 
 class Library:
@@ -35,7 +36,7 @@ class Library:
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        return {paper: file_sha256(path) for paper, path in self.pdfs.items()}
+        return dict(zip(self.pdfs, content_hashes(self.pdfs.values()), strict=True))
 
     @property
     def present(self) -> list[Paper]:

@@ -1,5 +1,6 @@
 """Opening a PDF, and drawing part of one."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -39,14 +40,22 @@ def open_pdf(path: Path) -> Any:
 
 def render(path: Path, number: int, box: Box | None = None) -> bytes:
     """A page, or a box on it, as a PNG of at most 1,024 pixels a side."""
+    return render_all(path, [(number, box)])[0]
+
+
+def render_all(path: Path, places: Iterable[tuple[int, Box | None]], side: int = _IMAGE_SIDE) -> list[bytes]:
+    with open_pdf(path) as pdf:
+        return [draw(pdf, number, box, side) for number, box in places]
+
+
+def draw(pdf: Any, number: int, box: Box | None = None, side: int = _IMAGE_SIDE) -> bytes:
     import pymupdf
 
-    with open_pdf(path) as pdf:
-        if not 1 <= number <= pdf.page_count:
-            raise UnreadablePdf(f"it has no page {number}, only 1 to {pdf.page_count}")
-        page = pdf[number - 1]
-        clip = page.rect if box is None else pymupdf.Rect(box[0] - 3, box[1] - 3, box[2] + 3, box[3] + 3) & page.rect
-        if clip.is_empty:
-            raise UnreadablePdf(f"the box {box} lies outside page {number}")
-        zoom = min(4.0, (_IMAGE_SIDE - 2) / max(clip.width, clip.height))
-        return bytes(page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom), clip=clip).tobytes("png"))
+    if not 1 <= number <= pdf.page_count:
+        raise UnreadablePdf(f"it has no page {number}, only 1 to {pdf.page_count}")
+    page = pdf[number - 1]
+    clip = page.rect if box is None else pymupdf.Rect(box[0] - 3, box[1] - 3, box[2] + 3, box[3] + 3) & page.rect
+    if clip.is_empty:
+        raise UnreadablePdf(f"the box {box} lies outside page {number}")
+    zoom = min(4.0, (side - 2) / max(clip.width, clip.height))
+    return bytes(page.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom), clip=clip).tobytes("png"))

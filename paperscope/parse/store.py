@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from paperscope.environment import home
-from paperscope.parse.document import FORMAT, Document, UnreadablePdf, parser_fingerprint
+from paperscope.parse.document import FORMAT, Document, OverLimit, UnreadablePdf, parser_fingerprint
 from paperscope.parse.workers import Workers, on_all_cores
-from paperscope.storage import read_json, write_bytes
+from paperscope.storage import read_json, write_bytes, write_json
 from paperscope.terminal import progress
 
 
@@ -34,19 +34,36 @@ class ParseStore:
 
     def fill(self, pdfs: dict[str, Path]) -> dict[str, str]:
         """Parse those of the PDFs, given by hash, that are not yet stored. Returns the cause of each failure."""
-        todo = [sha256 for sha256 in pdfs if sha256 not in self]
-        failures: dict[str, str] = {}
+        lacking = [sha256 for sha256 in pdfs if sha256 not in self]
+        failures = {sha256: cause for sha256 in lacking if (cause := self.failure(sha256))}
+        todo = [sha256 for sha256 in lacking if sha256 not in failures]
+        if not todo:
+            return failures
         with Workers() as workers, progress("Parsing", len(todo), "paper") as bar:
 
             def work(sha256: str) -> None:
                 try:
                     self.save(sha256, workers.call(parse, pdfs[sha256].absolute()))
                 except UnreadablePdf as error:
+                    self.note_failure(sha256, error)
                     failures[sha256] = str(error)
 
             for _ in on_all_cores(work, todo):
                 bar.update()
         return failures
+
+    def note_failure(self, sha256: str, error: UnreadablePdf) -> None:
+        """Only a PDF that ran into a limit is remembered, so that it does not hold up every later command."""
+        if isinstance(error, OverLimit):
+            write_json(self._path(sha256).with_suffix(".failed"), {"format": FORMAT, "cause": str(error)})
+
+    def failure(self, sha256: str) -> str | None:
+        path = self._path(sha256).with_suffix(".failed")
+        return str(read_json(path, FORMAT)["cause"]) if path.exists() else None
+
+    def forget_failures(self) -> None:
+        for path in self._folder.glob("*.failed"):
+            path.unlink(missing_ok=True)
 
     def _path(self, sha256: str) -> Path:
         return self._folder / f"{sha256}.json"

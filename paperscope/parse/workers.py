@@ -4,6 +4,7 @@ Each is a fresh interpreter that runs `serve`. Unlike multiprocessing's, it is n
 and does not import the user's script again.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -19,7 +20,7 @@ from typing import Any, Self, TypeVar, cast
 import psutil
 
 from paperscope.environment import cores
-from paperscope.parse.document import UnreadablePdf
+from paperscope.parse.document import OverLimit, UnreadablePdf
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,12 +61,12 @@ class _Process:
             except queue.Empty:
                 waited += 0.1
                 if self._memory() > MAX_MEMORY:
-                    raise UnreadablePdf(f"it needs over {MAX_MEMORY / 2**30:g} GiB of memory; {_REMEDY}") from None
+                    raise OverLimit(f"it needs over {MAX_MEMORY / 2**30:g} GiB of memory; {_REMEDY}") from None
             else:
                 if reply is None:
                     raise UnreadablePdf(f"it crashed the PDF reader; {_REMEDY}")
                 return reply
-        raise UnreadablePdf(f"it takes over {MAX_SECONDS:g} seconds to read; {_REMEDY}")
+        raise OverLimit(f"it takes over {MAX_SECONDS:g} seconds to read; {_REMEDY}")
 
     def _family(self) -> list[psutil.Process]:
         # On Windows a virtual environment's python.exe is a launcher, and its child does the work.
@@ -139,6 +140,7 @@ def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    gc.set_threshold(200_000)  # a page makes tens of thousands of objects, and collecting took a third of the time
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must not enter the replies
     with suppress(EOFError, BrokenPipeError):

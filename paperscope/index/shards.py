@@ -1,0 +1,91 @@
+"""The work that the index needs from one paper, kept by the paper's content."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from paperscope.environment import home
+from paperscope.index import passages
+from paperscope.index.encoder import Encoder
+from paperscope.index.images import SIDE, ImageEncoder
+from paperscope.index.passages import Passage
+from paperscope.index.terms import terms
+from paperscope.parse.document import Document, UnreadablePdf
+from paperscope.parse.pdf import render_all
+from paperscope.parse.workers import Workers
+from paperscope.records import Kind
+from paperscope.storage import fingerprint
+
+FORMAT = 1
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True)
+class Maker:
+    """All that shapes a paper's shards. It is small, and can be sent to another machine."""
+
+    parser: str
+    encoder: Encoder
+    image_encoder: ImageEncoder | None
+
+    @property
+    def text_identity(self) -> dict[str, Any]:
+        return {"parser": self.parser, "passages": passages.VERSION, "encoder": self.encoder.identity}
+
+    @property
+    def image_identity(self) -> dict[str, Any] | None:
+        return self.image_encoder.identity if self.image_encoder else None
+
+    @cached_property
+    def _folders(self) -> tuple[str, str]:
+        return fingerprint(FORMAT, self.text_identity), fingerprint(FORMAT, self.parser, self.image_identity)
+
+    def text_path(self, content_key: str) -> Path:
+        return home() / "shards" / self._folders[0] / f"{content_key}.npz"
+
+    def image_path(self, sha256: str) -> Path:
+        return home() / "shards" / self._folders[1] / f"{sha256}.npz"
+
+    def text_shard(self, title: str, document: Document) -> bytes:
+        """The paper's passages, with their terms and vectors. Even a paper of references alone has its title."""
+        pieces = passages.passages(document) or [passages.title_only(title)]
+        counted = [Counter(terms(f"{title} {p.element.section or ''} {p.element.text} {p.context}")) for p in pieces]
+        lines = [piece.element.model_dump_json(exclude_none=True).encode() + b"\n" for piece in pieces]
+        return _packed(
+            records=np.frombuffer(b"".join(lines), np.uint8),
+            record_sizes=np.array([len(line) for line in lines], np.int64),
+            kinds=np.array([KINDS.index(piece.element.kind) for piece in pieces], np.uint8),
+            pages=np.array([piece.element.page for piece in pieces], np.int32),
+            terms=np.array([term for counts in counted for term in counts], np.uint32),
+            counts=np.array([min(count, 255) for counts in counted for count in counts.values()], np.uint8),
+            term_sizes=np.array([len(counts) for counts in counted], np.int64),
+            vectors=self.encoder.passages([f"{title}. {_gist(piece)}" for piece in pieces]).astype(np.float16),
+        )
+
+    def image_shard(self, pdf: Path, document: Document, workers: Workers) -> bytes:
+        """A vector for each figure, or none at all where the figures cannot be drawn within the limits."""
+        assert self.image_encoder
+        places = [(element.page, element.bbox) for element in document.elements if element.kind == "figure"]
+        try:
+            pngs = workers.call(render_all, pdf.absolute(), places, SIDE) if places else []
+        except UnreadablePdf as error:
+            return _packed(vectors=np.empty((0, 0), np.float16), failure=np.array(str(error)))
+        return _packed(vectors=(self.image_encoder.images(pngs) if pngs else np.empty((0, 0))).astype(np.float16))
+
+
+def _gist(passage: Passage) -> str:
+    """Vectors blur in a mass of numbers, so a float gives its caption, what is said of it, and its start."""
+    if passage.element.kind in ("text", "formula"):
+        return passage.element.text
+    caption, _, inner = passage.element.text.partition("\n")
+    return f"{caption} {passage.context[:400]} {inner[:300]}"
+
+
+def _packed(**arrays: Any) -> bytes:
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()

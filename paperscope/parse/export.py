@@ -1,0 +1,69 @@
+"""A parse as a person would check it: as Markdown with images, or as pages with the boxes drawn."""
+
+import re
+from pathlib import Path
+
+from paperscope.parse.document import Document
+from paperscope.parse.pdf import draw, open_pdf
+from paperscope.records import Element
+from paperscope.storage import slug, write_bytes
+
+_COLOURS = {
+    "text": (0.6, 0.6, 0.6),
+    "figure": (0.84, 0.37, 0.0),
+    "table": (0.0, 0.45, 0.7),
+    "algorithm": (0.0, 0.62, 0.45),
+    "formula": (0.8, 0.2, 0.65),
+    "reference": (0.9, 0.75, 0.2),
+}
+_PAGE_SIDE = 1600
+
+
+def write_markdown(path: Path, document: Document, folder: Path) -> Path:
+    """Returns the Markdown file. Its images lie in a folder of the same name beside it."""
+    name, parts = slug(path.stem) or "paper", []
+    with open_pdf(path) as pdf:
+        for place, element in enumerate(document.elements):
+            image = None
+            if element.kind not in ("text", "reference"):
+                image = f"{name}/{place:04}-{slug(element.label or element.kind)}.png"
+                write_bytes(folder / image, draw(pdf, element.page, element.bbox))
+            parts.append(_markdown(element, image, document.title))
+    write_bytes(folder / f"{name}.md", "\n\n".join(parts).encode() + b"\n")
+    return folder / f"{name}.md"
+
+
+def _markdown(element: Element, image: str | None, title: str) -> str:
+    if not image:
+        depth = 2 + len(re.findall(r"\.\d", element.text.split(" ")[0])) if element.text == element.section else 0
+        return f"{'#' * (1 if element.text == title else min(depth, 6))} {_escaped(element.text)}".lstrip()
+    caption, _, inner = ("", "", element.text) if element.kind == "formula" else element.text.partition("\n")
+    if element.rows:
+        head, *body = ("| " + " | ".join(map(_escaped, row)) + " |" for row in element.rows)
+        inner = "\n".join([head, "|---" * len(element.rows[0]) + "|", *body])
+    elif inner:
+        fence = "`" * max([2, *map(len, re.findall("`+", inner))]) + "`"
+        inner = f"{fence}\n{inner}\n{fence}"
+    return "\n\n".join(filter(None, (f"![{element.label or element.kind}]({image})", _escaped(caption), inner)))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", text)
+
+
+def write_boxes(path: Path, document: Document, folder: Path) -> Path:
+    """Returns the folder of pages."""
+    folder /= f"{slug(path.stem) or 'paper'}-pages"
+    with open_pdf(path) as pdf:
+        for page in pdf:
+            if page.rotation:
+                page.remove_rotation()
+            page.wrap_contents()
+            for element in (e for e in document.elements if e.page == page.number + 1 and e.bbox):
+                assert element.bbox
+                colour = _COLOURS[element.kind]
+                page.draw_rect(element.bbox, color=colour, width=0.4 if element.kind == "text" else 1)
+                if element.label:
+                    page.insert_text((element.bbox[0], element.bbox[1] - 2), element.label, color=colour, fontsize=7)
+            write_bytes(folder / f"{page.number + 1:03}.png", draw(pdf, page.number + 1, side=_PAGE_SIDE))
+    return folder

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from paperscope.demo import SAMPLE
+from paperscope.parse import store, workers
+from paperscope.parse.document import UnreadablePdf
+from paperscope.parse.workers import Workers
+
+
+def swell():
+    held = b"x" * 2**28
+    time.sleep(len(held))
+
+
+@pytest.mark.parametrize(
+    ("limit", "call", "cause"),
+    [
+        ({"MAX_SECONDS": 0.3}, (time.sleep, 1000), "over 0.3 seconds"),
+        ({"MAX_MEMORY": 2**28}, (swell,), "GiB of memory"),
+        ({}, (os._exit, 11), "crashed"),
+        ({}, (int, "x"), "ValueError"),
+    ],
+)
+def test_a_call_that_goes_wrong_costs_only_itself(monkeypatch, limit, call, cause):
+    with Workers() as pool:
+        with monkeypatch.context() as patch, pytest.raises(UnreadablePdf, match=cause):
+            for name, value in limit.items():
+                patch.setattr(workers, name, value)
+            pool.call(*call)
+        assert pool.call(print, "noise on standard output") is None
+        assert pool.call(abs, -3) == 3
+
+
+def test_a_pdf_over_a_limit_is_tried_again_only_when_asked(monkeypatch):
+    parses, pdfs = store.ParseStore(), {"hash": SAMPLE / "pdfs" / "sieve.pdf"}
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "MAX_SECONDS", 0.0)
+        assert "seconds" in parses.fill(pdfs)["hash"]
+    assert "seconds" in parses.fill(pdfs)["hash"]
+    parses.forget_failures()
+    assert parses.fill(pdfs) == {} and parses.load("hash").pages == 2
+
+
+def test_a_script_without_a_main_guard_runs_once_and_a_stray_module_is_not_imported(tmp_path):
+    (tmp_path / "pymupdf.py").write_text("raise SystemExit")
+    (script := tmp_path / "scripts" / "mine.py").parent.mkdir()
+    script.write_text(
+        "from paperscope.demo import SAMPLE\n"
+        "from paperscope.parse.store import ParseStore\n"
+        "print('started', ParseStore().fill({'hash': SAMPLE / 'pdfs' / 'sieve.pdf'}))\n"
+    )
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "started {}\n"
