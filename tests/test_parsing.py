@@ -247,3 +247,11 @@ def test_crowded_floats_of_real_papers_are_found_apart(paper, page, labels):
 @needs_shared
 def test_ligatures_that_a_pdf_leaves_unmapped_are_recovered():
     assert "an efficient fine-tuning approach" in all_text(parse_pdf(SHARED / "papers" / "pdfs" / "6PmJoRfdaK.pdf"))
+
+
+def test_a_fraction_keeps_its_bar(sheet):
+    sheet.prose(90)
+    for x, y, text in [(270, 190, "y ="), (292, 183, "a + b"), (300, 197, "2"), (510.3, 190, "(1)")]:
+        sheet.put(x, y, text)
+    sheet.rule(187, 291, 314)
+    assert labelled(sheet.parse())["Equation 1"].text == "y = (a + b)/(2) (1)"

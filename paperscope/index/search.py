@@ -66,6 +66,7 @@ class Index:
         if k < 1 or not allowed.any():
             return None
         text = unicodedata.normalize("NFKC", encodable(text[:LONGEST_QUERY]))
+        faiss.omp_set_num_threads(1)  # for this thread: one query is too small to share out, above all on busy cores
         query, pictures = self._query(text), self._pictures(text, allowed, set(kinds) == {"figure"})
         whole_papers = paper_keywords(self._stored, query)
         chosen = self._shortlisted(query, whole_papers, pictures, allowed, max(k, self.recipe.shortlist))

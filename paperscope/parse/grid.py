@@ -34,7 +34,7 @@ class _Row:
 
 
 def grid(box: Rect, lines: list[Line], rules: list[Rect], bars: list[Rect], speller: Speller) -> list[list[str]]:
-    rules = [rule for rule in rules if box.holds(rule)]
+    rules = [rule for rule in rules if rule.width > 8 and box.holds(rule)]
     rows = _rows([w for line in lines if line.upright for w in line.words], [bar for bar in bars if box.holds(bar)])
     if not rows:
         return []
@@ -157,7 +157,11 @@ def _body_row(row: _Row, columns: list[Span]) -> list[str]:
     texts = [""] * len(columns)
     for cell in sorted(row.cells, key=lambda cell: cell.box.x0):
         touched = _touched(cell.box, columns)
-        apart = len(row.cells) > 1 and all(len(_touched(word.box, columns)) < 2 for word in cell.words)
+        apart = (
+            len(row.cells) > 1
+            and bool(row.numbers)
+            and all(len(_touched(word.box, columns)) < 2 for word in cell.words)
+        )
         for word in cell.words:
             at = (
                 _nearest(word.box, columns)

@@ -108,7 +108,7 @@ def _as_rows(lines: list[Line]) -> str:
 def _running_text(page: Page, style: Style, speller: Speller) -> list[_Block]:
     blocks = []
     for formula in find_formulas(page, style):
-        text = " ".join(line.text for line in formula.lines)
+        text = formula.text(page.rules)
         blocks.append(_Block(formula.box, formula.box, {"kind": "formula", "label": formula.label, "text": text}))
     for paragraph in paragraphs(_top_down(page.lines, style), style):
         fields = {"kind": "text", "text": speller.join(line.text for line in paragraph.lines)}

@@ -21,11 +21,14 @@ _MISREAD = {
         'PXQYRZpqrs\x00\x01\x02\x03\x08\t\x0c\r\x10\x11\x12\x13\x14\x15\x1a\x1b!"#hino',
         "∑∑∏∏∫∫√√√√()[]{}|‖()()[]{})[][]{}",
     ),
+    "CMSY": str.maketrans("\x00\x01\x02\x03\x06\x0c\x12\x14\x15\x18\x19\x1e\x1f", "−·×∗±⊙⊆≤≥∼≈≺≻"),
     "TeX-matha": str.maketrans("“pqrstu`´ˆ¨{}ďěăą„«ÑÐPd8˚˘", "=()[]{}+−×·/‖≤≥<>∼≈→←∈⊙∞∗±"),
     "TeX-mathx": str.maketrans("řÿśź`˘ˆ˙“‰„", "∑∑∏∏()()[]["),
 }
 _SIDEWAYS_CAPTION = re.compile(r"(Figure|Table) [A-Z.]*\d+[:.]")
-_FLAGS = pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_CLIP | pymupdf.TEXT_COLLECT_VECTORS
+_FLAGS = (
+    pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_CLIP | pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_CID_FOR_UNKNOWN_UNICODE
+)
 _LARGEST_SIDE = 4000
 
 
@@ -124,7 +127,7 @@ def read_page(source: Any) -> Page:
     if not drawn:  # dvips draws its rules as images
         drawn = [Rect(*image["bbox"]) for image in source.get_image_info()]
     bars = [box for box in drawn if box.width <= 3.5 and box.height > 4]
-    rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 8])
+    rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 3.5])
     lines = _lines([line for block in blocks for line in block.get("lines", ())])
     return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, turn=turn)
 
@@ -166,7 +169,22 @@ def _lines(raw_lines: list[dict[str, Any]]) -> list[Line]:
             runs[-1][0].extend(words)
         else:
             runs.append((words, upright))
-    return [Line(words, upright) for words, upright in runs]
+    return [Line(_with_scripts(words) if upright else words, upright) for words, upright in runs]
+
+
+def _with_scripts(words: list[Word]) -> list[Word]:
+    """Give a symbol the scripts that MuPDF sets apart: one after a slanted letter, or one stacked on another."""
+    joined = words[:1]
+    for word in words[1:]:
+        base = joined[-1]
+        shift = (word.baseline - base.baseline) / max(base.size, 1)
+        close = base.math and word.size < 0.85 * base.size and word.box.x0 - base.box.x1 < 0.25 * base.size
+        if close and 0.08 < abs(shift) < 0.6 and word.box.x0 > base.box.x0:
+            base.text += ("_" if shift > 0 else "^") + word.text
+            base.box = base.box._replace(x1=max(base.box.x1, word.box.x1))
+        else:
+            joined.append(word)
+    return joined
 
 
 def _runs_on(words: list[Word], following: Word) -> bool:
@@ -200,7 +218,10 @@ def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
                 box = Rect(first[0], baseline - 0.75 * size, last[2], baseline + 0.22 * size)
             else:
                 box = union((Rect(*first), Rect(*last)))
-            if joins and not match.start():
+            stacked = (
+                joins and upright and size >= 0.9 * words[-1].size and abs(baseline - words[-1].baseline) > 0.4 * size
+            )
+            if joins and not match.start() and not stacked:
                 word = words[-1]
                 shift = baseline - word.baseline if upright and size < 0.9 * word.size else 0
                 now = 1 if shift < -0.15 * word.size else -1 if shift > 0.08 * word.size else 0
