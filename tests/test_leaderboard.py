@@ -111,6 +111,7 @@ def test_two_judges_are_ranked_apart(cli, serve, data):
     for _ in range(2):
         cli("score", run, *serve(VERDICT).judge)
     assert [row["judge"] for row in cli("leaderboard", "--json").rows] == ["openai/j", "openai/j", None]
+    assert len({line for line in cli("leaderboard").out.splitlines() if "judge.api_base=server-" in line}) == 2
 
 
 def test_scores_that_do_not_add_up_to_their_summary_get_no_interval(cli, data, tmp_path):
@@ -119,6 +120,13 @@ def test_scores_that_do_not_add_up_to_their_summary_get_no_interval(cli, data, t
     outcome = cli("leaderboard", "--json")
     assert (outcome.row["rank"], outcome.row["tasks"]["reasoning"]["interval"]) == (None, None)
     assert "do not add up" in outcome.err
+
+
+def test_a_run_keeps_its_rank_when_a_row_is_later_found_broken(cli, data):
+    run = scored(cli, data, "a", range(9))
+    write_rows(data / "reasoning_corpus_1.jsonl", [{"question": f"q{n}", "answer": n or ""} for n in range(100)])
+    cli("score", run)
+    assert ranked(cli) == [(1, "a", 1)]
 
 
 def test_rollouts_are_not_more_questions(cli, serve, tmp_path):

@@ -223,3 +223,10 @@ def test_a_hostile_or_damaged_package_is_refused_and_leaves_nothing(cli, data, e
     for command in ("check", "score"):
         assert problem in cli("submit", command, entry, "--data", data, status=2).err
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_corpus_that_borrows_its_questions_keeps_the_cited_papers_with_a_warning(cli, sample, tmp_path):
+    write_rows(sample / "corpus_2.jsonl", [{"id": "other", "title": "Another Paper", "cited_by": "gold"}])
+    assert "gains the papers" in cli("submit", "blind", "--data", sample, "--corpus", "corpus_2", "--out", "blind").err
+    papers = read_rows(tmp_path / "blind/corpus_2.jsonl")
+    assert {"other", "fold"} <= {paper["id"] for paper in papers} and set().union(*papers) == {"id", "title"}

@@ -39,7 +39,7 @@ class Scrubber:
         # In the JSON of a tool call, and in an error's repr, a Windows path has its backslashes doubled.
         spellings = {name for folder in folders if len(folder) > 3 for name in (folder, folder.replace("\\", "\\\\"))}
         names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-        self._folders = re.compile(rf"(?:{names})(?![\w-])")
+        self._folders = re.compile(rf"(?:(?<!\w)|(?<=\\[nt]))(?:{names})(?![\w-])")
 
     def __call__(self, value: Any) -> Any:
         return _map_strings(value, self._scrubbed)
@@ -48,13 +48,9 @@ class Scrubber:
         return _PATH_IN_TEXT.sub("", _URL.sub("<server>", self._scrubbed(text)))
 
     def _scrubbed(self, text: str) -> str:
-        def hidden(match: re.Match[str]) -> str:
-            within_link = re.search(r"://\S*\w$", match.string[max(0, match.start() - 200) : match.start()])
-            return match[0] if within_link else "<local>"
-
         # `redact` would cut a link's query, and that is where an OpenReview link has the paper's id.
         text = "".join(map(redact, re.split(r"(?<=://)", text)))
-        return self._folders.sub(hidden, _LOGIN.sub("", text))
+        return self._folders.sub("<local>", _LOGIN.sub("", text))
 
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:

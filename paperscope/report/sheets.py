@@ -168,7 +168,7 @@ def _title(board: Board) -> str:
         gaps = {"missing": len(covered.missing), "abstract-only": covered.abstract_only}
         gaps["as preprints"] = len(covered.preprints)
         parts += [f"{count} of {covered.total} papers {what}" for what, count in gaps.items() if count]
-    return line(", ".join(parts))
+    return line(", ".join(parts) + f" ({board.setting})" * bool(board.setting))
 
 
 def _row(entry: Entry, cells: list[Cell]) -> Row:

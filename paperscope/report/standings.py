@@ -85,6 +85,8 @@ class Board:
     """What the rows that search the corpus had of it."""
     entries: list[Entry]
     ranked_by: str | None = None
+    setting: str = ""
+    """What tells it from another board of the same dataset, corpus and judge."""
 
     @property
     def tasks(self) -> list[str]:
@@ -142,7 +144,19 @@ def boards(results: Sequence[Result]) -> list[Board]:
     groups = [edition for group in by_corpus.values() for edition in _editions(group)]
     groups = [part for group in groups for part in _split(group, [r.judge * r.summary.takes_judge for r in group])]
     groups = [part for group in groups for part in _split(group, [r.coverage for r in group])]
-    return sorted(map(_board, groups), key=lambda board: (board.judge is None, -len(board.entries)))
+    found = sorted(map(_board, groups), key=lambda board: (board.judge is None, -len(board.entries)))
+    for board in found:
+        alike = [b for b in found if (b.dataset, b.corpus, b.judge) == (board.dataset, board.corpus, board.judge)]
+        board.setting = _differences(_conditions(board), list(map(_conditions, alike)))
+    return found
+
+
+def _conditions(board: Board) -> dict[str, Any]:
+    results = [result for entry in board.entries for result in entry.results.values()]
+    judge = next((result.summary.judge_settings for result in results if result.summary.judge_settings), {})
+    whole = {(r.summary.task, r.summary.gold, r.summary.task_version) for r in results if not r.summary.partial}
+    papers = {"corpus": next((result.coverage for result in results if result.coverage), None)}
+    return _flat({"judge": judge, "edition": fingerprint(sorted(whole))[:6] if whole else None} | papers)
 
 
 def _parts(column: str) -> Mapping[str, float]:
@@ -229,11 +243,14 @@ def name_settings(entries: Sequence[Entry]) -> None:
         alike[entry.model, entry.baseline].append(entry)
     for group in alike.values():
         settings = [_flat(entry.system.model_dump()) for entry in group]
-        names = sorted({name for setting in settings for name in setting})
-        differing = [name for name in names if any(setting.get(name) != settings[0].get(name) for setting in settings)]
         for entry, setting in zip(group, settings, strict=True):
-            own = [name for name in differing if setting.get(name) is not None]
-            entry.setting = ", ".join(_shown(name, setting[name], [s.get(name) for s in settings]) for name in own)
+            entry.setting = _differences(setting, settings)
+
+
+def _differences(own: Mapping[str, Any], group: Sequence[Mapping[str, Any]]) -> str:
+    values = {name: [other.get(name) for other in group] for name in sorted(own) if own[name] is not None}
+    differing = [name for name in values if any(value != own[name] for value in values[name])]
+    return ", ".join(_shown(name, own[name], values[name]) for name in differing)
 
 
 def _shown(name: str, value: object, rivals: list[object]) -> str:

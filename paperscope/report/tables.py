@@ -75,7 +75,7 @@ def _billed(bill: Bill | None) -> list[str]:
     return [
         cost + f", {brief(bill.tokens)} tokens" * bool(bill.tokens and bill.cost is not None),
         *[f"{brief(bill.tokens)} tokens"] * bool(bill.tokens and bill.cost is None),
-        *[f"newly spent {dollars(bill.new_cost)}"] * (bill.cost is not None and bill.new_cost != bill.cost),
+        *[f"newly spent {dollars(bill.new_cost)}"] * (bill.cost is not None and dollars(bill.new_cost) != cost),
         *[f"judge {dollars(bill.judge_cost)}"] * bool(bill.judge_cost),
         *[f"{bill.failed} failed"] * bool(bill.failed),
     ]

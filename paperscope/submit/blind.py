@@ -31,7 +31,7 @@ def write_blind(dataset: Dataset, out: Path) -> dict[str, int]:
         raise PaperScopeError(f"{dataset.folder} has no usable task file for {dataset.corpus}. Check --data.")
     if papers := dataset.catalog.by_id.values():
         files[dataset.corpus] = [paper.model_dump(exclude_none=True) for paper in papers]
-    if not any(dataset.corpus in str(dataset.task_file(task)).casefold().rpartition(task)[2] for task in counts):
+    if not str(dataset.task_file(next(iter(counts)))).casefold().endswith(f"{dataset.corpus}.jsonl"):
         warn(f"{dataset.corpus} gains the papers that the questions cite. Its public list tells which those are.")
     pdfs = dataset.pdfs()
     if 0 < len(pdfs) < len(papers):
