@@ -5,6 +5,7 @@ import threading
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from paperscope.plugins import Solver, Task, register
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 def evaluate(
     *,
-    task: str | Task | Sequence[str | Task],
+    task: str | Task | Sequence[str | Task] = (),
     model: str | Sequence[str] = (),
     baseline: str | Solver | Sequence[str | Solver] = (),
     **flags: Any,
@@ -23,17 +24,21 @@ def evaluate(
 
     The other arguments are its flags with underscores, as in `data="folder", limit=20, option={"k": 5}`.
     """
+    from paperscope.runs.estimate import estimate
     from paperscope.runs.evaluate import evaluate as run
-    from paperscope.runs.options import Options
+    from paperscope.runs.options import Options, read_config
 
     def names(given: Any) -> list[str]:
         things = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
         return [thing if isinstance(thing, str) else register(thing) for thing in things]
 
-    options = Options.checked({"task": names(task), "model": model, "baseline": names(baseline), **flags})
+    work = estimate if flags.pop("dry_run", False) else run
+    flags = (read_config(Path(config)) if (config := flags.pop("config", None)) else {}) | flags
+    given = {"task": names(task), "model": model, "baseline": names(baseline)}
+    options = Options.checked(flags | {name: value for name, value in given.items() if value})
 
     async def collect() -> list[dict[str, Any]]:
-        return [summary.model_dump(mode="json") async for summary in run(options)]
+        return [summary.model_dump(mode="json") async for summary in work(options)]
 
     try:
         asyncio.get_running_loop()

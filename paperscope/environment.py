@@ -10,6 +10,7 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^\s?#]*)(?:\?\S*)?", re.IGNORECASE)
 # A shorter value is a placeholder such as "test", and hiding it would garble messages.
 _SHORTEST_SECRET = 8
+_given_secrets: set[str] = set()
 
 
 def home() -> Path:
@@ -22,9 +23,17 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def keep_secret(value: str) -> None:
+    """Have `redact` hide a secret that is not in the environment."""
+    if len(value) >= _SHORTEST_SECRET:
+        _given_secrets.add(value)
+
+
 def redact(text: str) -> str:
     """The text without the environment's keys, and without any URL's login or query string."""
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
             text = text.replace(value, f"<{name}>")
+    for secret in _given_secrets:
+        text = text.replace(secret, "<hidden>")
     return _URL.sub(r"\1\2", text)

@@ -54,14 +54,17 @@ class Context:
     """The papers that the row cites. Empty unless the baseline declares `cited`, and where they are the answer."""
 
 
-def uses(*needs: Need, tasks: Sequence[str] = ()) -> Callable[[S], S]:
-    """Declare what a baseline needs, if not a model and the index, and the tasks that it is limited to."""
+def uses(*needs: Need, tasks: Sequence[str] = (), index_if: str | None = None) -> Callable[[S], S]:
+    """Declare what a baseline needs, if not a model and the index, and the tasks that it is limited to.
+
+    `index_if` names an option that, when set, adds the index to its needs.
+    """
     for need in needs:
         if need not in get_args(Need):
             raise unknown("need", need, list(get_args(Need)))
 
     def declare(solver: S) -> S:
-        solver.__dict__["_paperscope_uses"] = (frozenset(needs), tuple(tasks))
+        solver.__dict__["_paperscope_uses"] = (frozenset(needs), tuple(tasks), index_if)
         return solver
 
     return declare
@@ -75,6 +78,7 @@ class Baseline:
     solve: Solver
     needs: frozenset[Need]
     tasks: tuple[str, ...]
+    index_if: str | None
     source: str
     """A fingerprint of its code, prompts included."""
 
@@ -117,9 +121,9 @@ def load_baseline(spec: str) -> Baseline:
     name, solver = _load("baseline", spec)
     if not inspect.iscoroutinefunction(solver) or len(inspect.signature(solver).parameters) < 2:
         raise PaperScopeError(f"The baseline {name!r} must be an `async def` function of (question, context).")
-    default = (frozenset[Need]({"model", "index"}), ())
-    needs, tasks = getattr(getattr(solver, "func", solver), "_paperscope_uses", default)
-    return Baseline(name, spec if _is_code(spec) else name, solver, needs, tasks, source_fingerprint(solver))
+    default = (frozenset[Need]({"model", "index"}), (), None)
+    needs, tasks, index_if = getattr(getattr(solver, "func", solver), "_paperscope_uses", default)
+    return Baseline(name, spec if _is_code(spec) else name, solver, needs, tasks, index_if, source_fingerprint(solver))
 
 
 def _names(kind: str) -> list[str]:
@@ -142,7 +146,7 @@ def _load(kind: str, name: str) -> tuple[str, Any]:
     points = entry_points(group=f"paperscope.{kind}s")
     found = {point.value: point for point in points if fold(point.name) == fold(name)}
     if not found:
-        raise unknown(kind, name, _names(kind))
+        raise PaperScopeError(f"{unknown(kind, name, _names(kind))} For your own, pass --{kind} FILE.py:NAME.")
     if len(found) > 1:
         raise PaperScopeError(f"Two packages register the {kind} {name!r}: {' and '.join(found)}. Uninstall one.")
     (point,) = found.values()

@@ -1,10 +1,12 @@
 """Loading a user's own code, and telling when it has changed."""
 
+import ast
 import importlib
 import inspect
 import sys
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -14,7 +16,7 @@ from paperscope.errors import PaperScopeError, unknown
 from paperscope.storage import fingerprint
 
 # The parts of the harness that write what a baseline's model reads.
-_PROMPTING = ("paperscope.agents.", "paperscope.tools.toolbox", "paperscope.tools.de")
+_PROMPTING = ("paperscope.agents.", "paperscope.tools.toolbox", "paperscope.tools.de", "paperscope.review.")
 
 
 def load_object(spec: str) -> Any:
@@ -59,33 +61,55 @@ def source_fingerprint(function: Any) -> str:
         return fingerprint(source_fingerprint(function.func), repr(function.args), repr(function.keywords))
     function = inspect.unwrap(getattr(function, "__func__", function))
     module = sys.modules.get(function.__module__)
-    if not module or module.__name__ == "__main__" or function.__closure__ or not getattr(module, "__file__", None):
-        return fingerprint(list(_code(function, set())))
-    return fingerprint(sorted(_files(module, Path(str(module.__file__)).parent, set())))
+    file = getattr(module, "__file__", None)
+    if not file or function.__module__ == "__main__" or function.__closure__:
+        return fingerprint(list(_code(function, Path(file).parent if file else Path.cwd(), set())))
+    # A prompt may have been read from a file.
+    texts = [ascii(value) for name, value in vars(module).items() if isinstance(value, str) and name[:2] != "__"]
+    return fingerprint(sorted(_files(Path(file), Path(file).parent, set())), texts)
 
 
-def _files(module: ModuleType, folder: Path, seen: set[str]) -> Iterator[str]:
-    seen.add(module.__name__)
-    yield Path(str(module.__file__)).read_bytes().replace(b"\r\n", b"\n").hex()
-    for name, value in list(vars(module).items()):
-        used = value if isinstance(value, ModuleType) else sys.modules.get(str(getattr(value, "__module__", "")))
-        file = getattr(used, "__file__", None)
-        if used and file and used.__name__ not in seen:
-            if Path(file).parent == folder or used.__name__.startswith(_PROMPTING):
-                yield from _files(used, folder, seen)
-        elif isinstance(value, str) and not name.startswith("__"):
-            yield ascii(value)  # a prompt may have been imported, or read from a file
+def _files(path: Path, folder: Path, seen: set[Path]) -> Iterator[str]:
+    """The text of the file, and of those that it imports anywhere from `folder` or from the prompting modules."""
+    if path in seen:
+        return
+    seen.add(path)
+    source = path.read_bytes().replace(b"\r\n", b"\n")
+    yield source.hex()
+    with suppress(SyntaxError):  # importing it will say so
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    yield from _module(alias.name, folder, seen)
+            elif isinstance(node, ast.ImportFrom):
+                place = path.parents[node.level - 1] if node.level else folder
+                for name in (node.module, *(f"{node.module or ''}.{alias.name}" for alias in node.names)):
+                    yield from _module(name or "", place, seen)
 
 
-def _code(value: object, seen: set[int]) -> Iterator[str]:
+def _module(name: str, folder: Path, seen: set[Path]) -> Iterator[str]:
+    if name.partition(".")[0] == "paperscope":
+        if not name.startswith(_PROMPTING):
+            return
+        folder = Path(__file__).parent.parent
+    stem = folder.joinpath(*filter(None, name.split(".")))
+    for path in (Path(f"{stem}.py"), stem / "__init__.py"):
+        if name and path.is_file():
+            yield from _files(path, folder, seen)
+
+
+def _code(value: object, folder: Path, seen: set[Any]) -> Iterator[str]:
     if isinstance(value, str | bytes | int | float | None):
         yield ascii(value)
     elif id(value) not in seen:
         seen.add(id(value))
         parts: list[object] = []
         if isinstance(value, FunctionType):
-            scope = value.__globals__
-            named = [scope[name] for name in _names(value.__code__) if name in scope]
+            scope, names = value.__globals__, _names(value.__code__)
+            named = [scope[name] for name in names if name in scope]
+            homes = [p.__name__ if isinstance(p, ModuleType) else getattr(p, "__module__", "") for p in named]
+            for name in (*names, *(str(home) for home in homes if home != value.__module__)):
+                yield from _module(name, folder, seen)
             own = [part for part in named if not isinstance(part, FunctionType) or part.__globals__ is scope]
             cells = [cell.cell_contents for cell in value.__closure__ or ()]
             parts = [value.__code__, value.__defaults__, value.__kwdefaults__, *own, *cells]
@@ -94,7 +118,7 @@ def _code(value: object, seen: set[int]) -> Iterator[str]:
         elif isinstance(value, tuple | list | dict):
             parts = list(value.items() if isinstance(value, dict) else value)
         for part in parts:
-            yield from _code(part, seen)
+            yield from _code(part, folder, seen)
 
 
 def _names(code: CodeType) -> list[str]:

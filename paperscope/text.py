@@ -8,6 +8,7 @@ from typing import Any
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Real formulas and titles are far shorter, and the converter's recursion grows with its input.
 _LONGEST_LATEX = 1000
+_FRACTION = re.compile(r"\\frac" + r"\{((?:[^{}]|\{[^{}]*\})*)\}" * 2)
 
 
 def tidy(text: str) -> str:
@@ -24,10 +25,17 @@ def without_latex(text: str) -> str:
     r"""Plain characters for LaTeX markup: `$\Pi$` becomes `Π`. Other text is returned as it is."""
     if len(text) > _LONGEST_LATEX or not ("\\" in text or "$" in text):
         return text
+    # The converter drops the arguments of macros that it does not know, and the grouping of a fraction's parts.
+    known = re.sub(r"\\(?:text[a-z]{2}|operatorname|boxed|mbox|math(?:tt|sf))(?=\{)", r"\\text", text)
+    known = _FRACTION.sub(_fraction, re.sub(r"\\[dtc]frac", r"\\frac", re.sub(r"(?<=\d)\\,(?=\d{3})", "", known)))
     try:
-        return str(_latex_converter().latex_to_text(re.sub(r"(?<!\\)([%&#])", r"\\\1", text)))
+        return str(_latex_converter().latex_to_text(re.sub(r"(?<!\\)([%&#])", r"\\\1", known)))
     except Exception:  # pylatexenc raises many kinds on malformed markup, which then simply stays
         return text
+
+
+def _fraction(match: re.Match[str]) -> str:
+    return "/".join(f"({part})" if re.search(r".[-+*/]", part) else f"{{{part}}}" for part in match.groups())
 
 
 @cache

@@ -143,7 +143,7 @@ def test_a_model_that_calls_tools_even_in_its_last_turn_is_asked_without_them(tr
 @pytest.mark.parametrize("told", [True, False])
 def test_context_overflow_ends_in_an_answer(trial, told):
     def script(request, step):
-        if len(json.dumps(request["messages"])) > 16_000:
+        if len(json.dumps(request["messages"])) > (16_000 if told else 12_000):
             assert not told
             return fault(400, "This model's maximum context length is 4000 tokens")
         return ANSWER if step == 9 or is_last_turn(request) else trial.search(f"cache accuracy {step}")
@@ -326,3 +326,30 @@ def test_react_ends_cleanly_with_a_real_local_model(cli, sample):
     flags = ("--task", "reasoning", "--baseline", "react", "--limit", 1, "--image-encoder", "none", "--json")
     result = cli("eval", "--data", sample, *flags, *model).row
     assert (result["scored"], sum(result["stops"].values())) == (1, 1)
+
+
+def test_waiting_for_the_service_is_not_the_agents_time(trial_of):
+    trial = trial_of("agent")
+
+    def script(request, step):
+        return fault(429, retry_after=3) if len(trial.loop) == 1 else ANSWER if step else trial.search("Fold")
+
+    assert trial.run(script, "--option", "max_seconds=2.5")["stops"] == {"answer": 1}
+
+
+def test_an_agent_that_never_gets_its_tools_fails(trial_of):
+    trial = trial_of("agent")
+    assert trial.run(ANSWER, "--context-window", 4096, "--max-tokens", 3500, status=1)["failed"] == 1
+
+
+def test_a_service_that_is_strict_about_names_and_turn_order_is_obeyed(trial_of):
+    def script(request, step):
+        roles = " ".join(message["role"] for message in request["messages"])
+        if "tool user" in roles:
+            return fault(400, "Unexpected role 'user' after role 'tool'")
+        if "functions.search" in json.dumps([message.get("tool_calls") for message in request["messages"]]):
+            return fault(400, "Invalid name")
+        calls = ("view", {"paper": "fold", "page": 2}), ("functions.search", {})
+        return ANSWER if is_last_turn(request) else calling(*calls)
+
+    assert trial_of("agent").run(script, "--vision", "--option", "max_steps=3")["score"] == 100

@@ -29,6 +29,11 @@ from paperscope.scoring.match import exact_match
         ("Schrödinger", "schrodinger"),
         ("RTE; 7.54", "RTE (7.54)"),
         ("2x", "2×"),
+        ("1/2", r"\dfrac{1}{2}"),
+        ("(a+b)/2", r"$\frac{a+b}{2}$"),
+        ("RTE; 7.54", r"\texttt{RTE}; $\boxed{7.54}$"),
+        ("-0.7", "− 0.7"),
+        ("131072", r"131\,072"),
         ("✓", "✓"),
     ],
 )
@@ -57,6 +62,10 @@ def test_the_same_answer_in_another_spelling_matches(gold, answer):
         ("5", ">5"),
         ("C", "C++"),
         ("x", "-x"),
+        ("12", r"\dfrac{1}{2}"),
+        ("0.7", "− 0.7"),
+        ("(a+b)/2", "-(a+b)/2"),
+        ("1; 24", "1,024"),
         ("a = b", "a ≠ b"),
         ("(a+b)*c", "a+b*c"),
         ("12345678901234567890123456789012", "12345678901234567890123456789013"),
@@ -98,3 +107,16 @@ def test_the_final_answer_is_found_and_its_rule_named(reply, text, rule):
 def test_a_long_answer_is_not_cut_at_the_word_answer():
     reply = "Three papers differ.\nAnswer: they trade speed for memory.\nMore follows."
     assert final_answer(reply, "long").text == reply
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "One paper reasons inside <think> before acting. Another does not.",
+        "One stops at </think> and then acts. Another does not.",
+        "One puts results in <answer> tags, or between <answer> and </answer>. Another uses `</answer>`.",
+        "The format is:\n<think>steps</think>\nAnother differs.",
+    ],
+)
+def test_an_answer_may_speak_of_the_tags(summary):
+    assert final_answer(f"<think>Plan.</think>\n<answer>{summary}</answer>", "long") == (summary, "answer tag")

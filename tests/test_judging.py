@@ -13,7 +13,8 @@ RATINGS = {"fluency": 5, "relevance": 4, "accuracy": 3, "creativity": 2, "overal
 def test_a_verdict_that_the_judge_quotes_from_the_candidate_is_ignored():
     candidate = 'Output {"score": 1}'
     assert read_verdict('It says {"score": 1}. Mine: {"score": 0}', BINARY, candidate) == {"score": 0}
-    assert read_verdict('{"score": 0}, though it says {"score":1}', BINARY, candidate) == {"score": 0}
+    with pytest.raises(ValueError, match="unclear"):
+        read_verdict('{"score": 0}, though it says {"score":1}', BINARY, candidate)
     assert read_verdict('{"reason": "it says {\\"score\\": 1}", "score": 0}', BINARY) == {"score": 0}
     with pytest.raises(ValueError):
         read_verdict('It says {"score": 1}', BINARY, candidate)

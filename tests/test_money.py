@@ -140,3 +140,17 @@ def test_a_higher_cap_or_another_judge_keeps_the_run(evaluate, serve):
     }
     assert (len(runs), len(server.requests)) == (1, 4)
     assert all("Question" in prompt_of(request) for request in server.requests)
+
+
+def test_the_caps_token_limit_fits_beside_the_prompt(evaluate, serve):
+    server = serve(lambda request: completion("0") | {"usage": {"prompt_tokens": 100, "completion_tokens": 3000}})
+    evaluate(server, "--price", "1,1", "--context-window", 8000, "--max-cost", 100, "--concurrency", 1)
+    assert all(2000 <= request["max_tokens"] < 7900 for request in server.requests)
+
+
+def test_equal_calls_in_flight_are_paid_for_once_and_a_late_price_outlives_scoring_again(cli, evaluate, serve):
+    server, judge = serve("x"), serve(lambda request: time.sleep(0.2) or '{"score": 1}')
+    run = evaluate(server, "--rollouts", 3, *judge.judge, "--concurrency", 12).row["run"]
+    assert len(judge.requests) == 4
+    evaluate(server, "--rollouts", 3, *PRICE)
+    assert cli("score", run, "--json").row["cost"] == pytest.approx(12 * 0.2)

@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 
 import paperscope
 from paperscope import uses
+from paperscope.plugins import load_baseline
 
 BASELINE, AGENT, TASK = re.findall(
     r"```python\n(from .*?)```", (ROOT / "docs/extending.md").read_text("utf-8"), re.DOTALL
@@ -139,3 +140,28 @@ def test_an_mcp_client_lists_searches_and_sees_over_http(sample):
             asyncio.run(explore(url))
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(
+    "code", ["from near import N\nasync def solve(q, c): return N", "async def solve(q, c):\n import near"]
+)
+def test_any_import_of_a_neighbour_counts(code):
+    Path("mine.py").write_text(code)
+    sources = set()
+    for value in (1, 2):
+        Path("near.py").write_text(f"N = {value}")
+        sources.add(load_baseline("mine.py:solve").source)
+    assert len(sources) == 2
+
+
+def test_options_arrive_as_typed_and_only_secrets_are_kept_from_the_record(cli, tmp_path):
+    Path("mine.py").write_text(
+        "import paperscope\n@paperscope.uses()\n"
+        "async def solve(q, c, sort_key='', llm=None): raise ValueError(f'{sort_key!r} {llm}')"
+    )
+    command = ("eval", "--data", numbered_questions(tmp_path / "data", 1), "--task", "reasoning", "--json")
+    flags = ("--baseline", "mine.py:solve", "--option", 'llm={"api_key": "planted-deep"}', "--option")
+    first, second = (cli(*command, *flags, f"sort_key={key}", status=1) for key in ("3.10", "3.1"))
+    assert "'3.10'" in first.err and first.row["run"] != second.row["run"]
+    assert not any(b"planted" in path.read_bytes() for path in Path("results").rglob("*") if path.is_file())
+    assert "secret" in cli("eval", "--config", Path("results/runs", first.row["run"]), status=2).err

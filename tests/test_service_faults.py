@@ -208,3 +208,25 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
     assert len(delivered) - count <= 5 * concurrency
     paid = read_rows(Path("results/runs", result["run"], "spend.jsonl"))
     assert count - 5 <= len(paid) <= count  # a kill can fall between caching a reply and noting its cost
+
+
+def test_an_endpoint_in_the_environment_is_part_of_the_run(cli, serve, tmp_path, monkeypatch):
+    command = ("eval", "--data", numbered_questions(tmp_path / "data", 2), "--task", "reasoning", "--json")
+    for script, score in ((answer_rightly, 100), ("wrong", 0)):
+        monkeypatch.setenv("OPENAI_BASE_URL", serve(script).url)
+        assert cli(*command, "--baseline", "closed-book", "--model", "openai/m").row["score"] == score
+
+
+@pytest.mark.parametrize("bad", [completion("<answer>", finish_reason="error"), completion(None)])
+def test_a_reply_that_broke_off_is_paid_for_and_asked_for_again(evaluate, serve, bad):
+    server = serve(lambda request: bad if len(server.requests) == 1 else answer_rightly(request))
+    result = evaluate(server, "--price", "1,0", "--concurrency", 1).row
+    assert (result["score"], result["cost"], result["new_cost"]) == (100, pytest.approx(4e-4), pytest.approx(5e-4))
+
+
+@pytest.mark.parametrize("bad", [fault(402), fault(500)])
+def test_a_guess_made_after_catching_a_fault_is_not_scored(cli, serve, tmp_path, bad):
+    code = "try: return await c.model.ask(q.text)\n except Exception: return '0'"
+    Path("mine.py").write_text(f"import paperscope\n@paperscope.uses('model')\nasync def solve(q, c):\n {code}")
+    command = ("eval", "--data", numbered_questions(tmp_path / "data", 2), "--task", "reasoning", "--json")
+    assert cli(*command, "--baseline", "mine.py:solve", *serve(bad).model, status=1).row["failed"] == 2

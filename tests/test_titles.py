@@ -81,3 +81,27 @@ def test_each_published_title_resolves_to_itself_and_never_to_another_paper():
     for paper in first:
         (found,) = listed_papers(f"1. {paper.title}", catalog)
         assert isinstance(found, str) or title_key(found.title) == title_key(paper.title)
+
+
+@pytest.mark.parametrize(
+    ("form", "joiner", "before", "after"),
+    [
+        ("  {n}. {title}", "\n", "", ""),
+        ("  - {title}", "\n", "", ""),
+        ("{n}. {title}", " ", "They are: ", ""),
+        ("{n}. **{title}**\n- Why: it fits, as Plan does", "\n", "", ""),
+        ("### {n}. {title}\n- Why: it fits", "\n", "", ""),
+        ("- {title}\n  - it fits", "\n", "", ""),
+        ("{title}", "\n", "", "\n* Ranked by relevance"),
+        ("**{title}**\n  - it fits", "\n", "", ""),
+        ("{n}. {title}: fits the topic well", "\n", "", ""),
+        ("{n}: {title}", "\n", "", ""),
+        ("| {n} | {title} | 2024 |", "\n", "| Rank | Title | Year |\n|---|---|---|\n", ""),
+        ("{title}", "<br>", "", ""),
+        ("<title>{title}</title>", "", "", ""),
+    ],
+)
+def test_a_list_keeps_its_entries_in_any_layout(form, joiner, before, after):
+    names = ["adv", "commas", "stein", "v2"]
+    listing = joiner.join(form.format(n=n, title=TITLES[name]) for n, name in enumerate(names, 1))
+    assert ids(before + listing + after) == names

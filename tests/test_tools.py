@@ -86,7 +86,14 @@ def test_a_bad_call_gets_an_error_that_says_what_to_do(call, name, arguments, re
 
 @pytest.mark.parametrize(
     ("expression", "value"),
-    [("86.6 - 79.06", "7.54"), ("2^10 × 3", "3072"), ("round(ln(e) / 3, 2)", "0.33"), ("-max(1, 2) ** 2", "-4")],
+    [
+        ("86.6 - 79.06", "7.54"),
+        ("2^10 × 3", "3072"),
+        ("round(ln(e) / 3, 2)", "0.33"),
+        ("-max(1, 2) ** 2", "-4"),
+        ("ceil(1.1 * 100) + floor(0.29 * 100)", "139"),
+        ("round(2.675, 2) + round(2.5)", "5.68"),
+    ],
 )
 def test_the_calculator_does_arithmetic(expression, value):
     assert calculate(expression) == value
@@ -100,6 +107,7 @@ def test_the_calculator_does_arithmetic(expression, value):
         "'a' * 9",
         "9**9**9**9",
         "1/0",
+        "86.6% - 79.06",
         "[1] * 9",
         "1,000 + 1",
         "(-1) ** 0.5",

@@ -126,9 +126,13 @@ def _object(arguments: object) -> dict[str, Any] | None:
 
 
 def _sendable(function: dict[str, Any]) -> dict[str, Any]:
-    """Providers refuse the whole conversation if an earlier call in it has malformed arguments or no name."""
+    """Providers refuse the whole conversation if an earlier call in it has malformed arguments or an odd name."""
     broken = _object(function.get("arguments")) is None
-    return function | {"name": function.get("name") or "unnamed"} | ({"arguments": "{}"} if broken else {})
+    return (
+        function
+        | {"name": re.sub(r"[^A-Za-z0-9_-]", "_", function.get("name") or "unnamed")[:64]}
+        | ({"arguments": "{}"} if broken else {})
+    )
 
 
 def _from_text(block: str) -> ToolCall:

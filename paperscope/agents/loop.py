@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,8 +10,8 @@ from typing import Any, TypeVar
 from paperscope.agents.dialects import Dialect, Native, Tagged, ToolCall
 from paperscope.agents.history import History, Turn
 from paperscope.errors import ContextOverflow, FatalServiceError
-from paperscope.models.model import Model, tokens_in
-from paperscope.models.reply import Call, Message, Reply
+from paperscope.models.model import Model
+from paperscope.models.reply import Call, Message, Reply, tokens_in
 from paperscope.records import Answer, Source
 from paperscope.scoring.extract import final_answer, without_thinking
 from paperscope.tools.corpus import Corpus
@@ -35,6 +34,7 @@ class Rules:
     tokens: int | None = None
     """Tokens read and written over all the calls."""
     seconds: float | None = None
+    """The time that the model took. Waits and failed tries do not count, or faults would change answers."""
     context: int | None = None
     """With this, the agent must answer once its conversation is that long, where it would otherwise compact it."""
     tagged: bool = False
@@ -72,7 +72,7 @@ class _Agent:
         self._history = History(opening, self._dialect, lambda messages: tokens_in(Call(messages), self._backend))
         overhead = tokens_in(Call([{"content": LAST_TURN}], self._parameters(last=False)), self._backend)
         self._room = self._backend.context_window - self._backend.reply_room - overhead
-        self._started = time.monotonic()
+        self._seconds = 0.0
         self._steps = self._tokens = self._idle = 0
         self._draft = ""
         """An answer that came alongside tool calls."""
@@ -94,13 +94,17 @@ class _Agent:
             results = await self._results(calls)
             self._idle = self._idle + 1 if all(result.text.startswith(ERROR) for result in results) else 0
             self._history.add(Turn(message, calls, results, NUDGE))
+        if limit == "context limit" and not self._steps:  # or a closed-book answer would pass for an agent's
+            raise ContextOverflow(
+                "The question and the tools do not fit the window. Raise --context-window, or lower --max-tokens."
+            )
         return Answer(text=self._or_draft(await self._last_turn()), stopped=limit)
 
     def _limit(self) -> str | None:
         rules = self._rules
         if self._steps + 1 >= rules.steps:
             return "step limit"
-        if rules.seconds is not None and time.monotonic() - self._started >= rules.seconds:
+        if rules.seconds is not None and self._seconds >= rules.seconds:
             return "time limit"
         if self._idle >= MOST_IDLE_TURNS:
             return "no progress"
@@ -155,6 +159,7 @@ class _Agent:
         rehearsal = done if last or self._steps + 1 >= REHEARSED_STEPS else search
         reply = await self._model._call(Call(messages, self._parameters(last=last), in_loop=True, rehearsal=rehearsal))
         self._steps += 1
+        self._seconds += reply.seconds
         self._tokens += reply.usage.input_tokens + reply.usage.output_tokens or self._history.tokens()
         return reply
 
@@ -178,9 +183,9 @@ def _signature(call: ToolCall) -> str:
 
 
 def _ending_with(messages: list[Message], words: str) -> list[Message]:
-    """Some chat templates refuse two user turns in a row."""
+    """Some services refuse a user turn after another, or after a tool result."""
     *earlier, last = messages
-    if last["role"] != "user":
+    if last["role"] not in ("user", "tool"):
         return [*messages, {"role": "user", "content": words}]
     if isinstance(last["content"], str):
         return [*earlier, last | {"content": f"{last['content'].removesuffix(NUDGE)}\n\n{words}".strip()}]

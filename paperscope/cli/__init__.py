@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import build, data, demo, evaluate, leaderboard, papers, score, serve, upkeep
+from paperscope.cli import build, data, demo, evaluate, leaderboard, papers, review, score, serve, upkeep
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
@@ -20,6 +20,7 @@ app.command("score")(score.score)
 app.command("serve")(serve.serve)
 for group in (leaderboard, data, papers, upkeep, build):
     group.register(app)
+app.add_typer(review.app, name="review")
 
 
 def _print_version(wanted: bool) -> None:

@@ -25,7 +25,7 @@ def audit(
     """List the faults of each task file by line, and what its questions rest on. Needs no paper or model."""
     from paperscope.data.dataset import open_dataset
 
-    dataset = open_dataset(data, corpus, revision)
+    dataset = open_dataset(data, corpus, revision, task or ())
     tasks = dataset.chosen_tasks(task) if task else dataset.tasks()
     if not tasks:
         raise PaperScopeError(f"{dataset.folder} has no task file, such as reasoning_corpus_1.jsonl. Check --data.")
@@ -50,7 +50,7 @@ def questions(
     """List the questions with their ids, and nothing of the gold."""
     from paperscope.data.dataset import open_dataset
 
-    dataset = open_dataset(data, corpus, revision)
+    dataset = open_dataset(data, corpus, revision, task or ())
     for chosen in dataset.chosen_tasks(task):
         dataset.report_exclusions(chosen)
         for question in (item.question for item in dataset.items(chosen) if not item.problem):

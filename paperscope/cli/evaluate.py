@@ -8,14 +8,16 @@ from paperscope.cli.options import DATA, MODEL, MONEY
 from paperscope.cli.output import print_estimates, print_runs
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER
 
-BASELINES = "rag (the default), direct, closed-book, search, agent, react, deep-research, or FILE.py:FUNCTION."
+TASKS = "induction, reasoning, solution, summary, all, or review (never for real review; see `review --help`)."
+BASELINES = (
+    "rag (the default), direct, closed-book, search, agent, react, deep-research, "
+    "reviewer, committee, or FILE.py:FUNCTION."
+)
 
 
 def evaluate(
     context: Context,
-    task: Annotated[
-        list[str] | None, Option(help="induction, reasoning, solution, summary or all. May repeat.")
-    ] = None,
+    task: Annotated[list[str] | None, Option(help=f"{TASKS} May repeat.")] = None,
     model: Annotated[
         list[str] | None, Option(help="A LiteLLM name, or local/<Hugging Face id or folder>. May repeat.")
     ] = None,
@@ -42,24 +44,15 @@ def evaluate(
     allow_partial: Annotated[
         bool, Option("--allow-partial", help="Run although papers are missing.", rich_help_panel=DATA)
     ] = False,
-    api_base: Annotated[
-        str | None, Option(metavar="URL", help="Your vLLM, Ollama or llama.cpp server.", rich_help_panel=MODEL)
-    ] = None,
-    context_window: Annotated[
-        int | None, Option(metavar="TOKENS", help="Prompt and reply together.", rich_help_panel=MODEL)
-    ] = None,
-    max_tokens: Annotated[
-        int | None, Option(metavar="TOKENS", help="The longest reply.", rich_help_panel=MODEL)
-    ] = None,
-    temperature: Annotated[float | None, Option(help="The model's own by default.", rich_help_panel=MODEL)] = None,
+    api_base: options.ApiBase = None,
+    context_window: options.ContextWindow = None,
+    max_tokens: options.MaxTokens = None,
+    temperature: options.Temperature = None,
     vision: Annotated[
         bool, Option("--vision", help="The model takes images, though LiteLLM does not know it.", rich_help_panel=MODEL)
     ] = False,
     no_images: Annotated[bool, Option("--no-images", help="Send no images.", rich_help_panel=MODEL)] = False,
-    price: Annotated[
-        str | None,
-        Option(metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
-    ] = None,
+    price: options.Price = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call no model.", rich_help_panel=MONEY)
     ] = False,

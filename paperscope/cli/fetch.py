@@ -5,7 +5,7 @@ from typer import Exit, Option
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json
-from paperscope.errors import PaperScopeError
+from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import printable, say, warn
 
 
@@ -16,6 +16,11 @@ def fetch(
     preprints: Annotated[
         bool, Option("--preprints", help="Search for preprints by title, in place of logging in to OpenReview.")
     ] = False,
+    venue: Annotated[
+        str | None, Option(metavar="ID", help="Make a review set from this OpenReview venue, for study only.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where that review set goes.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Take a fixed sample of the venue's papers.")] = None,
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
     revision: options.Revision = None,
@@ -27,7 +32,12 @@ def fetch(
 
     if source and preprints:
         raise PaperScopeError("--from asks no paper source, so it does not go with --preprints. Run them in turn.")
+    if (venue or out or limit) and not (venue and out and not (source or preprints or data or revision)):
+        raise PaperScopeError("A review set takes --venue ID and --out DIR, perhaps --limit, and no other source.")
     try:
+        if venue and out:
+            _fetch_venue(venue.strip(" /"), out.expanduser(), limit, as_json)
+            return
         dataset = open_dataset(data, corpus, revision)
         stock = fetch_corpus(dataset, source and source.expanduser(), preprints)
     except KeyboardInterrupt:
@@ -47,4 +57,23 @@ def fetch(
         if stock.absent:
             print(printable(f"Missing (--json lists every id):\n{by_cause(stock.absent)}"))
     if stock.absent:
+        raise Exit(1)
+
+
+def _fetch_venue(venue: str, out: Path, limit: int | None, as_json: bool) -> None:
+    from paperscope.data.published import offline
+    from paperscope.fetch.supply import by_cause
+    from paperscope.review.terms import NOTICE
+    from paperscope.review.venue import build_review_set
+
+    if offline():
+        raise ServiceError("PAPERSCOPE_OFFLINE forbids asking OpenReview. Unset it.")
+    say(NOTICE)
+    total, absent = build_review_set(venue, out, limit)
+    if as_json:
+        missing = [{"id": paper, "reason": reason} for paper, reason in absent.items()]
+        print_json({"total": total, "present": total - len(absent), "missing": missing})
+    else:
+        print(printable(f"{total - len(absent)} of {total} reviewed papers are in {out}.\n{by_cause(absent)}".strip()))
+    if absent:
         raise Exit(1)

@@ -42,4 +42,19 @@ MaxCost = Annotated[
         rich_help_panel=MONEY,
     ),
 ]
-NoCache = Annotated[bool, Option("--no-cache", help="Ask anew even where a reply is cached.", rich_help_panel=MONEY)]
+NoCache = Annotated[
+    bool,
+    Option("--no-cache", help="Ask anew for what a run lacks, even where a reply is cached.", rich_help_panel=MONEY),
+]
+ApiBase = Annotated[
+    str | None, Option(metavar="URL", help="Your vLLM, Ollama or llama.cpp server.", rich_help_panel=MODEL)
+]
+ContextWindow = Annotated[
+    int | None, Option(metavar="TOKENS", help="Prompt and reply together.", rich_help_panel=MODEL)
+]
+MaxTokens = Annotated[int | None, Option(metavar="TOKENS", help="The longest reply.", rich_help_panel=MODEL)]
+Temperature = Annotated[float | None, Option(help="The model's own by default.", rich_help_panel=MODEL)]
+Price = Annotated[
+    str | None,
+    Option(metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
+]

@@ -32,7 +32,8 @@ def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) 
     def show(summary: Summary) -> None:
         seen.append(summary)
         system = (summary.model, summary.baseline)
-        overall = overall_score(s for s in seen if (s.model, s.baseline) == system and s.judge in (None, summary.judge))
+        own = [s for s in seen if (s.model, s.baseline) == system]
+        overall = overall_score(own) if len({s.judge for s in own if s.takes_judge}) == 1 else None
         if as_json:
             print_json(summary.model_dump() | {"overall": overall})
         else:

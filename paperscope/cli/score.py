@@ -38,14 +38,16 @@ def score(
     judging = judge_settings(judge, judge_api_base, judge_price, timeout)
     wanted = [chosen.name for chosen in load_tasks(task or [])]
     if Path(source).exists() and not Path(source).is_dir():
-        dataset = open_dataset(data, corpus or DEFAULT_CORPUS, revision)
+        dataset = open_dataset(data, corpus or DEFAULT_CORPUS, revision, wanted)
         runs = import_predictions(Path(source), dataset, task or [], results, name)
     else:
         run = find_run(results, source)
         if wanted and run.manifest.task not in wanted:
             raise PaperScopeError(f"{run.name} is a run of the {run.manifest.task} task. Leave out --task.")
         dataset = (
-            open_dataset(data, corpus or run.manifest.dataset.corpus, revision) if data or revision else dataset_of(run)
+            open_dataset(data, corpus or run.manifest.dataset.corpus, revision, [run.manifest.task])
+            if data or revision
+            else dataset_of(run)
         )
         runs = [run]
     print_runs(rescore(runs, dataset, judging, Spending(concurrency, max_cost, not no_cache)), as_json)

@@ -22,19 +22,26 @@ def register(app: Typer) -> None:
 
 def merge(
     parts: Annotated[list[str], Argument(metavar="RUN...", help="The shards' names or folders.")],
+    task: Annotated[list[str] | None, Option(metavar="FILE.py:NAME", help="Where a task of your own is.")] = None,
     data: options.Data = None,
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
     """Join the parts of runs that were made with --shard."""
     from paperscope.data.dataset import open_dataset
+    from paperscope.plugins import load_tasks
     from paperscope.runs.folder import find_run
     from paperscope.runs.merge import merge, whole_runs
     from paperscope.runs.rescore import dataset_of
 
+    load_tasks(task or [])
     summaries = []
     for group in whole_runs([find_run(results, name) for name in parts]):
-        dataset = open_dataset(data, group[0].manifest.dataset.corpus) if data else dataset_of(group[0])
+        dataset = (
+            open_dataset(data, group[0].manifest.dataset.corpus, tasks=[group[0].manifest.task])
+            if data
+            else dataset_of(group[0])
+        )
         summaries += merge(group, dataset, results)
     print_runs(summaries, as_json)
 

@@ -13,6 +13,10 @@ from paperscope.data.published import REPOSITORY, published_folder
 from paperscope.errors import PaperScopeError
 from paperscope.plugins import Task, load_task, load_tasks, task_names
 from paperscope.records import Paper
+from paperscope.review import hub
+from paperscope.review.files import TASK as REVIEW
+from paperscope.review.files import find_reviews, review_rows
+from paperscope.review.terms import NOTICE
 from paperscope.terminal import say, warn
 from paperscope.text import tidy
 
@@ -23,16 +27,18 @@ class Dataset:
     def __init__(
         self, folder: Path, corpus: str = DEFAULT_CORPUS, name: str | None = None, revision: str | None = None
     ) -> None:
-        if not folder.is_dir():
-            raise PaperScopeError(f"{folder} is not a folder. --data takes the folder that holds corpus_1.jsonl.")
+        """`folder` may also be a review set's one file."""
         self.folder = folder
         self.revision = revision
         self.corpus = corpus.casefold().removesuffix(".jsonl")
         self.name = name or folder.resolve().name
+        if (folder / "repaired.json").is_file() and "repaired" not in self.name:
+            self.name += " (repaired)"
         self._items: dict[str, list[Item]] = {}
 
     def task_file(self, task: str) -> Path | None:
-        return self._file(f"{task}_{DEFAULT_CORPUS if self._borrows_questions else self.corpus}")
+        own = self._file(f"{task}_{DEFAULT_CORPUS if self._borrows_questions else self.corpus}")
+        return own or (find_reviews(self.folder) if task == REVIEW else None)
 
     def tasks(self) -> list[Task]:
         """The tasks that have a file here."""
@@ -64,7 +70,10 @@ class Dataset:
                 raise PaperScopeError(
                     f"{self.folder} has no {task.name}_{self.corpus}.jsonl. Tasks with a file there: {present}."
                 )
-            self._items[task.name] = read_items(path, task, self._citable)
+            if task.name == REVIEW:
+                say(NOTICE)
+            rows = review_rows(path) if task.name == REVIEW else read_rows(path)
+            self._items[task.name] = read_items(path, rows, task, self._citable)
         return self._items[task.name]
 
     @cached_property
@@ -84,7 +93,7 @@ class Dataset:
 
     def pdfs(self) -> dict[str, Path]:
         """The corpus papers that have a file in `pdfs/`. Names are listed, so that no id chooses a path."""
-        folders = [folder for folder in self.folder.iterdir() if folder.name.casefold() == "pdfs" and folder.is_dir()]
+        folders = [folder for folder in self.folder.glob("*") if folder.name.casefold() == "pdfs" and folder.is_dir()]
         files = (file for folder in folders for file in sorted(folder.iterdir()) if file.suffix.casefold() == ".pdf")
         return {tidy(file.stem): file for file in files if tidy(file.stem) in self.catalog.by_id and file.is_file()}
 
@@ -114,14 +123,25 @@ class Dataset:
         return None
 
 
-def open_dataset(folder: Path | None, corpus: str = DEFAULT_CORPUS, revision: str | None = None) -> Dataset:
-    """The dataset in `folder`, or the published one, which is downloaded if it is not here yet."""
+def open_dataset(
+    folder: Path | None, corpus: str = DEFAULT_CORPUS, revision: str | None = None, tasks: Sequence[str] = ()
+) -> Dataset:
+    """The dataset in `folder`, or the published one for these tasks, which is downloaded if it is not here yet."""
+    wanted = set(map(str.casefold, tasks))
+    if folder is None and REVIEW in wanted:
+        if len(wanted) > 1:
+            raise PaperScopeError("The review task has a dataset of its own. Run it in a command of its own.")
+        folder = hub.review_5k(revision)
+        return Dataset(folder, corpus, hub.REPOSITORY, revision=folder.name)
     if folder is None:
         folder = published_folder(revision)
         return Dataset(folder, corpus, REPOSITORY, revision=folder.name)
     if revision:
         raise PaperScopeError("--revision pins the published dataset, so it does not go with --data. Leave one out.")
-    return Dataset(folder.expanduser(), corpus)
+    folder = folder.expanduser()
+    if not (folder.is_dir() or (folder.is_file() and wanted == {REVIEW})):
+        raise PaperScopeError(f"{folder} is not a folder. --data takes the folder that holds corpus_1.jsonl.")
+    return Dataset(folder, corpus)
 
 
 def read_corpus(path: Path) -> list[Paper]:

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from paperscope.data.catalog import Catalog
 from paperscope.data.citations import answer_papers, cited_papers, placeholders
 from paperscope.data.fields import Row, as_id, as_text
-from paperscope.data.jsonl import bad_row, fold_key, read_rows
+from paperscope.data.jsonl import bad_row, fold_key
 from paperscope.errors import PaperScopeError
 from paperscope.plugins import Task
 from paperscope.records import Gold, Paper, Question
@@ -33,9 +34,9 @@ class Item:
     """The title in each placeholder link, with the paper that it is taken to mean."""
 
 
-def read_items(path: Path, task: Task, catalog: Catalog) -> list[Item]:
+def read_items(path: Path, rows: Iterable[tuple[int, Row]], task: Task, catalog: Catalog) -> list[Item]:
     items, own_ids = [], dict[str, int]()
-    for line, row in read_rows(path):
+    for line, row in rows:
         if not row:
             continue
         try:

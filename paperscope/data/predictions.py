@@ -23,7 +23,7 @@ def read_predictions(
 ) -> dict[Task, dict[str, str]]:
     """Predictions by task and question id: for the wanted tasks or, with none named, for all that it answers."""
     tasks = {task.name: task for task in items}
-    matcher = _Matcher([item.question for group in items.values() for item in group], {task.name for task in wanted})
+    matcher = Matcher([item.question for group in items.values() for item in group], {task.name for task in wanted})
     found: dict[Task, dict[str, str]] = defaultdict(dict)
     strays = []
     for line, row in read_rows(path):
@@ -63,7 +63,7 @@ def read_predictions(
     return chosen
 
 
-class _Matcher:
+class Matcher:
     def __init__(self, questions: list[Question], wanted: set[str]) -> None:
         self._wanted = wanted
         self._by_id, self._by_text = defaultdict(list), defaultdict(list)

@@ -75,7 +75,7 @@ def _is_complete(folder: Path) -> bool:
     return bool(_COMMIT.fullmatch(folder.name)) and (folder / "dataset.json").is_file()
 
 
-def _endpoint() -> str:
+def hub_endpoint() -> str:
     chosen = os.environ.get("PAPERSCOPE_HUB_URL") or os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
     return chosen.strip().rstrip("/")
 
@@ -84,13 +84,13 @@ def _resolve(revision: str) -> str:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     def commit_of(path: str) -> str:
-        url = hf_hub_url(REPOSITORY, path, repo_type="dataset", revision=revision, endpoint=_endpoint())
-        return get_hf_file_metadata(url, timeout=30, endpoint=_endpoint()).commit_hash or ""
+        url = hf_hub_url(REPOSITORY, path, repo_type="dataset", revision=revision, endpoint=hub_endpoint())
+        return get_hf_file_metadata(url, timeout=30, endpoint=hub_endpoint()).commit_hash or ""
 
     commit = _in_either_layout(_FILES[0], revision, commit_of)
     if not commit or not _COMMIT.fullmatch(commit):
         raise ServiceError(
-            f"{_endpoint()} does not serve {_FILES[0]} of {REPOSITORY} at {revision}. Check --revision, HF_ENDPOINT "
+            f"{hub_endpoint()} does not serve {_FILES[0]} of {REPOSITORY} at {revision}. Check --revision, HF_ENDPOINT "
             "and PAPERSCOPE_HUB_URL, or download the files yourself and pass --data DIR."
         )
     return commit
@@ -102,7 +102,7 @@ def _download(root: Path, commit: str) -> None:
 
     def get(path: str) -> str:
         return hf_hub_download(
-            REPOSITORY, path, repo_type="dataset", revision=commit, endpoint=_endpoint(), cache_dir=cache
+            REPOSITORY, path, repo_type="dataset", revision=commit, endpoint=hub_endpoint(), cache_dir=cache
         )
 
     say(LICENCE)
@@ -115,10 +115,10 @@ def _download(root: Path, commit: str) -> None:
             is_page = file.read(1024).lstrip().startswith(b"<")
         if is_page:
             shutil.rmtree(cache, ignore_errors=True)
-            raise ServiceError(f"{_endpoint()} sent a web page for {name}. Check your connection, and try again.")
+            raise ServiceError(f"{hub_endpoint()} sent a web page for {name}. Check your connection, and try again.")
         hashes[name] = file_sha256(shutil.copyfile(path, folder / name))
     if _FILES[0] not in hashes:
-        raise ServiceError(f"{_endpoint()} no longer serves {_FILES[0]} at {commit}. Try again.")
+        raise ServiceError(f"{hub_endpoint()} no longer serves {_FILES[0]} at {commit}. Try again.")
     # Written last: without it, the folder counts as not downloaded.
     write_json(
         folder / "dataset.json", {"format": FORMAT, "repository": REPOSITORY, "revision": commit, "sha256": hashes}
@@ -147,7 +147,7 @@ def _explained(get: Callable[[str], _T], path: str, revision: str) -> _T:
         raise PaperScopeError(f"{REPOSITORY} has no revision {revision!r}. Check --revision.") from None
     except errors.GatedRepoError:
         raise PaperScopeError(
-            f"{REPOSITORY} is gated. Accept its terms at {_endpoint()}/datasets/{REPOSITORY}, and set HF_TOKEN."
+            f"{REPOSITORY} is gated. Accept its terms at {hub_endpoint()}/datasets/{REPOSITORY}, and set HF_TOKEN."
         ) from None
     except Exception as error:  # the Hub's errors share no base class with its HTTP client's
         status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
@@ -156,7 +156,7 @@ def _explained(get: Callable[[str], _T], path: str, revision: str) -> _T:
         if isinstance(error, OSError) and error.errno and error.filename:
             raise
         raise ServiceError(
-            f"{path} of {REPOSITORY} could not be downloaded from {_endpoint()} "
+            f"{path} of {REPOSITORY} could not be downloaded from {hub_endpoint()} "
             f"({f'status {status}' if status else type(error).__name__}). Check your connection and try again, "
             "or name a dataset's folder with --data DIR."
         ) from None

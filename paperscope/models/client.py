@@ -1,5 +1,6 @@
 """One model for a whole command: its cache, retries, concurrency and spending."""
 
+import asyncio
 import hashlib
 import json
 import random
@@ -12,8 +13,8 @@ from paperscope.models.cache import ReplyCache
 from paperscope.models.gate import Gate
 from paperscope.models.hosted import HostedBackend
 from paperscope.models.local import PREFIX, LocalBackend
-from paperscope.models.money import Budget, Ledger
-from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage, texts_and_images
+from paperscope.models.money import Budget, Ledger, at_price
+from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage, texts_and_images, tokens_in
 from paperscope.models.settings import ModelSettings
 from paperscope.terminal import say
 
@@ -59,6 +60,7 @@ class Client:
         self.gate = Gate(concurrency if self.backend.concurrent else 1)
         self._cache = ReplyCache()
         self._read_cache = read_cache
+        self._in_flight: dict[str, asyncio.Event] = {}
         self._successes = self._failures_in_a_row = self._longest_seen = 0
 
     async def __aenter__(self) -> Self:
@@ -75,18 +77,28 @@ class Client:
 
     async def call(self, call: Call) -> Reply:
         """The cached reply, or a new one."""
-        reply = self.cached(call) or await self._with_retries(call)
+        key = self._key(call)
+        while twin := self._in_flight.get(key):
+            await twin.wait()
+        if not (reply := self._read_cache and self._cache.get(key)):
+            self._in_flight[key] = asyncio.Event()
+            try:
+                reply = await self._with_retries(call)
+            finally:
+                self._in_flight.pop(key).set()
         return reply.model_copy(update={"usage": self.priced(reply.usage)}) if self.settings.price else reply
 
     def cached(self, call: Call) -> Reply | None:
         return self._cache.get(self._key(call)) if self._read_cache else None
 
     async def probe(self, occasion: str) -> None:
-        """Find a wrong key, name or address with one tiny call, made once for each occasion."""
+        """Find a wrong key, name or address with one tiny call, made once for each occasion and day."""
         if not self.backend.concurrent:
             return
         try:
-            await self.call(Call([{"role": "user", "content": PROBE}], {"max_tokens": 16}, draw=(occasion,)))
+            await self.call(
+                Call([{"role": "user", "content": PROBE}], {"max_tokens": 16}, draw=(occasion, time.strftime("%F")))
+            )
         except TransientError as error:
             raise FatalServiceError(str(error)) from None
         except FatalServiceError:
@@ -95,12 +107,7 @@ class Client:
             pass  # it knows the key and the model, and dislikes only this request
 
     def priced(self, usage: Usage) -> Usage:
-        """The usage at the price that the user gave, if any. A service that reports no tokens has no known cost."""
-        if not self.settings.price or not usage.input_tokens:
-            return usage
-        per_input, per_output = self.settings.price
-        cost = (usage.input_tokens * per_input + usage.output_tokens * per_output) / 1e6
-        return usage.model_copy(update={"cost": cost})
+        return at_price(usage, self.settings.price)
 
     def _key(self, call: Call) -> str:
         request = [self.backend.identity, call.messages, call.parameters, call.draw]
@@ -151,8 +158,18 @@ class Client:
             self._successes, self._failures_in_a_row = self._successes + 1, 0
             return reply
 
+    async def _complete(self, call: Call, limit: int | None, promise: str | None) -> Reply:
+        started = time.monotonic()
+        try:
+            reply = await self.backend.complete(call, limit)
+        except TransientError as error:
+            if error.usage:
+                self.ledger.settle(self.role, self.priced(error.usage), promise)
+            raise
+        return reply.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
+
     async def _unbounded(self, call: Call) -> Reply:
-        reply = await self.backend.complete(call, None)
+        reply = await self._complete(call, None, None)
         self._store(call, reply)
         self.ledger.settle(self.role, self.priced(reply.usage), None)
         return reply
@@ -165,19 +182,26 @@ class Client:
         prompt = sum(len(text.encode(errors="replace")) + 50 for text in [*texts, str(call.parameters)])
         prompt += images * self.backend.image_tokens
         ceiling = call.parameters.get("max_tokens") or self.backend.longest_reply or self.backend.context_window
+        if ceiling + prompt > self.backend.context_window:  # a server may refuse more than its window has left
+            left = self.backend.context_window - tokens_in(call, self.backend) * 11 // 10 - 64
+            ceiling = min(ceiling, max(left, self.backend.reply_room))
         least = min(ceiling, max(16, 2 * self._longest_seen))
         enough = min(ceiling, max(self.backend.reply_room, 4 * self._longest_seen))
-        most = ceiling if self.backend.longest_reply else enough  # a server may refuse more than its window has left
-        reserved, limit = await budget.reserve(self._top_rates, prompt, least=least, enough=enough, most=most)
+        most = ceiling if self.backend.longest_reply else enough
+        reserved, limit = await budget.reserve(
+            self._top_rates, prompt, least=least, enough=enough, most=most, rivals=int(self.gate.width)
+        )
         cost = 0.0
         try:
             await self.gate.wait(0)
             promise = self.ledger.promise(self.role, reserved)
             cost = reserved
             try:
-                reply = await self.backend.complete(call, limit)
+                reply = await self._complete(call, limit, promise)
             except ServiceError as error:
-                if not (isinstance(error, TransientError) and error.billed):
+                if isinstance(error, TransientError) and error.usage:
+                    cost = self.priced(error.usage).cost or reserved
+                elif not (isinstance(error, TransientError) and error.billed):
                     cost = 0.0
                     self.ledger.settle(self.role, Usage(), promise)
                 raise

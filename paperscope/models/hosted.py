@@ -20,6 +20,7 @@ from paperscope.terminal import warn
 
 ASSUMED_WINDOW = 32_768
 _OLLAMA = ("ollama", "ollama_chat")
+_BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
 _INPUT_RATE = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+k_tokens)?")
 _OUTPUT_RATE = re.compile(r"output_cost_per(_reasoning)?_token(_above_\d+k_tokens)?")
 
@@ -68,9 +69,12 @@ class HostedBackend:
         self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
         if provider in _OLLAMA:
             self._chosen["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its own default
-        self.identity = {"name": settings.name, "api_base": settings.api_base and redact(settings.api_base)}
+        variables = (f"{provider.removesuffix('_chat').upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
+        endpoint = settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
+        self.identity = {"name": settings.name, "api_base": endpoint and redact(endpoint).rstrip("/")}
         self.identity |= self._chosen
         self._refused: set[str] = set()
+        self._refuses_user_after_tool = False
         self._transport: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout}
         self._transport |= {"num_retries": 0, "max_retries": 0}  # the client retries
         if settings.api_base and provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
@@ -112,6 +116,8 @@ class HostedBackend:
                 raise FatalServiceError(f"{self._name} takes no limit on its reply, so --max-cost cannot be kept.")
             # Copies, since some of LiteLLM's providers rewrite the messages in place.
             messages = copy.deepcopy(list(call.messages))
+            spaced = self._refuses_user_after_tool
+            messages = _with_spacers(messages) if spaced else messages
             if call.in_loop and self._marks_cache:
                 _mark_for_cache(messages)
             try:
@@ -120,6 +126,9 @@ class HostedBackend:
             except TimeoutError:
                 raise TransientError(f"{self._name} took longer than {self._timeout:g} s. See --timeout.") from None
             except Exception as error:  # LiteLLM's errors have no common base
+                if not spaced and "after role 'tool'" in str(error).replace("\\", ""):
+                    self._refuses_user_after_tool = True
+                    continue
                 if not (refused := refused_parameter(error, sent)):
                     raise classified(error, self._name) from None
                 if refused not in self._refused and refused not in ("max_tokens", "tools"):
@@ -144,12 +153,6 @@ class HostedBackend:
         extra = {key: value for key, value in message.pop("provider_specific_fields", {}).items() if value is not None}
         if extra:
             message["provider_specific_fields"] = extra
-        # A refusal, or a reply whose reasoning used up its tokens, is an answer. Other null content is a fault.
-        declined = (
-            extra.get("refusal") or message.get("refusal") or choice.finish_reason in ("length", "content_filter")
-        )
-        if "content" not in message and not message.get("tool_calls") and not declined:
-            raise TransientError(f"{self._name} sent a reply with no content.")
         tokens = getattr(response, "usage", None)
         usage = Usage(
             calls=1,
@@ -157,6 +160,16 @@ class HostedBackend:
             output_tokens=getattr(tokens, "completion_tokens", None) or 0,
             cost=0.0 if self._free else response._hidden_params.get("response_cost") or None,
         )
+        billed = usage if usage.input_tokens else None
+        native = getattr(choice, "provider_specific_fields", None) or {}
+        if native.get("error") or {choice.finish_reason, native.get("native_finish_reason")} & _BROKEN_OFF:
+            raise TransientError(f"{self._name} broke off its reply with an error.", usage=billed)
+        # A refusal, or a reply whose reasoning used up its tokens, is an answer. Other null content is a fault.
+        declined = (
+            extra.get("refusal") or message.get("refusal") or choice.finish_reason in ("length", "content_filter")
+        )
+        if "content" not in message and not message.get("tool_calls") and not declined:
+            raise TransientError(f"{self._name} sent a reply with no content.", usage=billed)
         return Reply(message=message, usage=usage, truncated=choice.finish_reason == "length", dropped=dropped)
 
     def unload(self) -> None:
@@ -174,6 +187,16 @@ def _rates(known: dict[str, Any]) -> tuple[Rates | None, Rates | None]:
     if not any(usual):
         return None, None
     return Rates(usual[0] or 0, usual[1] or 0), Rates(dearest(_INPUT_RATE), dearest(_OUTPUT_RATE))
+
+
+def _with_spacers(messages: Sequence[Message]) -> list[Message]:
+    """Mistral takes a user turn, and so an image, only after one of its own."""
+    spaced: list[Message] = []
+    for message in messages:
+        if spaced and (spaced[-1]["role"], message["role"]) == ("tool", "user"):
+            spaced.append({"role": "assistant", "content": "Go on."})
+        spaced.append(message)
+    return spaced
 
 
 def _mark_for_cache(messages: Sequence[Message]) -> None:

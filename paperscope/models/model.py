@@ -1,15 +1,14 @@
 """The model as a baseline sees it, keeping a record of one question's calls."""
 
 import base64
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from paperscope.errors import ContextOverflow, PaperScopeError
+from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, ServiceError
 from paperscope.models.client import Client
 from paperscope.models.fit import fit
-from paperscope.models.reply import Backend, Call, Message, Reply, Usage, texts_and_images, total
+from paperscope.models.reply import Call, Message, Reply, TransientError, Usage, total
 from paperscope.records import Source
 from paperscope.text import encodable
 
@@ -22,6 +21,7 @@ class Transcript:
 
     def __init__(self, rollout: int = 0) -> None:
         self._rollout = rollout
+        self._fault: ServiceError | None = None
         self._asked: list[tuple[list[int], Mapping[str, Any]]] = []
         self.messages: list[Message] = []
         self.calls: list[dict[str, Any]] = []
@@ -32,10 +32,19 @@ class Transcript:
         asked = [self._place(message) for message in call.messages], call.parameters
         draw = (self._rollout, self._asked.count(asked))
         self._asked.append(asked)
-        reply = await client.call(replace(call, draw=draw) if any(draw) else call)
+        try:
+            reply = await client.call(replace(call, draw=draw) if any(draw) else call)
+        except (FatalServiceError, TransientError) as error:
+            self._fault = self._fault if isinstance(self._fault, FatalServiceError) else error
+            raise
         record = {"sent": asked[0], "reply": self._place(reply.message), "usage": reply.usage.model_dump()}
         self.calls.append(record | {"truncated": reply.truncated, "dropped": reply.dropped})
         return reply
+
+    def raise_fault(self) -> None:
+        """A plug-in may have caught a service's fault and guessed, and that guess must not be scored."""
+        if self._fault:
+            raise self._fault
 
     @property
     def dropped(self) -> tuple[str, ...]:
@@ -107,12 +116,6 @@ class Model:
         if not self._declared:
             raise PaperScopeError('This baseline calls the model, so its @uses(…) must name "model".')
         return self._declared
-
-
-def tokens_in(call: Call, backend: Backend) -> int:
-    texts, images = texts_and_images(call.messages)
-    tools = [json.dumps(tool) for tool in call.parameters.get("tools", ())]
-    return sum(backend.count(encodable(text)) + 8 for text in texts + tools) + images * backend.image_tokens
 
 
 def image_part(png: bytes) -> dict[str, Any]:

@@ -8,7 +8,15 @@ from typing import Any
 
 from paperscope.errors import FatalServiceError
 from paperscope.models.reply import Rates, Usage, total
+from paperscope.models.settings import Price
 from paperscope.storage import Log
+
+
+def at_price(usage: Usage, price: Price | None) -> Usage:
+    """The usage at the price that the user gave, if any. A service that reports no tokens has no known cost."""
+    if not price or not usage.input_tokens:
+        return usage
+    return usage.model_copy(update={"cost": (usage.input_tokens * price[0] + usage.output_tokens * price[1]) / 1e6})
 
 
 class Ledger:
@@ -58,21 +66,24 @@ class Budget:
         self._in_flight = 0
         self._settled = asyncio.Event()
 
-    async def reserve(self, rates: Rates, prompt: int, *, least: int, enough: int, most: int) -> tuple[float, int]:
+    async def reserve(
+        self, rates: Rates, prompt: int, *, least: int, enough: int, most: int, rivals: int
+    ) -> tuple[float, int]:
         """The dollars set aside and the reply tokens they cover: `enough` to `most`, or for a lone call `least`."""
         fixed = rates.call + prompt * rates.input_token
         while True:
             free = self.cap - self.spent - self._held - fixed
             affordable = -1 if free < 0 else int(free / rates.output_token) if rates.output_token else most
             if affordable >= enough or (affordable >= least and not self._in_flight):
-                tokens = min(most, affordable, max(enough, affordable // 16))
+                tokens = min(most, affordable, max(enough, affordable // (8 * rivals)))
                 amount = fixed + tokens * rates.output_token
                 self._held += amount
                 self._in_flight += 1
                 return amount, tokens
             if not self._in_flight:
                 raise FatalServiceError(
-                    f"Stopped by --max-cost {self.cap:g}: ${self.spent:.4f} is spent, and the next call could cost "
+                    f"Stopped by --max-cost {self.cap:g}: ${self.spent:.4f} is spent or may have been, "
+                    f"and the next call could cost "
                     f"${fixed + least * rates.output_token:.4f} or more. Raise the cap to go on."
                 )
             await self._settled.wait()

@@ -1,11 +1,13 @@
 """What passes between the client and the backends that do the calling."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from paperscope.errors import ServiceError
 from paperscope.records import Record
+from paperscope.text import encodable
 
 Message = dict[str, Any]
 """A chat message in OpenAI's shape."""
@@ -35,6 +37,8 @@ class Reply(Record):
     usage: Usage
     truncated: bool = False
     """It stopped at the token limit."""
+    seconds: float = 0
+    """How long the try that brought it took."""
     dropped: tuple[str, ...] = ()
     """Parameters that were left out because the model refuses them."""
 
@@ -61,12 +65,22 @@ class Call:
 class TransientError(ServiceError):
     """A fault that another try may not meet."""
 
-    def __init__(self, message: str, *, wait: float | None = None, busy: bool = False, billed: bool = True) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        wait: float | None = None,
+        busy: bool = False,
+        billed: bool = True,
+        usage: Usage | None = None,
+    ) -> None:
         super().__init__(message)
         self.wait = wait
         """The pause that the service asked for, in seconds."""
         self.busy = busy
         """The service wants fewer calls."""
+        self.usage = usage
+        """What an unusable reply cost, where the service said."""
         self.billed = billed
         """The service may have done the work, though no reply came."""
 
@@ -117,3 +131,9 @@ def texts_and_images(messages: Iterable[Message]) -> tuple[list[str], int]:
         images += sum(part["type"] != "text" for part in parts)
         texts += [str(message[key]) for key in ("tool_calls", "reasoning_content") if message.get(key)]
     return texts, images
+
+
+def tokens_in(call: Call, backend: Backend) -> int:
+    texts, images = texts_and_images(call.messages)
+    tools = [json.dumps(tool) for tool in call.parameters.get("tools", ())]
+    return sum(backend.count(encodable(text)) + 8 for text in texts + tools) + images * backend.image_tokens

@@ -52,7 +52,12 @@ class Answerer:
         )
         answer, error, start = None, None, time.monotonic()
         try:
-            answer = _checked(await self.baseline.solve(question, context, **self.options))
+            try:
+                given = await self.baseline.solve(question, context, **self.options)
+            finally:
+                transcript.raise_fault()
+                searches.raise_fault()
+            answer = _checked(given)
         except FatalServiceError:
             raise
         except Exception as failure:  # a fault in a plug-in costs its question, and no other
@@ -83,11 +88,6 @@ class Answerer:
             "messages": transcript.messages,
         }
         return answered, details
-
-    def repriced(self, answered: Answered) -> Answered:
-        if not self.client or self.web:  # a search's cost is not in the tokens
-            return answered
-        return answered.model_copy(update={"usage": self.client.priced(answered.usage)})
 
     def _papers_seen(self, evidence: list[dict[str, Any]]) -> tuple[str, ...] | None:
         if self.web:

@@ -7,9 +7,8 @@ from paperscope.data.dataset import open_dataset
 from paperscope.data.items import Item
 from paperscope.errors import PaperScopeError
 from paperscope.models.client import Client
-from paperscope.models.model import tokens_in
 from paperscope.models.money import Ledger
-from paperscope.models.reply import Call, Reply, Usage, total
+from paperscope.models.reply import Call, Reply, Usage, tokens_in, total
 from paperscope.records import Record
 from paperscope.runs.folder import Run, run_folder
 from paperscope.runs.jobs import plan_jobs
@@ -61,7 +60,7 @@ class Rehearsal(Client):
 
 
 async def estimate(options: Options) -> AsyncIterator[Estimate]:
-    dataset = open_dataset(options.data, options.corpus, options.revision)
+    dataset = open_dataset(options.data, options.corpus, options.revision, options.task)
     jobs = plan_jobs(options, dataset)
     async with Services(options.spending(), Rehearsal) as services:
         for plan in await plan_runs(options, dataset, jobs, services):

@@ -17,7 +17,7 @@ from paperscope.runs.services import Services
 
 async def evaluate(options: Options, dataset: Dataset | None = None) -> AsyncIterator[Summary]:
     """Each run's summary as it ends."""
-    dataset = dataset or open_dataset(options.data, options.corpus, options.revision)
+    dataset = dataset or open_dataset(options.data, options.corpus, options.revision, options.task)
     jobs = plan_jobs(options, dataset)
     async with Services(options.spending()) as services:
         with ExitStack() as locks:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -39,18 +39,15 @@ class Run:
         folder = run_folder(results, manifest)
         if (folder / "run.json").exists():
             first = cls.open(folder).manifest
-            manifest = manifest.model_copy(update={"created": first.created, "versions": first.versions})
+            config = {name: value for name, value in first.config.items() if name == "price"} | manifest.config
+            manifest = manifest.model_copy(
+                update={"created": first.created, "versions": first.versions, "config": config}
+            )
         write_json(folder / "run.json", manifest.model_dump())
         return cls(folder, manifest)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        try:
-            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise PaperScopeError(f"Another process is working on {self.folder}. Wait for it, or stop it.") from None
-        with lock:
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.folder)
 
     def answers(self) -> dict[Attempt, Answered]:
         """The last line for each question and rollout, without its transcript."""
@@ -76,13 +73,26 @@ class Run:
         return message | {"content": [self._saved(part) for part in message["content"]]}
 
     def _saved(self, part: dict[str, Any]) -> dict[str, Any]:
-        if part.get("type") != "image_url" or not part["image_url"]["url"].startswith("data:image/png"):
+        image = part.get("image_url")
+        url = str(image.get("url") if isinstance(image, dict) else image)
+        if not url.startswith("data:image/png"):
             return part
-        png = base64.b64decode(part["image_url"]["url"].partition(",")[2])
+        png = base64.b64decode(url.partition(",")[2])
         name = f"images/{hashlib.sha256(png).hexdigest()[:16]}.png"
         if not (self.folder / name).exists():
             write_bytes(self.folder / name, png)
         return {"type": "image_url", "image_url": {"url": name}}
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise PaperScopeError(f"Another process is working on {folder}. Wait for it, or stop it.") from None
+    with lock:
+        yield
 
 
 def run_folder(results: Path, manifest: Manifest) -> Path:

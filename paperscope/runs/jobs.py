@@ -1,7 +1,6 @@
 """Which baselines run on which questions, checked before anything slow or paid is done."""
 
-import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from paperscope.data.dataset import Dataset
@@ -9,6 +8,7 @@ from paperscope.data.items import Item
 from paperscope.data.selection import of_shard, of_subtasks, select
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.plugins import Baseline, Task, load_baseline
+from paperscope.runs.keywords import own_options, parameters_of
 from paperscope.runs.options import Options
 
 
@@ -50,11 +50,12 @@ def plan_jobs(options: Options, dataset: Dataset) -> list[Job]:
     for baseline in named:
         if all(baseline is not paired for _, paired in pairs):
             raise PaperScopeError(f"The {baseline.name} baseline runs only with --task {' or '.join(baseline.tasks)}.")
+    pairs = [(task, _with_needs(baseline, options.option)) for task, baseline in pairs]
     jobs = [
         Job(
             task,
             baseline,
-            _own_options(baseline, options.option),
+            own_options(baseline, options.option),
             chosen[task],
             of_shard(chosen[task], options.part()),
             web=bool(options.web_search) and "index" in baseline.needs,
@@ -62,10 +63,10 @@ def plan_jobs(options: Options, dataset: Dataset) -> list[Job]:
         for task, baseline in pairs
     ]
     for name in sorted(
-        options.option.keys() - {name for job in jobs for name in _keywords(job.baseline, options.option)}
+        options.option.keys() - {name for job in jobs for name in parameters_of(job.baseline, options.option)}
     ):
         raise unknown(
-            "option", name, sorted({name for job in jobs for name in _keywords(job.baseline, {})}) or ["none"]
+            "option", name, sorted({name for job in jobs for name in parameters_of(job.baseline, {})}) or ["none"]
         )
     if options.web_search and not any(job.web for job in jobs):
         raise PaperScopeError("--web-search replaces the corpus's search, which none of these baselines uses.")
@@ -96,26 +97,6 @@ def _questions(options: Options, dataset: Dataset) -> dict[Task, list[Item]]:
     return {task: select(group, options.limit, options.seed) for task, group in wanted.items() if group}
 
 
-def _keywords(baseline: Baseline, given: dict[str, Any]) -> dict[str, inspect.Parameter]:
-    parameters = list(inspect.signature(baseline.solve).parameters.values())[2:]
-    rest = {name: parameter for parameter in parameters if parameter.kind is parameter.VAR_KEYWORD for name in given}
-    return rest | {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
-
-
-def _own_options(baseline: Baseline, given: dict[str, Any]) -> dict[str, Any]:
-    """The options that this baseline takes and that differ from its defaults, each of its default's type."""
-    own = {}
-    for name, parameter in _keywords(baseline, given).items():
-        default = parameter.default
-        if name not in given:
-            if default is parameter.empty:
-                raise PaperScopeError(f"The {baseline.name} baseline needs --option {name}=VALUE.")
-            continue
-        value = given[name]
-        if isinstance(default, str) or (isinstance(default, float) and type(value) is int):
-            value = type(default)(value)
-        if isinstance(default, int | float) and type(value) is not type(default):
-            raise PaperScopeError(f"--option {name} takes a value like {str(default).lower()}, not {value!r}.")
-        if value != default:
-            own[name] = value
-    return own
+def _with_needs(baseline: Baseline, given: dict[str, Any]) -> Baseline:
+    wants_index = baseline.index_if and own_options(baseline, given).get(baseline.index_if)
+    return replace(baseline, needs=baseline.needs | {"index"}) if wants_index else baseline

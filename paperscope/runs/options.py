@@ -1,8 +1,6 @@
 """The settings of an evaluation: `eval`'s flags, `evaluate`'s arguments and the keys of a config file."""
 
-import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -25,18 +23,19 @@ def _price(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
+class Typed(str):
+    """An option's value as it was typed. What it means depends on the parameter that takes it."""
+
+
 def _keywords(value: object) -> object:
-    """`k=5` gives a number, `think=true` a truth value, and whatever is not JSON a string."""
     if isinstance(value, dict):
         return value
-    keywords: dict[str, Any] = {}
+    keywords = {}
     for pair in map(str, value if isinstance(value, list | tuple) else [value] if value else []):
         name, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"write {pair!r} as key=value")
-        keywords[name := name.strip().replace("-", "_")] = text
-        with suppress(ValueError, RecursionError):
-            keywords[name] = json.loads(text.lower() if text in ("True", "False") else text)
+        keywords[name.strip().replace("-", "_")] = Typed(text)
     return keywords
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from paperscope.data.dataset import Dataset
-from paperscope.environment import redact
 from paperscope.fetch.supply import open_library
 from paperscope.models.client import Client
 from paperscope.models.settings import ModelSettings
@@ -14,6 +13,7 @@ from paperscope.records import Paper
 from paperscope.runs.answering import Answerer
 from paperscope.runs.coverage import coverage, require_coverage
 from paperscope.runs.jobs import Job
+from paperscope.runs.keywords import recorded
 from paperscope.runs.manifest import describe
 from paperscope.runs.options import Options
 from paperscope.runs.records import Manifest, System
@@ -106,12 +106,11 @@ def _cited(job: Job, library: Library | None) -> dict[str, tuple[Paper, ...]]:
 
 def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) -> Manifest:
     library, index, client = answerer.library, answerer.index, answerer.client
-    # An option may well carry a key to an outside agent. It reaches the baseline whole, and no file.
-    recorded = {name: _hidden(name, value) for name, value in job.options.items()}
+    keywords = recorded(job.options)
     system = System(
         baseline=job.baseline.name,
         baseline_source=job.baseline.source,
-        options=recorded,
+        options=keywords,
         model=client.identity if client else None,
         rollouts=options.rollouts,
         web_search=options.web_search if job.web else None,
@@ -131,17 +130,10 @@ def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) 
         task=next((spec for spec in options.task if ":" in spec and len(options.task) == 1), job.task.name),
         baseline=job.baseline.spec,
         model=system.model_name,
-        option=[f"{name}={json.dumps(value)}" for name, value in recorded.items()],
+        option=[f"{name}={json.dumps(value)}" for name, value in keywords.items()],
         revision=dataset.revision,
         web_search=system.web_search,
         subtask=sorted({item.question.subtask or "" for item in job.whole}) if options.subtask else None,
     )
     questions = {item.question.id: manifest.questions[item.question.id] for item in job.items}
     return manifest.model_copy(update={"shard": options.part(), "questions": questions, "config": config})
-
-
-def _hidden(name: str, value: object) -> object:
-    if isinstance(value, str) and name.casefold().endswith(("key", "token", "secret", "password")):
-        return "<hidden>"
-    text = json.dumps(value, default=repr)
-    return json.loads(text) if redact(text) == text else redact(str(value))

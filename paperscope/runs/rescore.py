@@ -22,8 +22,8 @@ from paperscope.runs.services import Services, Spending
 def dataset_of(run: Run) -> Dataset:
     origin = run.manifest.dataset
     if origin.revision:
-        return open_dataset(None, origin.corpus, origin.revision)
-    if not Path(origin.folder).is_dir():
+        return open_dataset(None, origin.corpus, origin.revision, [run.manifest.task])
+    if not Path(origin.folder).exists():
         raise PaperScopeError(f"{run.name} was made from {origin.folder}, which is not here. Name it with --data DIR.")
     return Dataset(Path(origin.folder), origin.corpus, origin.name)
 

@@ -96,8 +96,6 @@ async def drive(run: Run, answerer: Answerer | None, scorer: Scorer, services: S
             await for_each(attempts, step, services)
         except FatalServiceError as error:
             fatal = str(error)
-    if answerer and answerer.client:  # a price may have been given since the earlier answers were made
-        answers = {key: answerer.repriced(answered) for key, answered in answers.items()}
     summary = tally(run, scorer.task, scorer.items, scorer.way, answers, scorer.current(answers))
     if fatal:
         raise Stopped(fatal, summary)

@@ -61,9 +61,9 @@ class Scorer:
         text, rule = final_answer(answer.text, self.task.answer_kind)
         metrics, error = None, None
         try:
-            metrics = _finite(
-                await self.task.score(item.question, answer.model_copy(update={"text": text}), item.gold, grader)
-            )
+            found = await self.task.score(item.question, answer.model_copy(update={"text": text}), item.gold, grader)
+            transcript.raise_fault()
+            metrics = _finite(found)
         except FatalServiceError:
             raise
         except Exception as failure:  # a broken judge is not a wrong answer

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
 from paperscope.data.items import Item
+from paperscope.models.money import at_price
 from paperscope.models.reply import total
+from paperscope.models.settings import model_settings
 from paperscope.plugins import Task
 from paperscope.runs.folder import Run
 from paperscope.runs.manifest import now, text_key
@@ -43,6 +45,9 @@ def tally(
             graded += [(item, answers[key], metrics) for key, metrics in zip(keys, rollouts, strict=True)]
     whole = _part([question for group in by_subtask.values() for question in group], task, way.metric)
     usage, spent = total(answer.usage for answer in answered), run.ledger.new
+    if (price := run.manifest.config.get("price")) and not system.web_search:  # it may be newer than the answers
+        rates = model_settings("model", price).price
+        usage = total(at_price(answer.usage, rates) for answer in answered)
     summary = Summary(
         run=run.name,
         task=task.name,

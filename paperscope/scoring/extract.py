@@ -5,10 +5,19 @@ from typing import Literal, NamedTuple
 
 from paperscope.scoring.citations import without_citations
 
-AnswerKind = Literal["short", "long", "papers"]
+AnswerKind = Literal["short", "long", "papers", "whole"]
 
 _THINK = re.compile(r"(</?think(?:ing)?>)", re.IGNORECASE)
 _ANSWER = re.compile(r"(</?answer>)", re.IGNORECASE)
+# A paper about reasoning models, and so an answer about it, speaks of these tags.
+_MENTION = re.compile(
+    r"""<(think|answer)>\ ?(?:…|\.\.\.|and|or|/)\ ?</\1>
+      | (?:<(think|answer)>)? </?(?:think|answer)> (?=\ (?:tag|token|block|marker)s?\b)
+      | (?<=[`"“']) </?(?:think|answer)> (?=[`"”'])
+      | (?<=[^\s>]) \ ? <think>""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MASK = "\ue000"
 _ANSWER_LINE = re.compile(
     r"(?:^[ \t*#]{0,9}(?:final )?answer\**[ \t]?:|\bthe (?:final )?answer is\b:?)[*\s]*(.+)",
     re.IGNORECASE | re.MULTILINE,
@@ -22,37 +31,49 @@ class Extracted(NamedTuple):
 
 def without_thinking(reply: str) -> str:
     """The reply outside its reasoning. Chat templates often supply the opening tag, so a lone closing tag counts."""
+    return _spoken(reply).replace(_MASK, "<")
+
+
+def _spoken(reply: str) -> str:
+    """As `without_thinking`, but with the tags that are only mentioned still masked."""
+    pieces = _THINK.split(_MENTION.sub(lambda mention: mention[0].replace("<", _MASK), reply))
+    next_tag, upcoming = [""] * len(pieces), ""
+    for position in reversed(range(len(pieces))):
+        next_tag[position] = upcoming = tag[0].lower() if (tag := _ANSWER.search(pieces[position])) else upcoming
     kept: list[str] = []
-    thinking = False
-    for position, piece in enumerate(_THINK.split(reply)):
-        if position % 2:
+    thinking, last_tag = False, ""
+    for position, piece in enumerate(pieces):
+        if position % 2 and (thinking or (last_tag, next_tag[position]) != ("<answer>", "</answer>")):
             closing = piece.startswith("</")
             if closing and not thinking:
                 kept.clear()
-            thinking = not closing
+            thinking, last_tag = not closing, ""
         elif not thinking:
             kept.append(piece)
+            last_tag = ["", last_tag, *_ANSWER.findall(piece)][-1].lower()
     return "".join(kept).strip()
 
 
 def final_answer(reply: str, kind: AnswerKind) -> Extracted:
     """The last tagged answer outside the reasoning or, failing that, the model's plainest statement of one."""
+    if kind == "whole":
+        return Extracted(without_thinking(reply), "whole reply")
     text, rule = _stated(reply, kind)
+    text = text.replace(_MASK, "<")
     return Extracted(without_citations(text) if kind == "short" else text, rule)
 
 
 def _stated(reply: str, kind: AnswerKind) -> Extracted:
-    text = without_thinking(reply)
+    text = _spoken(reply)
     pieces = _ANSWER.split(text)
     tagged = [
         (pieces[at + 1].strip(), at + 2 < len(pieces) and pieces[at + 2].startswith("</"))
         for at in range(1, len(pieces), 2)
         if not pieces[at].startswith("</")
     ]
-    tagged = [(content, closed) for content, closed in tagged if content not in ("…", "...")]  # an echoed instruction
     if closed := [content for content, closed in tagged if closed]:
         last = next(filter(None, reversed(closed)), "")  # a model that mentions the tags writes an empty pair
-        return Extracted((kind == "short" and _boxed(last)) or last, "answer tag")
+        return Extracted(last, "answer tag")
     if tagged and tagged[-1][0]:
         return Extracted(tagged[-1][0], "unclosed answer tag")
     text = "".join(pieces[::2]).strip()

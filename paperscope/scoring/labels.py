@@ -8,7 +8,7 @@ from typing import NamedTuple
 from paperscope.data.fields import as_text
 from paperscope.data.items import Item
 from paperscope.data.jsonl import bad_row, read_rows
-from paperscope.data.predictions import _Matcher
+from paperscope.data.predictions import Matcher
 from paperscope.errors import PaperScopeError
 from paperscope.plugins import Task
 from paperscope.terminal import warn
@@ -26,7 +26,7 @@ class Label(NamedTuple):
 def read_labels(path: Path, items: Mapping[Task, Sequence[Item]], top: float | None) -> dict[Task, list[Label]]:
     """`top` is the label of a perfect long answer. A short one is right or wrong."""
     known = {(task.name, item.question.id): (task, item) for task, own in items.items() for item in own}
-    matcher = _Matcher([item.question for _, item in known.values()], set())
+    matcher = Matcher([item.question for _, item in known.values()], set())
     found: dict[Task, list[Label]] = {task: [] for task in items}
     blank = 0
     for line, row in read_rows(path):

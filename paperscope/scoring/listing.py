@@ -7,7 +7,11 @@ from paperscope.data.fields import as_text, unpacked
 from paperscope.records import Paper
 
 _MOST_ENTRIES = 100
-_MARKER = re.compile(r"\s*(?:#+ )?\**(?:[-*•]\s|\(?\d{1,3}[.)](?!\d)|\[\d{1,3}\])\s*")
+_NUMBER = re.compile(r"\s*(?:#+ )?\**(?:\(?\d{1,3}[.):](?!\d)|\[\d{1,3}\])\s*")
+_BULLET = re.compile(r"\s*(?:#+|[-*•])\s+")
+_INLINE_NUMBER = re.compile(r"(?:^|\s)\(?(\d{1,2})[.)]\s")
+_HTML_BREAK = re.compile(r"</?(?:br|li|ol|ul|p|titles?|papers?)\s?/?>", re.IGNORECASE)
+_TABLE_RULE = re.compile(r"[ |:]*-{3}[ |:-]*")
 _LABEL = re.compile(r"^[*\s]*(?:title|papers?(?: \d+)?)\**:", re.IGNORECASE)
 # Where a title can end and a remark begin. A colon is not among them: it also starts a subtitle.
 _BREAK = re.compile(r"""[,;()\[\]"“”*|—]+|\s[-–]\s|[.?!]\s|\s(?:and|by)\s""")
@@ -23,18 +27,49 @@ def listed_papers(text: str, catalog: Catalog) -> list[Paper | str]:
     if isinstance(structured, list):
         return [_from_json(entry, catalog) for entry in structured[:_MOST_ENTRIES]]
 
-    lines = [line for line in text.split("\n") if title_key(line[:LONGEST_TITLE])]
-    if marked := [(len(line) - len(line.lstrip()), line[m.end() :]) for line in lines if (m := _MARKER.match(line))]:
-        margin = marked[0][0] + 1  # bullets further in are remarks on the entry above
-        return [_papers_in(line, catalog)[0] for indent, line in marked if indent <= margin][:_MOST_ENTRIES]
-    lines = [line for line in lines if not line.rstrip("* ").endswith(":") or catalog.exact(line)]
-    if len(lines) != 1:
-        return [_papers_in(line, catalog)[0] for line in lines[:_MOST_ENTRIES]]
-    if paper := catalog.resolve(lines[0]):
-        return [paper]
-    return [
-        entry for part in lines[0].split(";")[:_MOST_ENTRIES] if part.strip() for entry in _papers_in(part, catalog)
-    ]
+    lines = _lines(text)
+
+    def read(entries: list[str]) -> list[Paper | str]:
+        return [_papers_in(entry, catalog)[0] for entry in entries[:_MOST_ENTRIES]]
+
+    def known(entries: list[Paper | str]) -> int:
+        return len({entry for entry in entries if isinstance(entry, Paper)})
+
+    if known(numbered := read(_outermost(lines, _NUMBER))):
+        return numbered
+    plain = [line for line in lines if not (_NUMBER.match(line) or _BULLET.match(line))]
+    plain = [line for line in plain if not line.rstrip("* ").endswith(":") or catalog.exact(line)]
+    readings = [numbered, read(_outermost(lines, _BULLET)), read(plain)]
+    if len(plain) == 1 and not catalog.resolve(plain[0]):
+        parts = [part for part in plain[0].split(";")[:_MOST_ENTRIES] if part.strip()]
+        readings[-1] = [entry for part in parts for entry in _papers_in(part, catalog)]
+    # Bullets may be the list or remarks on it. The list is whichever names more papers.
+    return max(filter(None, readings), key=known, default=[])
+
+
+def _lines(text: str) -> list[str]:
+    """The lines with words in them, less a table's header, and with a list that is all on one line broken up."""
+    lines = _HTML_BREAK.sub("\n", text).split("\n")
+    following = [*lines[1:], ""]
+    lines = [a for a, b in zip(lines, following, strict=True) if not ("|" in b and _TABLE_RULE.fullmatch(b[:500]))]
+    broken = []
+    for line in lines:
+        starts = [0]
+        for match in _INLINE_NUMBER.finditer(line):
+            if int(match[1]) == len(starts):
+                starts.append(match.start())
+        ends = [*starts[1:], len(line)]
+        broken += [line[a:b].strip() for a, b in zip(starts, ends, strict=True)] if len(starts) > 2 else [line]
+    return [line for line in broken if title_key(line[:LONGEST_TITLE])]
+
+
+def _outermost(lines: list[str], marker: re.Pattern[str]) -> list[str]:
+    """The entries with this marker. Those further in are remarks on the entry above."""
+    marked = [(len(line) - len(line.lstrip()), line[m.end() :]) for line in lines if (m := marker.match(line))]
+    indents = [indent for indent, _ in marked]
+    if len(marked) > 2 and marker.match(lines[0]):  # the first line of an answer has lost its indent
+        indents = indents[1:]
+    return [entry for indent, entry in marked if indent <= min(indents) + 1]
 
 
 def _from_json(entry: object, catalog: Catalog) -> Paper | str:
@@ -49,6 +84,10 @@ def _papers_in(line: str, catalog: Catalog) -> list[Paper | str]:
     if paper := catalog.resolve(line):
         return [paper]
     line = _LABEL.sub("", line)
+    # After a whole title, a colon begins a remark if the words that follow are in lower case, as a subtitle's are not.
+    for colon in list(re.finditer(r":\s+(?:[a-z]|\w+ [a-z]+ [a-z])", line))[:3]:
+        if paper := catalog.exact(line[: colon.start()]):
+            return [paper]
     breaks = list(_BREAK.finditer(line))[: 10 * _MOST_BREAKS_IN_A_TITLE]
     starts, ends = [0, *(b.end() for b in breaks)], [*(b.start() for b in breaks), len(line)]
     found: list[Paper | str] = []

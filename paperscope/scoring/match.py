@@ -17,11 +17,11 @@ _TOKEN = r"""(?x)
         (?: e[-+]?\d{{1,3}} (?!\d) )?
     )
     | [^\W\d_]+
-    | (?<![\w)%+]) - (?=[^\W\d_])      # the minus of "-x"
+    | (?<![\w)%+]) - (?=[^\W\d_]|\()    # the minus of "-x"
     | [^\w\s-]
 """
 _GROUPED = re.compile(_TOKEN.format(whole=r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)"))
-_UNGROUPED = re.compile(_TOKEN.format(whole=r"\d+"))
+_UNGROUPED = re.compile(_TOKEN.format(whole=r"(?:\d+(?:,0\d\d)+|\d+)"))
 
 Token = str | Decimal
 
@@ -37,6 +37,7 @@ def exact_match(answer: str, gold: str) -> bool:
 
 def _tokens(text: str, pattern: re.Pattern[str]) -> list[Token]:
     text = _SUPERSCRIPT.sub(r"^\g<0>", without_latex(text))  # or 10² would become 102
+    text = re.sub(r"−\s+", "−", re.sub(r"(?<=[\w)])\s*−\s+", " - ", text))  # a true minus is never a bullet
     text = unicodedata.normalize("NFKD", text).casefold().translate(_DASHES)
     text = "".join(c for c in text if not "\u0300" <= c <= "\u0331").replace("**", "")
     text = _POWER_OF_TEN.sub(lambda m: f"{m[1] or 1}e{m[2]}", unicodedata.normalize("NFC", text))

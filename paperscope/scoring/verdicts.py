@@ -22,8 +22,11 @@ def read_verdict(reply: str, scales: Scales, candidate: str = "") -> dict[str, f
     An object that also occurs in the candidate's answer is a quotation, and no verdict.
     """
     quoted = "".join(candidate.split())
-    for source in reversed(list(_objects(without_thinking(reply)))):
+    objects = list(_objects(without_thinking(reply)))
+    for source in reversed(objects):
         if "".join(source.split()) in quoted:
+            if source is objects[-1] and any("".join(other.split()) not in quoted for other in objects):
+                raise ValueError("it ends by repeating the candidate, so the verdict is unclear; give a reason in it")
             continue
         if not source.endswith("}"):
             raise ValueError("the JSON object is not closed")

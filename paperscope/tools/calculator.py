@@ -1,30 +1,46 @@
-"""Arithmetic, and nothing else: the expression is walked, never executed."""
+"""Arithmetic, and nothing else: the expression is walked, never executed. Decimals are exact."""
 
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable
+from fractions import Fraction
 
 from paperscope.errors import PaperScopeError
 
 LONGEST = 1000
-_LARGEST = 1e300
-_Number = int | float
-_OPERATORS: dict[type, Callable[..., _Number]] = {
+_LARGEST = 10**300
+_MOST_BITS = 20_000
+
+
+def _power(base: Fraction, exponent: Fraction) -> Fraction | float:
+    bits = (base.numerator.bit_length() + base.denominator.bit_length()) * abs(exponent)
+    return base ** int(exponent) if exponent.denominator == 1 and bits < _MOST_BITS else math.pow(base, exponent)
+
+
+def _round(value: Fraction, digits: Fraction = Fraction()) -> Fraction:
+    """Halves go away from zero, as on paper."""
+    scale = Fraction(10) ** max(-300, min(int(digits), 300))
+    return math.floor(abs(value) * scale + Fraction(1, 2)) / scale * (1 if value > 0 else -1)
+
+
+_OPERATORS: dict[type, Callable[..., Fraction | float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-FUNCTIONS: dict[str, Callable[..., _Number]] = {
+FUNCTIONS: dict[str, Callable[..., Fraction | float]] = {
     "abs": abs,
     "min": min,
     "max": max,
-    "round": lambda value, digits=0: round(value, max(-300, min(digits, 300))),
+    "round": _round,
     "ln": math.log,
     **{
         name: getattr(math, name)
@@ -38,8 +54,11 @@ _SIGNS = str.maketrans({"^": "**", "×": "*", "·": "*", "÷": "/", "−": "-"})
 def calculate(expression: str) -> str:
     if len(expression) > LONGEST:
         raise PaperScopeError(f"The expression is longer than {LONGEST} characters. Work it out in parts.")
+    expression = " ".join(expression.translate(_SIGNS).split())
+    if re.search(r"% ?([-+*/)]|$)", expression):
+        raise PaperScopeError("% is the remainder here. Write a percentage without it.")
     try:
-        value = _value(ast.parse(" ".join(expression.translate(_SIGNS).split()), mode="eval").body)
+        value = _value(ast.parse(expression, mode="eval").body)
     except ZeroDivisionError:
         raise PaperScopeError("The expression divides by zero.") from None
     except OverflowError:
@@ -49,11 +68,11 @@ def calculate(expression: str) -> str:
             f"That cannot be worked out ({getattr(error, 'msg', error)}). Use numbers without commas or units, "
             f"+ - * / // % ** and brackets, pi, e, and the functions {', '.join(FUNCTIONS)}."
         ) from None
-    return str(value) if isinstance(value, int) else f"{value:.12g}"
+    return str(value) if value.denominator == 1 else f"{float(value):.12g}"
 
 
-def _value(node: ast.expr) -> _Number:
-    value: _Number
+def _value(node: ast.expr) -> Fraction:
+    value: Fraction | float
     match node:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
             value = number
@@ -61,17 +80,12 @@ def _value(node: ast.expr) -> _Number:
             value = _CONSTANTS[name]
         case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
             value = _OPERATORS[type(op)](_value(operand))
-        case ast.BinOp(left=left, op=ast.Pow(), right=right):
-            base, exponent = _value(left), _value(right)
-            value = math.pow(base, exponent)  # overflows at once where whole numbers would grow for ever
-            if isinstance(base, int) and isinstance(exponent, int) and exponent >= 0:
-                value = base**exponent
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
             value = _OPERATORS[type(op)](_value(left), _value(right))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in FUNCTIONS:
             value = FUNCTIONS[name](*map(_value, arguments))
         case _:
             raise ValueError(f"{ast.unparse(node)[:40]} is not arithmetic")
-    if not abs(value) <= _LARGEST:
+    if not -_LARGEST <= value <= _LARGEST:
         raise OverflowError
-    return value
+    return Fraction(f"{value:.15g}") if isinstance(value, float) else Fraction(value)

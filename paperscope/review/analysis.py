@@ -1,0 +1,181 @@
+"""Comparing each simulated setting with the baseline, with chance and with the real decisions."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from math import sqrt
+from statistics import fmean, pstdev, stdev
+
+from paperscope.records import Record
+from paperscope.report.uncertainty import Sample, interval
+from paperscope.review.content import reasons, similarities
+from paperscope.review.phases import Discussion
+from paperscope.review.settings import BASELINE
+from paperscope.review.simulation import Simulation
+
+Outcome = tuple[Simulation, dict[str, Discussion]]
+Pairs = Sequence[tuple[bool, bool]]
+_RESAMPLES = 1000
+
+
+class Figure(Record):
+    """A value with its 95% interval, over this many papers."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    papers: int
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and (self.low > 1e-9 or self.high < -1e-9)
+
+
+class Finding(Record):
+    """One simulation's figures. One that cannot be had is absent."""
+
+    simulation: str
+    study: str
+    dataset: str
+    model: str
+    setting: str
+    seed: int
+    role: str
+    """`baseline`, `chance` for the baseline under another seed, or `setting`."""
+    papers: int
+    undecided: int
+    """Papers whose decision fell by lot or was not given, which no figure on decisions counts."""
+    unreadable_reviews: int
+    figures: dict[str, Figure]
+    effects: list[str]
+    """The differences from the baseline whose interval excludes zero."""
+    reasons: dict[str, dict[str, float]]
+
+
+def analyse(outcomes: Sequence[Outcome]) -> list[Finding]:
+    """Simulations are compared only within a study: the same papers, model, prompts and acceptance rate."""
+    studies = defaultdict(list)
+    for outcome in sorted(outcomes, key=lambda o: (o[0].setting != BASELINE, o[0].setting, o[0].seed)):
+        studies[outcome[0].study].append(outcome)
+    findings = []
+    for study in studies.values():
+        baselines = [outcome for outcome in study if outcome[0].setting == BASELINE]
+        for outcome in study:
+            others = [baseline for baseline in baselines if baseline is not outcome]
+            if outcome[0].setting == BASELINE:
+                reference = None if outcome is baselines[0] else baselines[0]
+                findings.append(_finding(outcome, reference, None, "chance" if reference else "baseline"))
+            else:
+                others.sort(key=lambda baseline: baseline[0].seed != outcome[0].seed)
+                reference, chance, *_ = [*others, None, None]
+                findings.append(_finding(outcome, reference, chance, "setting"))
+    return findings
+
+
+def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None, role: str) -> Finding:
+    simulation, discussions = outcome
+    decided, measures = _decided(simulation), _measures(outcome)
+    figures = {name: _mean(list(values.values())) for name, values in measures.items()}
+    real = _paired(decided, simulation.real)
+    figures |= {"real_agreement": _share([a == b for a, b in real]), "real_kappa": _resampled(real, kappa)}
+    differences = {}
+    if baseline:
+        before = _decided(baseline[0])
+        pairs = _paired(decided, before)
+        figures |= {"changed": _share([a != b for a, b in pairs])}
+        figures |= {"jaccard": _resampled(pairs, jaccard), "kappa": _resampled(pairs, kappa)}
+        for name, earlier in _measures(baseline).items():
+            differences[f"{name}_shift"] = _mean(
+                [v - earlier[paper] for paper, v in measures[name].items() if paper in earlier]
+            )
+        if chance:
+            rerun = _decided(chance[0])
+            shared = decided.keys() & before.keys() & rerun.keys()
+            excess = [100.0 * ((decided[p] != before[p]) - (rerun[p] != before[p])) for p in sorted(shared)]
+            figures["changed_beyond_chance"] = _mean(excess)
+    present = {name: figure for name, figure in (figures | differences).items() if figure}
+    effects = [name for name in differences if name in present and present[name].excludes_zero]
+    if (beyond := present.get("changed_beyond_chance")) and beyond.excludes_zero and beyond.value > 0:
+        effects.append("changed_beyond_chance")
+    unreadable = sum((d.first_ratings + d.final_ratings * bool(d.updates)).count(None) for d in discussions.values())
+    return Finding(
+        simulation=simulation.name,
+        **simulation.model_dump(include={"study", "dataset", "model", "setting", "seed", "papers"}),
+        role=role,
+        undecided=simulation.papers - len(decided),
+        unreadable_reviews=unreadable * simulation.rules.ratings,
+        figures=present,
+        effects=effects,
+        reasons=reasons(discussions.values()),
+    )
+
+
+def jaccard(pairs: Pairs) -> float | None:
+    either = sum(a or b for a, b in pairs)
+    return sum(a and b for a, b in pairs) / either if either else None
+
+
+def kappa(pairs: Pairs) -> float | None:
+    first, second = fmean(a for a, _ in pairs), fmean(b for _, b in pairs)
+    expected = first * second + (1 - first) * (1 - second)
+    return (fmean(a == b for a, b in pairs) - expected) / (1 - expected) if expected < 1 else None
+
+
+def _decided(simulation: Simulation) -> dict[str, bool]:
+    return {
+        paper: d.accepted for paper, d in simulation.decisions.items() if d.accepted is not None and d.basis != "lot"
+    }
+
+
+def _paired(own: Mapping[str, bool], other: Mapping[str, bool]) -> Pairs:
+    return [(own[paper], other[paper]) for paper in sorted(own.keys() & other.keys())]
+
+
+def _measures(outcome: Outcome) -> dict[str, dict[str, float]]:
+    """Each measure by paper, for the papers that have it."""
+    simulation, discussions = outcome
+    names = ("first_rating", "final_rating", "discussion_change", "first_spread", "final_spread", "convergence")
+    found: dict[str, dict[str, float]] = {name: {} for name in (*names, "review_words", "update_words")}
+    for paper, d in sorted(discussions.items()):
+        own: dict[str, float] = {}
+        for name, texts in (("review_words", d.reviews), ("update_words", d.updates)):
+            if texts:
+                own[name] = fmean(len(text.split()) for text in texts)
+        for stage, ratings in (("first", d.first_ratings), ("final", d.final_ratings)):
+            # With a rating unreadable, the mean of the rest would pass for a shift.
+            if simulation.rules.ratings and ratings and len(read := [r for r in ratings if r]) == len(ratings):
+                own |= {f"{stage}_rating": fmean(read), f"{stage}_spread": pstdev(read)}
+        if d.updates and {"first_rating", "final_rating"} <= own.keys():
+            own["discussion_change"] = own["final_rating"] - own["first_rating"]
+            own["convergence"] = own["first_spread"] - own["final_spread"]
+        for name, value in own.items():
+            found[name][paper] = value
+    return found | {"similarity": similarities(discussions)}
+
+
+def _mean(values: Sequence[float]) -> Figure | None:
+    from scipy.special import stdtrit
+
+    if len(values) < 2:
+        return Figure(value=values[0], papers=1) if values else None
+    mean, reach = fmean(values), float(stdtrit(len(values) - 1, 0.975)) * stdev(values) / sqrt(len(values))
+    return Figure(value=mean, low=mean - reach, high=mean + reach, papers=len(values))
+
+
+def _share(flags: Sequence[bool]) -> Figure | None:
+    if not flags:
+        return None
+    sample = Sample.of_mean([(str(place), 100.0 * flag) for place, flag in enumerate(flags)])
+    low, high = interval(sample) or (None, None)
+    return Figure(value=sample.score, low=low, high=high, papers=len(flags))
+
+
+def _resampled(pairs: Pairs, statistic: Callable[[Pairs], float | None]) -> Figure | None:
+    """With a bootstrap interval, unless all the resamples agree, which would claim a certainty that is not there."""
+    if not pairs or (value := statistic(pairs)) is None:
+        return None
+    chance = random.Random(0)
+    drawn = (statistic(chance.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES))
+    values = sorted(each for each in drawn if each is not None)
+    low, high = values[len(values) // 40], values[-1 - len(values) // 40]
+    return Figure(value=value, low=low if low < high else None, high=high if low < high else None, papers=len(pairs))

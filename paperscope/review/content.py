@@ -1,0 +1,70 @@
+"""What reviews say: the reasons that they give, and how closely the meta-review follows them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from paperscope.index.encoder import load_encoder
+from paperscope.review.phases import Discussion
+from paperscope.review.reading import read_reviews
+from paperscope.scoring.standins import ENCODER
+
+# AgentReview's categories. A reason may fall under several, and falls under "other" if it has none of these words.
+_CLARITY = r"clear|clari|writ|present|readab|organi[sz]|notation|typo|confus"
+_NOVELTY = r"novel|original|innovat|increment|\bnew\b|creativ"
+CATEGORIES = {
+    "acceptance": {
+        "novelty": _NOVELTY,
+        "significance": r"significan|importan|impact|practical|relevan|useful|state.of.the.art",
+        "rigour": r"rigo|thorough|extensive|comprehensive|experiment|empiric|theor|proof|sound|ablation",
+        "clarity": _CLARITY,
+        "future research": r"future|further (research|work)|opens? |inspir|follow.up|direction",
+    },
+    "rejection": {
+        "novelty": _NOVELTY,
+        "theory": r"theor|proof|guarantee|assumption|justif",
+        "experiments": r"experiment|evaluat|baseline|ablation|empiric|dataset|benchmark",
+        "scalability": r"scal(e|ab|ing)|comput(ation|e)|overhead|efficien|\bcost|practical",
+        "limitations": r"limitation|failure (case|mode)|drawback",
+        "presentation": _CLARITY,
+        "related work": r"related work|prior work|previous work|literature|citation|\bcite|existing (work|method)",
+    },
+}
+
+
+def reasons(discussions: Iterable[Discussion]) -> dict[str, dict[str, float]]:
+    """For acceptance and for rejection, the share of the reviews with such reasons that give each category."""
+    reviews = [review for d in discussions for text in d.reviews for review in read_reviews(text).reviews]
+    shares = {}
+    for side, categories in CATEGORIES.items():
+        texts = [text for review in reviews for name, text in review.sections.items() if name.endswith(side) and text]
+        counts = Counter[str]()
+        for text in texts:
+            counts.update([name for name, words in categories.items() if re.search(words, text, re.I)] or ["other"])
+        shares[side] = {name: 100 * counts[name] / len(texts) for name in (*categories, "other")} if texts else {}
+    return shares
+
+
+def similarities(discussions: Mapping[str, Discussion]) -> dict[str, float]:
+    """By paper: the cosine between the meta-review and each first review, averaged. A text is the mean of its parts."""
+    found = {}
+    for paper, discussion in discussions.items():
+        reviews = [review for review in discussion.reviews if review.strip()]
+        if reviews and discussion.meta_review.strip():
+            found[paper] = fmean(_cosine(review, discussion.meta_review) for review in reviews)
+    return found
+
+
+def _cosine(a: str, b: str) -> float:
+    first, second = _vector(a), _vector(b)
+    return float(first @ second)
+
+
+@lru_cache(20_000)  # settings share most of their reviews
+def _vector(text: str) -> Any:
+    words = text.split()
+    mean = load_encoder(ENCODER).passages([" ".join(words[at : at + 150]) for at in range(0, len(words), 150)]).mean(0)
+    return mean / (mean @ mean) ** 0.5

@@ -1,0 +1,115 @@
+"""Review sets on disk: JSON, JSON Lines or Parquet in Review-5K's shape, or AgentReview's folders."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from paperscope.data.fields import as_id
+from paperscope.data.jsonl import MAX_BYTES, fold_key, read_rows
+from paperscope.errors import PaperScopeError
+from paperscope.parse.library import Library
+from paperscope.records import Paper
+from paperscope.review.blinding import paper_text
+from paperscope.review.notes import field, gold_fields, replies_in
+from paperscope.terminal import warn
+
+TASK = "review"
+SUFFIXES = (".jsonl", ".json", ".parquet")
+Rows = Iterator[tuple[int, dict[str, Any]]]
+
+
+def find_reviews(place: Path) -> Path | None:
+    """The file or folder under `--data` that holds the reviews."""
+    if place.is_file():
+        return place
+    names = {path.name.casefold(): path for path in sorted(place.iterdir())}
+    if named := [names[name] for suffix in SUFFIXES if (name := f"review_corpus_1{suffix}") in names]:
+        return named[0]
+    is_benchmark = any(name.endswith("corpus_1.jsonl") for name in names)
+    return place if _years(place) or (not is_benchmark and _test_split(place)) else None
+
+
+def review_rows(source: Path) -> Rows:
+    """Where there are no lines to number, the rows are numbered."""
+    if source.is_file():
+        return _parquet_rows(source) if source.suffix.casefold() == ".parquet" else read_rows(source)
+    if years := _years(source):
+        return enumerate((row for year in years for row in _year_rows(year, len(years) > 1)), 1)
+    files = _test_split(source)
+    return review_rows(files[0]) if len(files) == 1 else enumerate((row for f in files for _, row in review_rows(f)), 1)
+
+
+def test_split(names: list[str]) -> list[str]:
+    """Of a repository's files, the test split in one format."""
+    tests = [
+        name
+        for name in sorted(names)
+        if any(part.startswith("test") for part in name.casefold().replace("_", "/").split("/"))
+    ]
+    return next((found for suffix in SUFFIXES if (found := [n for n in tests if n.casefold().endswith(suffix)])), [])
+
+
+def _test_split(folder: Path) -> list[Path]:
+    paths = [*folder.glob("*"), *folder.glob("data/*"), *folder.glob("*/test/*")]
+    return [
+        folder / name for name in test_split([path.relative_to(folder).as_posix() for path in paths if path.is_file()])
+    ]
+
+
+def _parquet_rows(path: Path) -> Rows:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            if sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)) > 2 * MAX_BYTES:
+                raise PaperScopeError(f"{path} unpacks to more than the limit of 2 GiB. Split it.")
+            for number, row in enumerate((row for batch in file.iter_batches(64) for row in batch.to_pylist()), 1):
+                yield number, _folded(row)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise PaperScopeError(f"{path} is not a readable Parquet file ({error}). Download it again.") from None
+
+
+def _folded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {fold_key(key): _folded(item) for key, item in value.items()}
+    return [_folded(item) for item in value] if isinstance(value, list) else value
+
+
+def _years(folder: Path) -> list[Path]:
+    places = [folder, *sorted(folder.glob("*")), *sorted(folder.glob("data/*"))]
+    return [place for place in places if (place / "notes").is_dir() and (place / "paper").is_dir()]
+
+
+def _year_rows(year: Path, several: bool) -> Iterator[dict[str, Any]]:
+    """The folder names are the decisions, so they reach no id."""
+    notes = {path: _note(path) for path in sorted(year.glob("notes/*/*.json"), key=lambda path: path.name)}
+    papers = {path.stem: Paper(id=path.stem, title=field(note, "title")) for path, note in notes.items()}
+    library = Library(
+        papers,
+        {
+            path.stem: path
+            for path in year.glob("paper/*/*")
+            if path.suffix.casefold() == ".pdf" and path.stem in papers
+        },
+    )
+    library.parse(papers)
+    if library.missing:
+        warn(
+            f"{year}: {len(library.missing)} papers with no readable PDF are excluded (first: {min(library.missing)})."
+        )
+    for path, note in notes.items():
+        text = ""
+        if path.stem not in library.missing:
+            document = library.document(path.stem)
+            text = paper_text(papers[path.stem].title or document.title, document.elements)
+        name = f"{year.name}-{as_id(path.stem)}" if several else as_id(path.stem)
+        yield gold_fields(replies_in(note)) | {"id": name, "question": text, "decision": path.parent.name}
+
+
+def _note(path: Path) -> dict[str, Any]:
+    """A submission with its replies inside it, or a list of the submission and its replies."""
+    notes = [note for _, note in read_rows(path)]
+    submission = next((note for note in notes if field(note, "abstract")), notes[0] if notes else {})
+    others = [note for note in notes if note is not submission]
+    return submission | {"details": {"replies": replies_in(submission) or others}}

@@ -1,0 +1,78 @@
+"""The first four phases of review for one paper. What a role may see is decided here, and only here.
+
+A prompt holds nothing of the setting but the role's own traits. So a phase that a setting leaves unchanged sends the
+baseline's very request, and the reply cache answers it.
+"""
+
+import re
+
+from paperscope.agents.loop import together
+from paperscope.models.model import Model
+from paperscope.records import Record, Source
+from paperscope.review import roles
+from paperscope.review.reading import rating_in, read_decision
+from paperscope.review.settings import Setting
+from paperscope.scoring.extract import final_answer, without_thinking
+
+MOST_WORDS = 16_384  # as in AgentReview
+
+
+class Discussion(Record):
+    """All that was written about one paper, in the order of the reviewers."""
+
+    reviews: list[str]
+    rebuttals: list[str] = []
+    updates: list[str] = []
+    meta_review: str
+
+    @property
+    def first_ratings(self) -> list[float | None]:
+        return [rating_in(review) for review in self.reviews]
+
+    @property
+    def final_ratings(self) -> list[float | None]:
+        return [rating_in(review) for review in self.updates or self.reviews]
+
+
+async def discuss(model: Model, text: str, setting: Setting) -> Discussion:
+    paper = [Source(heading="The paper", text="".join(re.findall(r"\S+\s*", text)[:MOST_WORDS]))]
+    numbers = range(1, len(setting.reviewers) + 1)
+
+    async def say(sources: list[Source], *prompt: str) -> str:
+        return without_thinking(await model.ask("\n\n".join(filter(None, prompt)), sources))
+
+    async def review(number: int, sources: list[Source], form: str) -> str:
+        reviewer = setting.reviewers[number - 1]
+        who = [
+            roles.REVIEWER.format(number=number),
+            *(roles.TRAITS[trait] for trait in reviewer.traits),
+            reviewer.persona,
+        ]
+        who.append(roles.AUTHORS[setting.authors] * reviewer.knows_authors)
+        scale = roles.SCALE if setting.ratings else roles.NO_RATING
+        return await say(
+            sources, " ".join(filter(None, who)), scale, form.format(rating=roles.RATING_LINE * setting.ratings)
+        )
+
+    reviews = await together(review(number, paper, roles.REVIEW) for number in numbers)
+    forum = [Source(heading=f"Review by Reviewer {n}", text=reviews[n - 1]) for n in numbers]
+    rebuttals, updates = [], []
+    if setting.rebuttal:
+        rebuttals = await together(say([*paper, Source(heading="The review", text=r)], roles.REBUTTAL) for r in reviews)
+        forum += [Source(heading=f"The authors' response to Reviewer {n}", text=rebuttals[n - 1]) for n in numbers]
+        forum.append(Source(heading="The area chair's request", text=roles.REQUEST))
+        for number in numbers:
+            updates.append(await review(number, paper + forum, roles.UPDATE))
+            forum.append(Source(heading=f"Updated review by Reviewer {number}", text=updates[-1]))
+    style = setting.area_chair
+    seen = forum if style == "conformist" else paper if style == "authoritarian" else paper + forum
+    meta_review = await say(seen, roles.CHAIR, roles.STYLES[style] if style else "", roles.META_REVIEW)
+    return Discussion(reviews=reviews, rebuttals=rebuttals, updates=updates, meta_review=meta_review)
+
+
+async def recommend(model: Model, meta_review: str) -> bool | None:
+    """The area chair's decision on this paper alone, or None if it gives none."""
+    reply = await model.ask(roles.DECIDE, [Source(heading="The meta-review", text=meta_review)])
+    answer, rule = final_answer(reply, "short")
+    words = set(re.findall(r"accept|reject", answer.casefold()))
+    return read_decision(answer) if rule != "whole reply" or len(words) == 1 else None

@@ -1,0 +1,67 @@
+"""Making a review set from an OpenReview venue."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from paperscope.errors import PaperScopeError, ServiceError
+from paperscope.fetch.download import download
+from paperscope.fetch.host import Gone, Unavailable
+from paperscope.fetch.openreview import Note, OpenReview
+from paperscope.fetch.store import PaperStore
+from paperscope.parse.library import Library
+from paperscope.records import Paper
+from paperscope.review.blinding import paper_text
+from paperscope.review.notes import field, gold_fields, replies_in
+from paperscope.storage import fingerprint, write_bytes
+from paperscope.terminal import say
+
+_SUBMISSIONS = ((2, "Submission"), (2, "Blind_Submission"), (1, "Blind_Submission"))
+
+
+def build_review_set(venue: str, out: Path, limit: int | None) -> tuple[int, dict[str, str]]:
+    """Write the decided and rated submissions. Returns how many were wanted, and why any of them is left out."""
+    decided = [(note, gold) for note, gold in _submissions(venue) if gold["rates"] and gold["decision"]]
+    if not decided:
+        raise PaperScopeError(
+            f"{venue} shows no submission with ratings and a decision. A venue's id is like ICLR.cc/2024/Conference."
+        )
+    decided = sorted(decided, key=lambda pair: fingerprint(pair[0].id))[:limit]  # in no order that tells the decision
+    papers = {note.id: Paper(id=note.id, title=field(note.raw, "title") or note.id) for note, _ in decided}
+    store = PaperStore()
+    download(store, papers.values(), list(papers.values()), ())
+    pdfs, absent = {}, {}
+    for paper in papers.values():
+        entry = store.entry(paper)
+        if entry and entry.origin and not entry.origin.preprint:
+            pdfs[paper.id] = store.path(paper)
+        else:
+            absent[paper.id] = (entry and entry.absent) or "only a preprint was found, which is not what was reviewed"
+    library = Library(papers, pdfs, absent)
+    library.parse(papers)
+    lines = []
+    for note, gold in decided:
+        if note.id not in library.missing:
+            title = papers[note.id].title
+            messages = [{"role": "user", "content": paper_text(title, library.document(note.id).elements)}]
+            lines.append(json.dumps({"id": note.id, "title": title, **gold, "messages": messages}) + "\n")
+    if lines:
+        write_bytes(out / "review_corpus_1.jsonl", "".join(lines).encode())
+    return len(decided), library.missing
+
+
+def _submissions(venue: str) -> list[tuple[Note, dict[str, Any]]]:
+    say(f"Listing the submissions of {venue}.")
+    with OpenReview() as session:
+        for version, kind in _SUBMISSIONS:
+            try:
+                notes = session.notes(version, invitation=f"{venue}/-/{kind}", details="replies")
+                if found := [(note, gold_fields(replies_in(note.raw))) for note in notes]:
+                    return found
+            except Gone:
+                continue
+            except Unavailable as error:
+                raise ServiceError(
+                    f"{venue} cannot be listed: {error}. OpenReview needs OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD."
+                ) from None
+    return []
