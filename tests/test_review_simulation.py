@@ -237,6 +237,9 @@ def test_analyze_recovers_a_planted_effect_and_finds_none_where_none_was_planted
         found["baseline"]["reasons"]["rejection"]["experiments"],
     ) == (100, 100)
     assert max(map(len, cli("review", "analyze").out.splitlines())) <= 80
+    cli("report", "--out", "report.html")
+    plot = Path("report.html").read_text("utf-8").split('aria-label="Shift in the final rating"')[1].split("</svg>")[0]
+    assert plot.count("<circle") == 3 and "malicious_Rx1" in plot
 
 
 def test_jaccard_and_kappa_agree_with_scikit_learn():

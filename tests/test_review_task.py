@@ -283,3 +283,17 @@ def test_review_5k_is_gated_then_downloaded_once(world, cli, review, monkeypatch
     assert result["scored"] == cli("score", result["run"], "--json").row["scored"] == 3
     shutil.rmtree("home/datasets")
     assert "PAPERSCOPE_OFFLINE" in review(status=1).err
+
+
+def test_the_leaderboard_sets_models_beside_humans_a_constant_and_the_published_rows(cli, review, tmp_path):
+    review("--data", write_rows(tmp_path / "set.jsonl", ROWS))
+    rows = {row["model"]: row for row in cli("leaderboard", "--published", "--json").rows}
+    figures = {name: row["tasks"]["review"]["metrics"] for name, row in rows.items()}
+    assert figures["human reviewers"]["mae_loo"] == pytest.approx((2 + 2 + 0) / 3)
+    assert figures["constant guess"]["mae"] == pytest.approx((2.5 + 1.5 + 0.5) / 3)
+    assert figures["CycleReviewer-123B"]["accuracy"] == 74.24
+    assert [name for name, row in rows.items() if row["rank"]] == ["openai/m"] and rows["openai/m"]["overall"] is None
+    cli("report", "--published", "--out", "report.html")
+    texts = [cli("leaderboard", "--published", "--format", form).out for form in ("table", "markdown", "csv", "latex")]
+    for text in (*texts, Path("report.html").read_text("utf-8")):
+        assert "human reviewers" in text and "74.24" in text

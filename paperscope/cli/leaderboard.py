@@ -74,16 +74,22 @@ def report(
 ) -> None:
     """Write the leaderboard, its charts and every answer into one HTML file that works offline."""
     from paperscope.report.page import page
+    from paperscope.review.analysis import analyse
+    from paperscope.review.sheets import studies
+    from paperscope.review.simulation import load_simulations
     from paperscope.storage import write_bytes
 
     out = out.expanduser()
     if out.is_dir():
         raise PaperScopeError(f"{out} is a folder. --out takes a file's name, such as report.html.")
-    if not (found := _boards(results, task)):
+    simulated = studies(analyse(load_simulations(results))) if not task or "review" in map(str.casefold, task) else []
+    if not (found := _boards(results, task)) and not simulated:
         raise PaperScopeError(_no_runs(results))
-    content = page(found, questions=not no_questions, published=published).encode(errors="replace")
+    content = page(found, simulated, questions=not no_questions, published=published).encode(errors="replace")
     write_bytes(out, content)
-    reminder = " It holds the questions and their gold; --no-questions leaves them out." * (not no_questions)
+    reminder = " It holds the questions and their gold; --no-questions leaves them out." * bool(
+        found and not no_questions
+    )
     say(f"Wrote {out} ({len(content) / 1e6:.1f} MB).{reminder}")
 
 

@@ -63,17 +63,20 @@ def analyze(
     rerun_seed: Annotated[
         int | None, Option(min=0, help="First simulate each baseline again with this seed, at its full cost.")
     ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="Also write the tables and plots as a page.")] = None,
     max_cost: options.MaxCost = None,
     concurrency: options.Concurrency = 8,
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
     """Compare each simulated setting with the baseline, with chance and with the real decisions."""
+    from paperscope.report.page import page
     from paperscope.review.analysis import analyse
     from paperscope.review.released import load_released
     from paperscope.review.settings import BASELINE
     from paperscope.review.sheets import studies
     from paperscope.review.simulation import load_simulations
+    from paperscope.storage import write_bytes
 
     if rerun_seed is not None:
         baselines = {s.study: s for s, _ in load_simulations(results) if s.setting == BASELINE and s.seed != rerun_seed}
@@ -89,6 +92,11 @@ def analyze(
     findings = analyse(load_released(outputs) if outputs else load_simulations(results))
     if not findings:
         raise PaperScopeError(f"{results} holds no finished simulation. Make one with `paperscope review simulate`.")
+    if out:
+        write_bytes(
+            out.expanduser(), page([], studies(findings), questions=False, published=False).encode(errors="replace")
+        )
+        say(f"Wrote {out}.")
     for finding in findings if as_json else ():
         print_json(finding.model_dump())
     for study in () if as_json else studies(findings):

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from paperscope.report import review
 from paperscope.report.privacy import public_setting
 from paperscope.report.published import published_rows
 from paperscope.report.result import is_complete
@@ -37,7 +38,12 @@ def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str,
                 **{figure: entry.total(figure) for figure in _TOTALS},
                 "tasks": {task: _task(entry, task) for task in in_order(entry.results)},
             }
-    for row in published_rows() if published else []:
+        for own in review.yardsticks(board):
+            yield {"board": number, "dataset": board.dataset, "published": False, **_reference(own)}
+    tasks = {task for board in boards for task in board.tasks}
+    for own in review.published_reviewers() if published and review.TASK in tasks else []:
+        yield {"published": True, "source": own.source, **_reference(own)}
+    for row in published_rows() if published and tasks != {review.TASK} else []:
         yield {
             "published": True,
             "source": row.source,
@@ -47,6 +53,11 @@ def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str,
             "overall": row.scores[OVERALL],
             "tasks": {task: {"score": score} for task, score in row.scores.items() if task != OVERALL},
         }
+
+
+def _reference(own: review.Reference) -> dict[str, Any]:
+    task = {"metric": "accuracy", "score": own.metrics.get("accuracy"), "metrics": own.metrics}
+    return {"rank": None, "model": own.name, "baseline": "reference", "overall": None, "tasks": {review.TASK: task}}
 
 
 def _task(entry: Entry, task: str) -> dict[str, Any]:
@@ -76,6 +87,8 @@ def _flat(row: dict[str, Any], subtasks: bool) -> dict[str, Any]:
     for task, own in row["tasks"].items():
         flat |= scored(task, own["score"], own.get("interval"))
         flat |= {f"{task}_{name}": own.get(name) for name in ("rank", "metric", "scored")}
+        if task == review.TASK:
+            flat |= {f"{task}_{name}": own["metrics"].get(name) for name in review.COLUMNS}
         for name, part in own.get("subtasks", {}).items() if subtasks else ():
             flat |= scored(f"{task}/{name}", part["score"], part["interval"])
     return flat

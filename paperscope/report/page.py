@@ -11,12 +11,22 @@ from jinja2 import Environment, StrictUndefined
 
 from paperscope.report import chart
 from paperscope.report.browser import Browser
-from paperscope.report.sheets import Row, board_sheet, brief, dollars, line, published_sheet, subtask_sheets
+from paperscope.report.sheets import (
+    Row,
+    board_sheet,
+    brief,
+    dollars,
+    line,
+    published_sheets,
+    review_sheets,
+    subtask_sheets,
+)
 from paperscope.report.standings import Board, Entry, in_order
+from paperscope.review import sheets as plots
 
 
-def page(boards: Sequence[Board], *, questions: bool, published: bool) -> str:
-    browser = Browser() if questions else None
+def page(boards: Sequence[Board], studies: Sequence[plots.Study] = (), *, questions: bool, published: bool) -> str:
+    browser = Browser() if questions and boards else None
     views = [_view(board, browser) for board in boards]
     script = _asset("report.js")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -24,7 +34,9 @@ def page(boards: Sequence[Board], *, questions: bool, published: bool) -> str:
     summaries = [result.summary for board in boards for entry in board.entries for result in entry.results.values()]
     return environment.from_string(_asset("report.html")).render(
         boards=views,
-        published=published_sheet() if published else None,
+        published=published_sheets(boards) if published else [],
+        studies=studies,
+        plots=plots,
         index=browser and {"texts": list(browser.texts), "runs": browser.runs, "boards": [v["systems"] for v in views]},
         blobs=browser.blobs if browser else {},
         frame=chart,
@@ -32,7 +44,7 @@ def page(boards: Sequence[Board], *, questions: bool, published: bool) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=version("paperscope"),
-        date=max(summary.finished for summary in summaries)[:10],
+        date=max(summary.finished for summary in summaries)[:10] if summaries else None,
     )
 
 
@@ -43,6 +55,7 @@ def _view(board: Board, browser: Browser | None) -> dict[str, Any]:
         "sheet": sheet,
         "columns": board.columns,
         "charts": list(filter(None, (chart.chart(board, column) for column in columns))),
+        "reviews": review_sheets(board),
         "subtasks": subtask_sheets(board),
         "diagnoses": [row for n, entry in enumerate(board.entries) for row in _diagnoses(sheet.rows[n], entry)],
     }

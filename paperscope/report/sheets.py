@@ -1,9 +1,10 @@
 """What a table shows, whichever format it is then written in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from paperscope.report import review
 from paperscope.report.published import published_rows
 from paperscope.report.result import Result
 from paperscope.report.standings import OVERALL, Board, Entry
@@ -98,8 +99,49 @@ def brief(count: float) -> str:
 def sheets(boards: Sequence[Board], *, subtasks: bool = False, published: bool = False) -> list[Sheet]:
     found = []
     for board in boards:
-        found += [board_sheet(board), *(subtask_sheets(board) if subtasks else [])]
-    return found + ([published_sheet()] if published else [])
+        found += [board_sheet(board), *review_sheets(board), *(subtask_sheets(board) if subtasks else [])]
+    return found + (published_sheets(boards) if published else [])
+
+
+def published_sheets(boards: Sequence[Board]) -> list[Sheet]:
+    tasks = {task for board in boards for task in board.tasks}
+    return [published_sheet()] * (tasks != {review.TASK}) + [_published_review_sheet()] * (review.TASK in tasks)
+
+
+def review_sheets(board: Board) -> list[Sheet]:
+    if review.TASK not in board.tasks:
+        return []
+    results = [(entry, entry.results[review.TASK]) for entry in board.entries if review.TASK in entry.results]
+    rows = [_row(entry, _review_cells(result.summary.metrics, _score_marks(result))) for entry, result in results]
+    rows += [Row(own.name, "", "", _review_cells(own.metrics)) for own in review.yardsticks(board)]
+    notes = [
+        'Errors are against the mean human rating, or "one out" against the mean without one reviewer. They leave out '
+        "the papers with no rating, whose share is given.",
+        "The humans are each reviewer against the others, with 6 or more as a vote to accept. The constant is 5.5 and "
+        "the commoner decision.",
+        *_legend(rows),
+    ]
+    return [
+        Sheet("Review, beside humans and a constant guess", [name for name, _ in review.COLUMNS.values()], rows, notes)
+    ]
+
+
+def _published_review_sheet() -> Sheet:
+    published = review.published_reviewers()
+    shown = [name for name in review.COLUMNS if any(name in own.metrics for own in published)]
+    return Sheet(
+        "Published reviewers, outside the ranking",
+        [review.COLUMNS[name][0] for name in shown],
+        [Row(own.name, "", "", [Cell(own.metrics.get(name), digits=2) for name in shown]) for own in published],
+        [
+            f"From CycleReviewer's paper, {published[0].source}, on Review-5K. Its evaluator skips replies that it "
+            "cannot read and takes a rating of 10 for 1, so these rows cannot be ranked with runs made here."
+        ],
+    )
+
+
+def _review_cells(metrics: Mapping[str, float], marks: str = "") -> list[Cell]:
+    return [Cell(metrics.get(name), marks=marks, digits=digits) for name, (_, digits) in review.COLUMNS.items()]
 
 
 def board_sheet(board: Board) -> Sheet:
@@ -124,7 +166,7 @@ def board_sheet(board: Board) -> Sheet:
         + ".",
         *_legend(rows),
     ]
-    if OVERALL not in board.columns:
+    if OVERALL not in board.columns and board.tasks != [review.TASK]:
         notes.append("The overall score needs whole, judged runs of all four tasks.")
     return Sheet(_title(board), [line(c.capitalize()) for c in board.columns], rows, list(map(line, notes)))
 
@@ -163,6 +205,8 @@ def published_sheet() -> Sheet:
 
 
 def _title(board: Board) -> str:
+    if board.tasks == [review.TASK]:
+        return line(board.dataset)
     parts = [board.dataset, board.corpus, f"judged by {board.judge}" if board.judge else "no judge"]
     if covered := board.coverage:
         gaps = {"missing": len(covered.missing), "abstract-only": covered.abstract_only}

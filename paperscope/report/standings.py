@@ -140,7 +140,7 @@ def boards(results: Sequence[Result]) -> list[Board]:
     """A board for each corpus, edition of the questions, judge and coverage. Judged ones come first."""
     by_corpus = defaultdict(list)
     for result in sorted(results, key=lambda result: result.summary.finished, reverse=True):
-        by_corpus[result.manifest.dataset.papers].append(result)
+        by_corpus[result.manifest.dataset.papers, "repaired" in result.manifest.dataset.name].append(result)
     groups = [edition for group in by_corpus.values() for edition in _editions(group)]
     groups = [part for group in groups for part in _split(group, [r.judge * r.summary.takes_judge for r in group])]
     groups = [part for group in groups for part in _split(group, [r.coverage for r in group])]
