@@ -1,7 +1,11 @@
-"""Progress and warnings, on stderr."""
+"""Progress and warnings on stderr, and Ctrl-C."""
 
 import re
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from tqdm import tqdm
@@ -34,3 +38,15 @@ def progress(description: str, total: int, unit: str, done: int = 0) -> "tqdm[No
         mininterval=0.1 if sys.stderr.isatty() else 30,  # a log file keeps every redraw
         dynamic_ncols=True,
     )
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For long work inside an event loop, which puts signals off until the next `await`, perhaps an hour away."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

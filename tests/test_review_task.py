@@ -291,6 +291,7 @@ def test_the_leaderboard_sets_models_beside_humans_a_constant_and_the_published_
     figures = {name: row["tasks"]["review"]["metrics"] for name, row in rows.items()}
     assert figures["human reviewers"]["mae_loo"] == pytest.approx((2 + 2 + 0) / 3)
     assert figures["constant guess"]["mae"] == pytest.approx((2.5 + 1.5 + 0.5) / 3)
+    assert rows["openai/m"]["tasks"]["review"]["interval"] == pytest.approx([20.8, 93.9], abs=0.1)  # Wilson's
     assert figures["CycleReviewer-123B"]["accuracy"] == 74.24
     assert [name for name, row in rows.items() if row["rank"]] == ["openai/m"] and rows["openai/m"]["overall"] is None
     cli("report", "--published", "--out", "report.html")

@@ -1,10 +1,8 @@
 """Where every command gets the corpus's papers."""
 
-import signal
-import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +14,7 @@ from paperscope.parse.document import UnreadablePdf
 from paperscope.parse.library import Library
 from paperscope.parse.pdf import open_pdf
 from paperscope.records import Paper
+from paperscope.terminal import interruptible
 
 
 class Stock(NamedTuple):
@@ -105,7 +104,7 @@ def _download(store: PaperStore, dataset: Dataset, papers: Sequence[Paper], prep
     if papers and not offline():
         from paperscope.fetch.download import download
 
-        with _interruptible():
+        with interruptible():
             download(store, dataset.catalog.by_id.values(), papers, _cited(dataset), preprints)
 
 
@@ -115,16 +114,3 @@ def _cited(dataset: Dataset) -> set[str]:
         with suppress(PaperScopeError):  # this only sets the order, and the task's own commands report its faults
             cited.update(paper.id for item in dataset.items(task) if not item.problem for paper in item.cited)
     return cited
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """asyncio puts Ctrl-C off until the next `await`, which may be an hour away."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

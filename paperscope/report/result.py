@@ -97,14 +97,17 @@ class Result:
         questions, metric = [self.questions[name] for name in sorted(ids)], self.summary.metric
         # A run's folder may come from anyone, so its task's name must not choose a file to load.
         aggregate = load_task(self.summary.task).aggregate if self.summary.task in task_names() else mean_metrics
+        values = [(q.paper_set, value) for q in questions if (value := q.mean(metric)) is not None]
         if aggregate is mean_metrics:
-            values = [(q.paper_set, value) for q in questions if (value := q.mean(metric)) is not None]
             return Sample.of_mean(values) if values else None
 
         def statistic(some: Sequence[Graded]) -> float:
             return fmean(aggregate(rollout)[metric] for rollout in zip(*(q.rollouts for q in some), strict=True))
 
         try:
+            # A task that adds up in its own way may still have a plain mean for its headline, as review does.
+            if values and len(values) == len(questions) and isclose(Sample.of_mean(values).score, statistic(questions)):
+                return Sample.of_mean(values)
             return Sample.of_statistic([(q.paper_set, q) for q in questions], statistic) if questions else None
         except (KeyError, ArithmeticError, ValueError):  # the figure does not exist for so few questions
             return None

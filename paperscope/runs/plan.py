@@ -19,7 +19,7 @@ from paperscope.runs.options import Options
 from paperscope.runs.records import Manifest, System
 from paperscope.runs.services import Services
 from paperscope.storage import fingerprint
-from paperscope.terminal import warn
+from paperscope.terminal import interruptible, warn
 from paperscope.tools.web import SearchBackend
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], service
         occasion = fingerprint(list(dataset.catalog.by_id), options.encoder, options.image_encoder)
         for client in filter(None, (*clients, judge)):
             await client.probe(occasion)
-        library, index = _papers(options, dataset, jobs)
+        with interruptible():
+            library, index = _papers(options, dataset, jobs)
 
     def planned(job: Job, client: Client | None) -> Planned:
         own_library = library if job.reads else None
