@@ -1,7 +1,292 @@
 """The commands that build a benchmark."""
 
-from typer import Typer
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Context, Exit, Option, Typer
+
+from paperscope.cli import options
+from paperscope.cli.options import MODEL, MONEY
+from paperscope.cli.output import dollars, print_json, run_to_end
+from paperscope.errors import PaperScopeError, unknown
+from paperscope.index.settings import DEFAULT_ENCODER
+from paperscope.terminal import printable, say, warn
+
+if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
+    from paperscope.builder.writer import Writer
+
+Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
+Sets = Annotated[int, Option("--sets", min=1, help="How many sets of papers to choose.")]
+Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same choices.")]
+Model = Annotated[
+    str | None, Option("--model", help="A LiteLLM name, or local/<Hugging Face id or folder>.", rich_help_panel=MODEL)
+]
+ApiBase = Annotated[str | None, Option("--api-base", metavar="URL", help="Your own server.", rich_help_panel=MODEL)]
+Window = Annotated[
+    int | None, Option("--context-window", metavar="TOKENS", help="Prompt and reply together.", rich_help_panel=MODEL)
+]
+MaxTokens = Annotated[
+    int | None, Option("--max-tokens", metavar="TOKENS", help="The longest reply.", rich_help_panel=MODEL)
+]
+Temperature = Annotated[
+    float | None, Option("--temperature", help="The model's own by default.", rich_help_panel=MODEL)
+]
+Vision = Annotated[
+    bool, Option("--vision", help="The model takes images, though LiteLLM does not know it.", rich_help_panel=MODEL)
+]
+NoImages = Annotated[bool, Option("--no-images", help="Send no images.", rich_help_panel=MODEL)]
+Price = Annotated[
+    str | None,
+    Option("--price", metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
+]
 
 
 def register(app: Typer) -> None:
-    pass
+    group = Typer(no_args_is_help=True, help="Build a benchmark from your own papers.")
+    group.command()(corpus)
+    group.command()(graph)
+    group.command()(tasks)
+    group.command()(repair)
+    app.add_typer(group, name="build")
+
+
+def corpus(
+    out: Out,
+    pdfs: Annotated[Path | None, Option(metavar="DIR", help="A folder of PDFs.")] = None,
+    ids: Annotated[Path | None, Option(metavar="FILE", help="OpenReview ids or links, one a line.")] = None,
+    venue: Annotated[str | None, Option(metavar="ID", help="Like ICLR.cc/2025/Conference, on OpenReview.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a corpus, for --data, from a folder of PDFs, a list of ids or a venue's accepted papers."""
+    from paperscope.builder.corpus import from_ids, from_pdfs, from_venue
+    from paperscope.builder.folders import write_rows
+    from paperscope.fetch.supply import by_cause
+
+    if sum(source is not None for source in (pdfs, ids, venue)) != 1:
+        raise PaperScopeError("Give one of --pdfs DIR, --ids FILE and --venue ID.")
+    out = out.expanduser()
+    path = out / "corpus_1.jsonl"
+    if path.exists() or (pdfs and pdfs.expanduser().resolve().is_relative_to(out.resolve())):
+        raise PaperScopeError(f"{out} already holds a corpus or the PDFs. Give --out a new folder.")
+    papers, skipped = (
+        from_pdfs(pdfs.expanduser(), out) if pdfs else from_ids(ids.expanduser()) if ids else from_venue(str(venue))
+    )
+    if skipped:
+        warn(f"Left out:\n{by_cause(skipped)}")
+    if not papers:
+        raise PaperScopeError("No paper was found, so no corpus is written.")
+    write_rows(path, (paper.model_dump(exclude_none=True) for paper in papers))
+    hint = "Check the titles in it." if pdfs else f"For their full text, run `paperscope fetch --data {out}`."
+    record = {"papers": len(papers), "skipped": [{"source": name, "reason": why} for name, why in skipped.items()]}
+    _finish(record, f"{len(papers)} papers are listed in {path}. {hint}", as_json, None)
+
+
+def graph(
+    context: Context,
+    out: Out,
+    sets: Sets = 200,
+    seed: Seed = 0,
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
+    model: Model = None,
+    api_base: ApiBase = None,
+    context_window: Window = None,
+    max_tokens: MaxTokens = None,
+    temperature: Temperature = None,
+    price: Price = None,
+    max_cost: options.MaxCost = None,
+    no_cache: options.NoCache = False,
+    encoder: options.Encoder = DEFAULT_ENCODER,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 600,
+    as_json: options.Json = False,
+) -> None:
+    """Link the papers by their entities, and choose sets of related ones. With no model, key phrases serve."""
+    from paperscope.builder.selection import build_graph, choose_sets
+    from paperscope.data.dataset import open_dataset
+    from paperscope.fetch.supply import open_library
+
+    out = out.expanduser()
+    opened = _writer(context, out)
+    library = open_library(open_dataset(data, corpus, revision))
+    library.parse(library.papers)  # here, where Ctrl-C acts at once
+
+    async def work() -> None:
+        async with opened as writer:
+            built = await build_graph(library, out, writer, encoder, reuse=not no_cache)
+        chosen = choose_sets(built, out, sets, seed)
+        covered = len({paper for one in chosen for paper in one.ids})
+        counts = {"papers": len(built.papers), "entities": len(built.entities), "sets": len(chosen), "covered": covered}
+        summary = "{papers} papers have {entities} entities. {sets} sets cover {covered} papers".format(**counts)
+        _finish(counts, f"{summary}: {out / 'sets.jsonl'}", as_json, writer, empty=not chosen)
+
+    run_to_end(work())
+
+
+def tasks(
+    context: Context,
+    out: Out,
+    graph: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder that `build graph` wrote. Without it, a graph is built.")
+    ] = None,
+    task: Annotated[list[str] | None, Option(help="Write only this task. May repeat.")] = None,
+    sets: Sets = 200,
+    seed: Seed = 0,
+    test_share: Annotated[float, Option(min=0, max=0.9, help="The share of the sets that is held out.")] = 0.3,
+    drop_easy: Annotated[
+        bool, Option("--drop-easy", help="Drop what the model answers closed-book or from a single paper.")
+    ] = False,
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
+    model: Model = None,
+    api_base: ApiBase = None,
+    context_window: Window = None,
+    max_tokens: MaxTokens = None,
+    temperature: Temperature = None,
+    vision: Vision = False,
+    no_images: NoImages = False,
+    price: Price = None,
+    max_cost: options.MaxCost = None,
+    no_cache: options.NoCache = False,
+    encoder: options.Encoder = DEFAULT_ENCODER,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 600,
+    as_json: options.Json = False,
+) -> None:
+    """Write a checked dataset that `eval --data` takes. With no model, it has table questions only."""
+    from paperscope.builder.benchmark import MARKER, build_benchmark
+    from paperscope.builder.drafts import SUBTASKS
+    from paperscope.builder.folders import claim
+    from paperscope.builder.selection import build_graph, choose_sets
+    from paperscope.builder.sets import read_sets
+    from paperscope.data.dataset import open_dataset
+    from paperscope.fetch.supply import open_library
+
+    named = {name.casefold() for name in task or ["all"]}
+    if strange := named - {*SUBTASKS, "all"}:
+        raise unknown("task", min(strange), [*SUBTASKS, "all"])
+    if not model and (drop_easy or named - {"all", "reasoning"}):
+        raise PaperScopeError("--drop-easy, and every task but reasoning, need --model.")
+    out = out.expanduser()
+    opened = _writer(context, out)
+    dataset = open_dataset(data, corpus, revision)
+    dataset.require_corpus()
+    given = read_sets(graph.expanduser() / "sets.jsonl", dataset.catalog.by_id) if graph else None
+    if given and (source := context.get_parameter_source("sets")) and source.name != "DEFAULT":
+        given = given[:sets]
+    claim(out, MARKER, dataset.folder)
+    library = open_library(dataset)
+    library.parse(library.papers)
+
+    async def work() -> None:
+        async with opened as writer:
+            chosen = given or choose_sets(
+                await build_graph(library, out / "graph", writer, encoder, not no_cache), out / "graph", sets, seed
+            )
+            wanted = [name for name in SUBTASKS if named & {name, "all"}]
+            build = await build_benchmark(
+                dataset,
+                library,
+                chosen,
+                out,
+                writer,
+                tasks=wanted,
+                seed=seed,
+                test_share=test_share,
+                drop_easy=drop_easy,
+            )
+        development, test = (sum(split.values()) for split in build.rows.values())
+        summary = f"{development} development and {test} test rows from {build.sets} sets: {out / 'README.md'}"
+        if not development + test:
+            cause = (
+                "see dropped.jsonl"
+                if model
+                else "without --model, the papers need PDFs with tables on the same benchmarks"
+            )
+            warn(f"No row was made: {cause}.")
+        _finish(
+            build.model_dump(), summary + _counts("Dropped", build.dropped), as_json, writer, not development + test
+        )
+
+    run_to_end(work())
+
+
+def repair(
+    context: Context,
+    out: Out,
+    model: Model = None,
+    data: options.Data = None,
+    corpus: options.CorpusName = "corpus_1",
+    revision: options.Revision = None,
+    api_base: ApiBase = None,
+    context_window: Window = None,
+    max_tokens: MaxTokens = None,
+    temperature: Temperature = None,
+    vision: Vision = False,
+    no_images: NoImages = False,
+    price: Price = None,
+    max_cost: options.MaxCost = None,
+    no_cache: options.NoCache = False,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 600,
+    as_json: options.Json = False,
+) -> None:
+    """Copy a dataset, writing its broken gold anew. The copy's scores are never ranked with the original's."""
+    from paperscope.builder.folders import claim
+    from paperscope.builder.repair import MARKER, repair
+    from paperscope.data.dataset import open_dataset
+
+    if not model:
+        raise PaperScopeError("Name the model that writes the new gold with --model.")
+    out = out.expanduser()
+    opened = _writer(context, out)
+    dataset = open_dataset(data, corpus, revision)
+    if not any(item.problem for task in dataset.tasks() for item in dataset.items(task)):
+        raise PaperScopeError(f"{dataset.name} has no broken row for {dataset.corpus}, so there is nothing to repair.")
+    claim(out, MARKER, dataset.folder)
+
+    async def work() -> None:
+        async with opened as writer:
+            assert writer
+            done = await repair(dataset, out, writer)
+        summary = f"{done.repaired} of {done.broken} broken rows are repaired: {out / 'README.md'}"
+        _finish(done.model_dump(), summary + _counts("Still broken", done.left), as_json, writer)
+
+    run_to_end(work())
+
+
+def _writer(context: Context, out: Path) -> "AbstractAsyncContextManager[Writer | None]":
+    """The model that the command's flags describe, if any."""
+    from paperscope.builder.writer import open_writer
+    from paperscope.models.settings import model_settings
+    from paperscope.runs.services import Spending
+
+    flags = context.params
+    fields = {name: flags[name] for name in ("api_base", "context_window", "max_tokens", "temperature")}
+    if flags["model"] is None and (flags["price"] or any(value is not None for value in fields.values())):
+        raise PaperScopeError("The model's settings need --model to name it.")
+    if flags.get("vision") and flags.get("no_images"):
+        raise PaperScopeError("--vision and --no-images contradict each other. Leave one out.")
+    fields |= {"timeout": flags["timeout"], "vision": False if flags.get("no_images") else flags.get("vision") or None}
+    settings = None if flags["model"] is None else model_settings(flags["model"], flags["price"], **fields)
+    return open_writer(settings, Spending(flags["concurrency"], flags["max_cost"], not flags["no_cache"]), out)
+
+
+def _counts(heading: str, counts: dict[str, int]) -> str:
+    listed = ", ".join(f"{name} {count}" for name, count in counts.items() if count)
+    return f"\n  {heading}: {listed}" if listed else ""
+
+
+def _finish(record: dict[str, Any], summary: str, as_json: bool, writer: "Writer | None", empty: bool = False) -> None:
+    if as_json:
+        print_json(record | ({"failed": writer.failed, "new_cost": writer.spent} if writer else {}))
+    else:
+        print(printable(summary + (f"\n  Newly spent: {dollars(writer.spent)}" if writer else "")))
+    if writer and writer.failed:
+        say(f"The model service failed on {writer.failed} jobs. The same command tries them again.")
+    if empty or (writer and writer.failed):
+        raise Exit(1)

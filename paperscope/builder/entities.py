@@ -1,0 +1,72 @@
+"""Entities that a model extracts, each tied to its place in the paper."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from paperscope.builder.mentions import Mention, mention, name_key
+from paperscope.builder.phrases import captions, key_phrases
+from paperscope.builder.reading import Reading
+from paperscope.builder.writer import Form, Malformed, Writer
+from paperscope.text import encodable, tidy
+
+KINDS = (
+    "research background",
+    "classification tag",
+    "key contribution",
+    "methodology",
+    "dataset",
+    "result",
+    "metric",
+    "formula",
+    "algorithm",
+    "figure",
+    "table",
+    "limitation",
+)
+PROMPT = f"""List the entities of the paper above, up to five of each kind: {", ".join(KINDS)}.
+Take only what the paper itself studies, uses or finds. Name each in at most six words, by the term that other papers \
+would use. For each, copy a few consecutive words of the paper that show it.
+Reply with JSON: {{"entities": [{{"kind": "<kind>", "name": "<name>", "quote": "<copied words>"}}]}}"""
+_KIND = {name_key(kind): kind for kind in KINDS}
+
+
+class Entities(Form):
+    entities: list[dict[str, Any]]
+
+
+async def extract(readings: Sequence[Reading], writer: Writer | None) -> tuple[list[Mention], dict[str, int]]:
+    """The mentions, and counts of what went wrong. Key phrases stand in where the model gave nothing usable."""
+    found: dict[str, list[Mention]] = {}
+    faults = Counter[str]()
+
+    async def ask(reading: Reading) -> None:
+        assert writer
+        try:
+            listed = (await writer.fill(Entities, PROMPT, [reading.source()])).entities
+        except Malformed:
+            return
+        texts = [f" {name_key(element.text)} " for element in reading.elements]
+        placed = [placed for entity in listed if (placed := _placed(entity, reading, texts))]
+        faults["entities not found in their paper"] += len(listed) - len(placed)
+        found[reading.paper.id] = placed
+
+    if writer:
+        await writer.each("Extracting entities", readings, ask)
+    if lacking := [reading for reading in readings if not found.get(reading.paper.id)]:
+        phrases = key_phrases(readings)
+        found |= {reading.paper.id: phrases[reading.paper.id] + captions(reading) for reading in lacking}
+        faults["papers that fell back on key phrases"] = len(lacking) if writer else 0
+    return [one for reading in readings for one in found[reading.paper.id]], dict(+faults)
+
+
+def _placed(entity: dict[str, Any], reading: Reading, texts: list[str]) -> Mention | None:
+    kind, name, quote = (tidy(encodable(str(entity.get(field) or ""))) for field in ("kind", "name", "quote"))
+    if name_key(kind) not in _KIND or not name_key(name) or len(name) > 200:
+        return None
+    # One or two common words would be found in any paper.
+    for words in [name_key(quote)] * (len(quote.split()) > 2) + [name_key(name)]:
+        for element, text in zip(reading.elements, texts, strict=True):
+            if words and f" {words} " in text:
+                return mention(reading.paper.id, name, _KIND[name_key(kind)], element)
+    return None

@@ -1,0 +1,67 @@
+"""A paper as the builder reads it: what it says of its own work."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from paperscope.errors import PaperScopeError
+from paperscope.fetch.supply import by_cause
+from paperscope.parse.library import Library
+from paperscope.records import Element, Paper, Source
+from paperscope.terminal import warn
+from paperscope.text import tidy
+
+_OTHERS_WORK = re.compile(r"related (work|literature)|prior work|acknowledg|references|checklist", re.IGNORECASE)
+_OPENING_WORDS = 200
+
+
+@dataclass(frozen=True)
+class Reading:
+    paper: Paper
+    elements: list[Element]
+    pdf: Path | None = None
+
+    @cached_property
+    def abstract(self) -> str:
+        marked = [e.text for e in self.elements if e.kind == "text" and (e.section or "").casefold() == "abstract"]
+        opening = " ".join(marked or (e.text for e in self.elements if e.kind == "text" and e.page == 1))
+        return self.paper.abstract or " ".join(opening.split()[: _OPENING_WORDS * (2 if marked else 1)])
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(element.text for element in self.elements)
+
+    def source(self) -> Source:
+        return Source(heading=self.paper.title, text=self.text)
+
+    def brief(self) -> Source:
+        return Source(heading=self.paper.title, text=self.abstract)
+
+
+def read_papers(library: Library, ids: Iterable[str]) -> dict[str, Reading]:
+    """Those of the papers that can be read. References and related work are left out, as they name others' ideas."""
+    ids = list(dict.fromkeys(ids))
+    library.parse(ids)
+    missing = {paper: library.missing[paper] for paper in ids if paper in library.missing}
+    if missing and len(missing) == len(ids):
+        raise PaperScopeError(f"No paper can be read:\n{by_cause(missing, 5)}")
+    if missing:
+        warn(f"{len(missing)} of {len(ids)} papers cannot be read, and are left out:\n{by_cause(missing, 5)}")
+    return {
+        paper: Reading(
+            library.papers[paper], list(filter(_is_own, library.document(paper).elements)), library.pdfs.get(paper)
+        )
+        for paper in ids
+        if paper not in missing
+    }
+
+
+def caption(element: Element) -> str:
+    """A float's caption without its label."""
+    return tidy(re.sub(r"^\s*[A-Za-z]+\.? ?[A-Z]?[\d.]*[\dIVX]\b[\s:.|]*", "", element.text.partition("\n")[0]))
+
+
+def _is_own(element: Element) -> bool:
+    return element.kind != "reference" and not (element.kind == "text" and _OTHERS_WORK.search(element.section or ""))

@@ -1,0 +1,53 @@
+"""From a corpus to its graph and its paper sets."""
+
+from pathlib import Path
+
+from paperscope.builder import graph as graphs
+from paperscope.builder.entities import PROMPT, extract
+from paperscope.builder.graph import Graph, merge, write_graphml
+from paperscope.builder.reading import read_papers
+from paperscope.builder.sets import PaperSet, select_sets, write_sets
+from paperscope.builder.writer import Writer
+from paperscope.errors import PaperScopeError
+from paperscope.index.encoder import load_encoder
+from paperscope.parse.library import Library
+from paperscope.records import Paper
+from paperscope.storage import fingerprint, read_json, write_json
+from paperscope.terminal import warn
+
+
+async def build_graph(library: Library, out: Path, writer: Writer | None, encoder_name: str, reuse: bool) -> Graph:
+    """The graph stored in `out` is taken as it is if the same papers, model and encoder made it."""
+    encoder = load_encoder(encoder_name)
+    model = writer and (writer.identity, PROMPT)
+    made_by = fingerprint(graphs.VERSION, library.fingerprint, library.store.fingerprint, encoder.identity, model)
+    path = out / "graph.json"
+    if reuse and path.exists() and (stored := read_json(path, graphs.FORMAT)).get("fingerprint") == made_by:
+        try:
+            graph = Graph.model_validate(stored)
+        except ValueError:
+            raise PaperScopeError(f"{path} is damaged. Delete it to build the graph anew.") from None
+    else:
+        readings = list(read_papers(library, library.papers).values())
+        mentions, faults = await extract(readings, writer)
+        graph = Graph(
+            fingerprint="incomplete" if writer and writer.failed else made_by,
+            model=writer.name if writer else None,
+            papers=[Paper(id=reading.paper.id, title=reading.paper.title) for reading in readings],
+            abstract_only=[reading.paper.id for reading in readings if not reading.pdf],
+            entities=merge(mentions, encoder),
+            faults=faults,
+        )
+        write_json(path, graph.model_dump(exclude_none=True) | {"model": graph.model})
+    for fault, count in graph.faults.items():
+        warn(f"{fault.capitalize()}: {count}.")
+    write_graphml(graph, out / "graph.graphml")
+    return graph
+
+
+def choose_sets(graph: Graph, out: Path, count: int, seed: int) -> list[PaperSet]:
+    sets = select_sets(graph, count, seed)
+    write_sets(sets, out / "sets.jsonl")
+    if len(sets) < count:
+        warn(f"The papers allow only {len(sets)} of the {count} sets. More papers on the same topics would give more.")
+    return sets

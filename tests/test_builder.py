@@ -1,0 +1,164 @@
+"""The builder's parts, on made-up papers."""
+
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from paperscope.builder.benchmark import held_out_pairs
+from paperscope.builder.drafts import Draft, Dropped, Quote
+from paperscope.builder.gates import check_gold, title_leak
+from paperscope.builder.graph import Entity, Graph, merge
+from paperscope.builder.grids import columns
+from paperscope.builder.mentions import Mention
+from paperscope.builder.phrases import key_phrases
+from paperscope.builder.reading import Reading
+from paperscope.builder.sets import PaperSet, select_sets
+from paperscope.builder.tables import table_questions
+from paperscope.builder.walks import walk
+from paperscope.index.encoder import load_encoder
+from paperscope.index.settings import DEFAULT_ENCODER
+from paperscope.records import Element, Paper
+
+
+def paper(id, title=None):
+    return Paper(id=str(id), title=title or f"Paper {id}")
+
+
+def named(name, id):
+    return Mention(paper=str(id), name=name, kind="dataset", page=1)
+
+
+def graph_of(owners, count, abstract_only=False):
+    entities = [Entity(name=n, kind="dataset", mentions=[named(n, id) for id in ids]) for n, ids in owners.items()]
+    papers = [paper(id) for id in range(count)]
+    abstracts = [one.id for one in papers] * abstract_only
+    return Graph(fingerprint="", model=None, papers=papers, abstract_only=abstracts, entities=entities)
+
+
+def table(rows, caption="Results of all the methods."):
+    return Element(kind="table", page=2, label="Table 1", text=f"Table 1: {caption}", rows=[r.split("|") for r in rows])
+
+
+def test_walks_follow_edges_in_proportion_to_appeal():
+    star = sparse.csr_array(np.array([[0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]))
+    starts = np.array([0] * 4000 + [3], np.int32)
+    visited = walk(star, np.array([1, 1, 3, 1], np.int32), starts, 2, np.random.default_rng(0))
+    assert (visited[:-1, 1] == 2).mean() == pytest.approx(0.75, abs=0.03)
+    assert set(visited[:-1, 1]) == {1, 2} and set(visited[:-1, 2]) == {0} and set(visited[-1]) == {3}
+
+
+def test_sets_are_seeded_distinct_and_own_their_entities():
+    rng = np.random.default_rng(0)
+    owners = {f"Name{n}": (n % 6 * 10 + rng.choice(10, 7, replace=False)).tolist() for n in range(60)}
+    graph = graph_of(owners, 60)
+    sets = select_sets(graph, 12, seed=1)
+    assert sets == select_sets(graph, 12, seed=1) != select_sets(graph, 12, seed=2)
+    assert len(sets) == 12 and len({id for one in sets for id in one.ids}) >= 36
+    for one in sets:
+        assert 3 <= len(one.ids) <= 5 and len(one.entities) >= 3
+        assert all(int(id) in owners[entity] for id in one.ids for entity in one.entities)
+    assert max(Counter(pair for one in sets for pair in combinations(one.ids, 2)).values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("names", "owners", "abstract_only", "found"),
+    [
+        (["GSM8K", "pruning", "calibration"], 3, False, 1),
+        (["GSM8K", "pruning"], 3, False, 0),
+        (["GSM8K", "pruning"], 3, True, 1),
+        (["SGD", "Transformers", "GPU"], 30, False, 0),
+        (["diffusion", "latent diffusion model", "LDM"], 3, True, 0),
+    ],
+)
+def test_a_set_needs_enough_entities_that_are_specific_and_different(names, owners, abstract_only, found):
+    assert len(select_sets(graph_of(dict.fromkeys(names, range(owners)), 30, abstract_only), 5, 0)) == found
+
+
+def test_near_duplicate_names_merge_but_different_things_do_not():
+    names = ["weight quantization", "Weight-Quantizations", "quantization of weights", "CIFAR-10", "CIFAR-100"]
+    names += ["online reinforcement learning", "offline reinforcement learning"]
+    merged = merge([named(name, id) for id, name in enumerate(names)], load_encoder(DEFAULT_ENCODER))
+    assert sorted(len(entity.mentions) for entity in merged) == [1, 1, 1, 1, 3]
+
+
+def test_key_phrases_are_topics_and_not_turns_of_speech():
+    text = "We propose a novel method for speculative decoding. Extensive experiments on GSM8K show that it helps."
+    reading = Reading(paper("a", "Faster Speculative Decoding"), [Element(kind="text", page=1, text=text)])
+    found = {one.name for one in key_phrases([reading])["a"]}
+    assert {"speculative decoding", "GSM8K"} <= found and not {"novel method", "Extensive experiments"} & found
+
+
+def test_a_table_question_names_its_cells_and_hides_the_papers():
+    first = table(["Method|GSM8K|Size", "Base|41.5|7", "Sieve|50.0|7"], "Accuracy of Sieve with a small cache.")
+    second = table(["Model|GSM8K|BoolQ", "Tuned|60.1|70.0", "Base (Li, 2020)|39.25|71.0"])
+    readings = {"a": Reading(paper("a", "Sieve: Evicting Entries"), [first]), "b": Reading(paper("b"), [second])}
+    (draft,) = table_questions([], readings, 0)
+    assert draft.answer == "2.25" and draft.question.count("row “Base” and the column “GSM8K”") == 2
+    assert "Accuracy of […] with a small cache" in draft.question
+    # A caption that two tables bear points to neither.
+    assert not list(table_questions([], readings | {"c": Reading(paper("c"), [second])}, 0))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["Method|F1|EM", "Base|1.5|2.5", "Base|3.5|4.5"],
+        ["Method|F1|F1", "Base|1.5|2.5", "Tuned|3.5|4.5"],
+        ["Model|Method|F1", "Large|Base|1.5", "|Tuned|3.5"],
+        ["Method|F1|EM", "Base|1.5|2.5", "Method|Time|Size", "Tuned|3.5|4.5"],
+        ["Method|NQ|NQ|NQ|TQA", "|F1|EM|Acc|EM", "Base|1.5|2.5|1.0|2.0", "Tuned|3.5|4.5|1.0|2.0"],
+    ],
+)
+def test_an_ambiguous_table_offers_no_cell(rows):
+    assert columns(table(rows)) == []
+
+
+@pytest.mark.parametrize(
+    ("values", "calculations", "answer", "gate"),
+    [
+        (["86.6", "79.06"], ["86.6 - 79.06"], "RTE; 7.54", None),
+        (["86.6", "79.06"], ["86.6 / 79.06 = 1.1", "86.6 - 79.06"], "7.5 points", None),
+        (["86.6", "79.06"], ["86.6 - 79.06"], "8", "arithmetic"),
+        (["86.6", "79.06"], ["86.6 - 79.06"], "86.6", "arithmetic"),
+        (["86.6", "79.06"], ["86.6 - 70.06"], "16.54", "arithmetic"),
+        (["86.6", "79.06"], ["2 + 2"], "4", "arithmetic"),
+        (["86.6", "79.06"], [], "7.54", "arithmetic"),
+        (["86.6", "79.06"], [], "RTE, 7.54", "quoted value"),
+        (["86.6", "79.06"], [], "MNLI", "quoted value"),
+        (["6.6"], [], "6.6", "quoted value"),
+        (["1.25"], [], "1.25", "quoted value"),
+        (["-1.25"], [], "−1.25", None),
+    ],
+)
+def test_values_are_found_and_arithmetic_is_recomputed(values, calculations, answer, gate):
+    element = table(["Method|RTE|Change", "Base|86.6|0.0", "Tuned|79.06|−1.25"])
+    quotes = tuple(Quote("a", element, value) for value in values)
+    try:
+        check_gold(Draft("reasoning", "", (), "How far apart are they?", answer, quotes, tuple(calculations)), {})
+    except Dropped as dropped:
+        assert dropped.gate == gate
+    else:
+        assert gate is None
+
+
+@pytest.mark.parametrize(
+    ("title", "question", "leaks"),
+    [
+        ("Q-GaLore: Quantized Projection", "What does qgalore reach?", True),
+        ("LoRA: Low-Rank Adaptation", "What does QLoRA reach?", False),
+        ("Fold: Sharing One Cache", "Use five-fold validation.", False),
+        ("Large Language Models as Optimizers", "See large language models as optimizers.", True),
+        ("On Sharing One Cache between Neighbouring Layers", "Try sharing one cache between neighbouring layers", True),
+    ],
+)
+def test_title_leaks(title, question, leaks):
+    assert bool(title_leak(question, paper("a", title))) == leaks
+
+
+def test_sets_with_two_papers_in_common_land_in_one_split():
+    sets = [PaperSet(tuple(map(paper, ids)), ()) for ids in ("abc", "abd", "efg", "hij")]
+    outcomes = [held_out_pairs(sets, 0.5, seed) for seed in range(20)]
+    assert {(("a", "c") in held, ("a", "d") in held) for held in outcomes} == {(True, True), (False, False)}
