@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import fault, prompt_of, write_rows
+from helpers import completion, fault, prompt_of, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score, jaccard_score
@@ -191,7 +191,7 @@ def test_unreadable_reviews_and_rankings_are_counted_and_enter_no_figure(cli, si
 
 
 def test_a_failure_or_the_cap_leaves_no_decision_and_the_same_command_continues(simulate):
-    simulate.server.script = lambda request: fault(400) if "<paper 2>" in prompt_of(request) else marking(request)
+    simulate.server.script = lambda request: fault(500) if "<paper 2>" in prompt_of(request) else marking(request)
     assert simulate(papers=4, status=1).row["accepted"] is None
     simulate.server.script = marking
     assert "--max-cost" in simulate(papers=4, flags=("--price", "1000,1000", "--max-cost", 1), status=1).err
@@ -275,3 +275,17 @@ def test_agentreviews_released_layout_is_analysed(cli, tmp_path):
     )
     assert (baseline["real_agreement"], baseline["convergence"], baseline["first_rating"]) == (100, 1, 7)
     assert (malicious["changed"], malicious["jaccard"], malicious["final_rating_shift"]) == (20, 0.5, -1.5)
+
+
+def test_a_paper_that_the_service_refuses_is_named_and_the_rest_are_decided(simulate):
+    simulate.server.script = lambda request: fault(400) if "<paper 2>" in prompt_of(request) else marking(request)
+    outcome = simulate("no_rebuttal", papers=10, status=1)
+    assert (outcome.row["accepted"], outcome.row["decided_by"]) == (2, {"ranking": 9}) and "paper 2" in outcome.err
+    simulate.server.script = marking
+    assert simulate("no_rebuttal", papers=10).row["accepted"] == 3
+
+
+def test_replies_that_were_cut_off_are_reported_and_empty_ones_are_not_ranked(simulate):
+    simulate.server.script = completion(None, finish_reason="length")
+    row = simulate("no_numeric_ratings", papers=2).row
+    assert (row["truncated"], row["decided_by"]) == (2, {"lot": 2})

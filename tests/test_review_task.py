@@ -11,9 +11,11 @@ from pyarrow import parquet
 from scipy.stats import spearmanr
 from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error, mean_squared_error
 
-from paperscope.review.blinding import blinded
+from paperscope import Element
+from paperscope.review.blinding import blinded, paper_text
 from paperscope.review.metrics import aggregate, paper_metrics
-from paperscope.review.reading import Review, Reviews, read_decision, read_rating, read_reviews
+from paperscope.review.notes import gold_fields
+from paperscope.review.reading import Review, Reviews, rating_in, read_decision, read_rating, read_reviews, reasons_in
 
 
 def written(*ratings, decision="Accept", reviewer="## Reviewer", level="###", joiner=""):
@@ -298,3 +300,62 @@ def test_the_leaderboard_sets_models_beside_humans_a_constant_and_the_published_
     texts = [cli("leaderboard", "--published", "--format", form).out for form in ("table", "markdown", "csv", "latex")]
     for text in (*texts, Path("report.html").read_text("utf-8")):
         assert "human reviewers" in text and "74.24" in text
+
+
+@pytest.mark.parametrize(
+    ("ending", "accepted"),
+    [
+        ("It does not meet the bar for acceptance.\n<answer>Reject</answer>", False),
+        ("No reviewer argues for rejection. <answer>Accept</answer>", True),
+        ("I do not recommend acceptance.", None),
+        ("Acceptance is not warranted.", None),
+        ("After some thought:\n**Reject**", False),
+    ],
+)
+def test_prose_is_never_taken_for_the_decision(ending, accepted):
+    assert read_reviews(written(6, decision=ending)).accepted is accepted
+
+
+def test_sub_scores_and_look_alike_headings_make_no_rating_and_no_review():
+    text = (
+        "## Reviewer\n### Soundness\nScore: 3\n### Weaknesses\n**Soundness**\nQuestions:\n### Rating\nRating: 8\n"
+        "### Confidence\nScore: 4\n## Meta-Review (Area Chair)\n### Rating\n2"
+    )
+    assert [review.rating for review in read_reviews(text).reviews] == [8]
+
+
+@pytest.mark.parametrize(
+    ("message", "rating"),
+    [
+        ("Overall rating: 8\nSignificance and novelty:\nScore: 3", 8),
+        ("Overall rating: 6\nReviewer 2 says:\n- Rating: 3", 6),
+        ("Overall rating: 5 → 6 (raised)", 6),
+        ("Overall rating: 5\nRevised overall rating: 6", 6),
+        ("Overall rating (updated): 6\n- 3 issues", 6),
+        ("Overall rating:\n\n1. The paper is fine", None),
+        ("Score: 5.5\nSummary: Fine.", 5.5),
+    ],
+)
+def test_the_rating_in_one_message(message, rating):
+    assert rating_in(message) == rating
+
+
+def test_reasons_keep_their_sub_headings():
+    text = (
+        "Reasons for rejection:\n1. **Presentation:** confusing\n2. Weak baselines\nSuggestions for improvement: More."
+    )
+    assert reasons_in(text, "rejection").split() == ["presentation", "confusing", "2.", "Weak", "baselines"]
+
+
+def test_author_notes_footers_and_run_in_thanks_are_left_out():
+    notes = [
+        "∗Equal contribution.",
+        "me@example.org",
+        "38th Conference on Neural Information Processing Systems (NeurIPS 2024).",
+    ]
+    texts = [(1, "Abstract We count."), *((1, note) for note in notes), (9, "Acknowledgement We thank the birds.")]
+    assert paper_text("T", [Element(kind="text", page=p, text=t) for p, t in texts]) == "Title: T\n\nAbstract We count."
+
+
+def test_a_rating_off_the_scale_leaves_a_paper_without_ratings():
+    assert gold_fields(replies(2, [0, 2, 6], "Reject"))["rates"] == []

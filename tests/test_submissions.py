@@ -19,6 +19,7 @@ from helpers import (
     write_rows,
 )
 
+from paperscope.report.privacy import public_setting
 from paperscope.storage import fingerprint, write_bytes
 from paperscope.submit.archive import zipped
 
@@ -230,3 +231,7 @@ def test_a_corpus_that_borrows_its_questions_keeps_the_cited_papers_with_a_warni
     assert "gains the papers" in cli("submit", "blind", "--data", sample, "--corpus", "corpus_2", "--out", "blind").err
     papers = read_rows(tmp_path / "blind/corpus_2.jsonl")
     assert {"other", "fold"} <= {paper["id"] for paper in papers} and set().union(*papers) == {"id", "title"}
+
+
+def test_a_served_folders_path_is_not_published():
+    assert public_setting("hosted_vllm//home/someone/models/llama") == "hosted_vllm/llama"

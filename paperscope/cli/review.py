@@ -148,7 +148,7 @@ def _simulate(flags: dict[str, Any], settings: "dict[str, Setting]", seed: int, 
         return failed
 
     if failed := run_to_end(run()):
-        say(f"{failed} steps failed, so no decision is final. The same command retries them.")
+        say(f"{failed} steps failed, and their papers have no decision. The same command retries them.")
         raise Exit(1)
 
 
@@ -157,14 +157,26 @@ def _print_simulation(s: "Simulation", form: str) -> None:
     bases = Counter(decision.basis for decision in s.decisions.values())
     if form == "json":
         fields = s.model_dump(
-            include={"setting", "model", "seed", "papers", "failed", "unreadable_reviews", "new_cost"}
+            include={
+                "setting",
+                "model",
+                "seed",
+                "papers",
+                "failed",
+                "unreadable_reviews",
+                "shortened",
+                "truncated",
+                "new_cost",
+            }
         )
         print_json({"simulation": s.name, **fields, "accepted": accepted, "decided_by": bases, **s.usage.model_dump()})
         return
     lines = [
         f"{s.setting}, {s.model}, seed {s.seed}: "
-        + (f"{accepted} of {s.papers} papers accepted" if bases else "unfinished"),
+        + (f"{accepted} of {len(s.decisions)} papers accepted" if bases else "unfinished"),
         f"{s.unreadable_reviews} reviews have no readable rating." * bool(s.unreadable_reviews),
+        f"Prompts were shortened to fit for {s.shortened} papers." * bool(s.shortened),
+        f"Replies hit the token limit for {s.truncated} papers." * bool(s.truncated),
         *(
             f"{bases[b]} papers were decided by {b}, as their ranking was unreadable."
             for b in ("scores", "lot")

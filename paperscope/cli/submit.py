@@ -6,7 +6,7 @@ from typer import Argument, Exit, Option, Typer
 from paperscope.cli import options
 from paperscope.cli.output import print_json, print_runs
 from paperscope.errors import PaperScopeError
-from paperscope.terminal import printable, say
+from paperscope.terminal import printable, say, warn
 
 app = Typer(no_args_is_help=True, help="Hand in answers to questions without gold, or score what others hand in.")
 Package = Annotated[Path, Argument(metavar="FILE", help="The ZIP that `submit pack` wrote.")]
@@ -27,7 +27,8 @@ def blind(
     from paperscope.data.dataset import open_dataset
     from paperscope.submit.blind import write_blind
 
-    for task, count in write_blind(open_dataset(data, corpus, revision), out.expanduser()).items():
+    tasks = ["review"] if data and data.expanduser().is_file() else []
+    for task, count in write_blind(open_dataset(data, corpus, revision, tasks), out.expanduser()).items():
         if as_json:
             print_json({"task": task, "questions": count})
         else:
@@ -61,6 +62,8 @@ def pack(
         print_json({"file": str(out), "sha256": file_sha256(out)} | manifest.model_dump(exclude={"checksums"}))
     else:
         print(*describe(manifest), f"SHA-256: {file_sha256(out)}", sep="\n")
+    if "review" in manifest.tasks:
+        warn("The package holds the text of every paper that was reviewed, and Review-5K may not be redistributed.")
     say(f"Wrote {out}. Check it with `paperscope submit check`, and send it with the note in its README.md.")
 
 
@@ -78,7 +81,9 @@ def check(
     from paperscope.submit.check import check
 
     package = read_package(file)
-    found = check(package, open_dataset(data, corpus or package.manifest.corpus, revision))
+    found = check(
+        package, open_dataset(data, corpus or package.manifest.corpus, revision, list(package.manifest.tasks))
+    )
     for own in found:
         if as_json:
             print_json(own.model_dump())
@@ -120,6 +125,6 @@ def score(
 
     judging = judge_settings(judge, judge_api_base, judge_price, timeout)
     package = read_package(file)
-    dataset = open_dataset(data, corpus or package.manifest.corpus, revision)
+    dataset = open_dataset(data, corpus or package.manifest.corpus, revision, list(package.manifest.tasks))
     runs = receive(package, dataset, results)
     print_runs(rescore(runs, dataset, judging, Spending(concurrency, max_cost, not no_cache)), as_json)

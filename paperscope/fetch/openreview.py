@@ -74,12 +74,13 @@ class OpenReview:
     def notes(self, version: int = 2, **query: str) -> Iterator[Note]:
         """Every note that fits a query such as `forum=…` or `invitation=…`, page by page."""
         seen: set[str] = set()
+        size = _PAGE // 10 if "details" in query else _PAGE  # with its replies, a note can take 100 kB
         while True:
-            page = self._page(version, **query, limit=_PAGE, offset=len(seen))
+            page = self._page(version, **query, limit=size, offset=len(seen))
             new = [note for note in page if note.id not in seen]
             yield from new
             seen.update(note.id for note in new)
-            if len(new) < _PAGE:
+            if len(new) < size:
                 return
 
     def note(self, id: str) -> Note:

@@ -10,7 +10,7 @@ from paperscope.runs.folder import Run
 from paperscope.storage import fingerprint
 
 _ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|~\w*[\\/]|\.\.?[\\/]|/)"
-_WHOLE_PATH = re.compile(rf"(local/|file://)?({_ROOT}.*)", re.DOTALL)
+_WHOLE_PATH = re.compile(rf"([a-z_]+/|file://)?({_ROOT}.*)", re.DOTALL)
 _PATH_IN_TEXT = re.compile(rf"""(?:(?<![\w:/.~\\<)\]])|(?<=local/)|(?<=file://)){_ROOT}(?:[^\s'"\\/]+[\\/]+)+""")
 _URL = re.compile(r"\bhttps?://[^\s'\"]+", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/\s@]{1,500}@")
@@ -23,7 +23,7 @@ def public_setting(value: Any) -> Any:
 
 def _public(text: str) -> str:
     if path := _WHOLE_PATH.fullmatch(text):
-        text = "local/" * (path[1] == "local/") + re.split(r"[\\/]", path[2].rstrip("\\/"))[-1]
+        text = (path[1] or "").removeprefix("file://") + re.split(r"[\\/]", path[2].rstrip("\\/"))[-1]
     return _PATH_IN_TEXT.sub("", _URL.sub(lambda url: f"server-{fingerprint(url[0])[:6]}", redact(text)))
 
 

@@ -9,11 +9,9 @@ from statistics import fmean, pstdev, stdev
 from paperscope.records import Record
 from paperscope.report.uncertainty import Sample, interval
 from paperscope.review.content import reasons, similarities
-from paperscope.review.phases import Discussion
 from paperscope.review.settings import BASELINE
-from paperscope.review.simulation import Simulation
+from paperscope.review.simulation import Outcome, Simulation
 
-Outcome = tuple[Simulation, dict[str, Discussion]]
 Pairs = Sequence[tuple[bool, bool]]
 _RESAMPLES = 1000
 
@@ -46,6 +44,8 @@ class Finding(Record):
     undecided: int
     """Papers whose decision fell by lot or was not given, which no figure on decisions counts."""
     unreadable_reviews: int
+    shortened: int
+    truncated: int
     figures: dict[str, Figure]
     effects: list[str]
     """The differences from the baseline whose interval excludes zero."""
@@ -60,7 +60,9 @@ def analyse(outcomes: Sequence[Outcome]) -> list[Finding]:
     findings = []
     for study in studies.values():
         baselines = [outcome for outcome in study if outcome[0].setting == BASELINE]
-        for outcome in study:
+        used = [outcome[0].seed for outcome in study if outcome[0].setting != BASELINE]
+        baselines.sort(key=lambda baseline: -used.count(baseline[0].seed))  # the others are its reruns
+        for outcome in baselines + study[len(baselines) :]:
             others = [baseline for baseline in baselines if baseline is not outcome]
             if outcome[0].setting == BASELINE:
                 reference = None if outcome is baselines[0] else baselines[0]
@@ -100,7 +102,9 @@ def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None,
     unreadable = sum((d.first_ratings + d.final_ratings * bool(d.updates)).count(None) for d in discussions.values())
     return Finding(
         simulation=simulation.name,
-        **simulation.model_dump(include={"study", "dataset", "model", "setting", "seed", "papers"}),
+        **simulation.model_dump(
+            include={"study", "dataset", "model", "setting", "seed", "papers", "shortened", "truncated"}
+        ),
         role=role,
         undecided=simulation.papers - len(decided),
         unreadable_reviews=unreadable * simulation.rules.ratings,

@@ -15,8 +15,16 @@ _STATUS = re.compile(
     re.IGNORECASE,
 )
 _THANKS = re.compile(
-    r"^(?:#+ *|\\(?:sub)*section\*?\{|\\paragraph\*?\{)?[\d. ]*"
-    r"(?:acknowledge?ments?|author contributions)\b[.:}]*[ \t]*$",
+    r"(?:#+ *|\\(?:sub)*section\*?\{|\\paragraph\*?\{|\*\*)?[A-Z]?[\d. ]*"
+    r"(?:acknowledge?ments?|author contributions|(?:disclosure of )?funding(?= *[.:}]| *$))\b",
+    re.IGNORECASE,
+)
+_BYLINE = re.compile(
+    r"equal(?:ly)? (?:contribut|advis)|contributed equally|co-first|correspond(?:ing|ence)\b.{0,3}(?:author|to\b|:)"
+    r"|work (?:was |partly |partially )?(?:done|performed|completed|conducted) (?:while|during|at)"
+    r"|[\w}]@[\w-]+\.[a-z]|copyright (?:©|\(c\)|\d{4})|© ?\d{4}|proceedings of the \d|\bPMLR \d|^preprint\b"
+    r"|(?:conference|workshop) on .{5,80}\((?:\w+[ -])+20\d\d\)"
+    r"|^\W{0,3}\d{1,2}(?:st|nd|rd|th) .{0,60}(?:conference|workshop)",
     re.IGNORECASE,
 )
 _NEXT_SECTION = re.compile(
@@ -28,15 +36,15 @@ _ABSTRACT = re.compile(r"^\W*abstract\b", re.IGNORECASE | re.MULTILINE)
 def blinded(paper: str) -> str:
     """The text without its "Published at" or "Under review" lines and without its acknowledgements."""
     kept, thanking = [], False
-    for line in _STATUS.sub("", paper).split("\n"):
+    for line in _STATUS.sub("", paper).splitlines():
         thanking = bool(_THANKS.match(line)) or (thanking and not _NEXT_SECTION.match(line))
-        if not thanking:
+        if not thanking and not (len(line) < 1500 and re.search(r"\bWe (?:would like to |also )?thank\b", line)):
             kept.append(line)
     return "\n".join(kept).strip()
 
 
 def paper_text(title: str, elements: Sequence[Element]) -> str:
-    """A parsed paper under its section headings, without its references or the authors above its abstract."""
+    """A parsed paper under its section headings, without its references or its authors."""
     first_page = [element for element in elements if element.page == 1]
     start = next((at for at, e in enumerate(first_page) if _ABSTRACT.search(f"{e.section or ''}\n{e.text}")), 0)
     blocks, section = [f"Title: {title}"], None
@@ -44,6 +52,9 @@ def paper_text(title: str, elements: Sequence[Element]) -> str:
         text = element.text
         if not place and (abstract := _ABSTRACT.search(text)):
             text = text[abstract.start() :]
+        # Author notes and the venue's footer stand at the foot of the first page, which a long title can push on.
+        if element.page <= 2 and len(text) < 700 and element.kind == "text" and _BYLINE.search(text):
+            continue
         if element.kind != "reference":
             if element.section != section and (section := element.section):
                 blocks.append(f"## {section}")

@@ -7,10 +7,12 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
+from paperscope.errors import PaperScopeError
 from paperscope.index.encoder import load_encoder
 from paperscope.review.phases import Discussion
-from paperscope.review.reading import read_reviews
+from paperscope.review.reading import reasons_in
 from paperscope.scoring.standins import ENCODER
+from paperscope.terminal import warn
 
 # AgentReview's categories. A reason may fall under several, and falls under "other" if it has none of these words.
 _CLARITY = r"clear|clari|writ|present|readab|organi[sz]|notation|typo|confus"
@@ -37,10 +39,10 @@ CATEGORIES = {
 
 def reasons(discussions: Iterable[Discussion]) -> dict[str, dict[str, float]]:
     """For acceptance and for rejection, the share of the reviews with such reasons that give each category."""
-    reviews = [review for d in discussions for text in d.reviews for review in read_reviews(text).reviews]
+    reviews = [text for discussion in discussions for text in discussion.reviews]
     shares = {}
     for side, categories in CATEGORIES.items():
-        texts = [text for review in reviews for name, text in review.sections.items() if name.endswith(side) and text]
+        texts = [text for review in reviews if (text := reasons_in(review, side))]
         counts = Counter[str]()
         for text in texts:
             counts.update([name for name, words in categories.items() if re.search(words, text, re.I)] or ["other"])
@@ -50,12 +52,22 @@ def reasons(discussions: Iterable[Discussion]) -> dict[str, dict[str, float]]:
 
 def similarities(discussions: Mapping[str, Discussion]) -> dict[str, float]:
     """By paper: the cosine between the meta-review and each first review, averaged. A text is the mean of its parts."""
-    found = {}
-    for paper, discussion in discussions.items():
+    found: dict[str, float] = {}
+    for paper, discussion in discussions.items() if _has_encoder() else ():
         reviews = [review for review in discussion.reviews if review.strip()]
         if reviews and discussion.meta_review.strip():
             found[paper] = fmean(_cosine(review, discussion.meta_review) for review in reviews)
     return found
+
+
+@lru_cache(1)
+def _has_encoder() -> bool:
+    try:
+        _vector("test")
+    except PaperScopeError:
+        warn(f"Similarities are left out, since {ENCODER} could not be downloaded.")
+        return False
+    return True
 
 
 def _cosine(a: str, b: str) -> float:

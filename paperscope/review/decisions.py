@@ -42,6 +42,8 @@ async def rank(model: Model, batch: Mapping[str, Discussion]) -> tuple[list[str]
     papers = list(batch)
     sources = [Source(heading=f"Paper {n}", text=batch[paper].meta_review) for n, paper in enumerate(papers, 1)]
     prompt = roles.RANK.format(count=len(papers))
+    if not all(source.text for source in sources):
+        return papers, "lot"  # no ranking of an empty meta-review means anything
     for words in (prompt, f"{prompt} {roles.RANK_AGAIN.format(count=len(papers))}"):
         order = _order(await model.ask(words, sources))
         if sorted(order) == list(range(1, len(papers) + 1)):

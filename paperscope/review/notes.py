@@ -24,17 +24,22 @@ def replies_in(note: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def gold_fields(replies: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """`review_contents`, `rates` and `decision`. The names of the authors and reviewers are not copied."""
-    reviews, rates, decision = [], [], ""
+    """`review_contents`, `rates` and `decision`. No name is copied.
+
+    With one rating off the scale of 1 to 10 there are no `rates`, since the mean of the rest would be wrong.
+    """
+    reviews, rates, decision, on_scale = [], [], "", True
     for reply in replies:
         kinds = {str(name).rpartition("/")[2] for name in reply.get("invitations") or [reply.get("invitation")]}
         if "Decision" in kinds or field(reply, "decision"):
             decision = field(reply, "decision")
         elif "Official_Review" in kinds:
-            if (rating := read_rating(field(reply, "rating") or field(reply, "recommendation"))) is not None:
-                rates.append(int(rating) if rating.is_integer() else rating)
+            if given := field(reply, "rating") or field(reply, "recommendation"):
+                rating = read_rating(given)
+                on_scale = on_scale and rating is not None
+                rates.append(int(rating) if rating and rating.is_integer() else rating)
             sections = (
                 f"### {name.replace('_', ' ').title()}\n\n{field(reply, name)}" for name in reply.get("content") or ()
             )
             reviews.append({"content": "\n\n".join(["### Reviewer", *sections])})
-    return {"review_contents": reviews, "rates": rates, "decision": decision}
+    return {"review_contents": reviews, "rates": rates if on_scale else [], "decision": decision}

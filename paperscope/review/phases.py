@@ -73,6 +73,4 @@ async def discuss(model: Model, text: str, setting: Setting) -> Discussion:
 async def recommend(model: Model, meta_review: str) -> bool | None:
     """The area chair's decision on this paper alone, or None if it gives none."""
     reply = await model.ask(roles.DECIDE, [Source(heading="The meta-review", text=meta_review)])
-    answer, rule = final_answer(reply, "short")
-    words = set(re.findall(r"accept|reject", answer.casefold()))
-    return read_decision(answer) if rule != "whole reply" or len(words) == 1 else None
+    return read_decision(final_answer(reply, "short").text)

@@ -10,12 +10,12 @@ from paperscope.data.jsonl import bad_row, read_rows
 from paperscope.errors import PaperScopeError
 from paperscope.review.decisions import RATE, quotas
 from paperscope.review.phases import Discussion
-from paperscope.review.reading import read_decision
+from paperscope.review.reading import read_decision, recorded_decision
 from paperscope.review.settings import SETTINGS, Setting
-from paperscope.review.simulation import Decision, Simulation
+from paperscope.review.simulation import Decision, Outcome, Simulation
 
 
-def load_released(root: Path) -> list[tuple[Simulation, dict[str, Discussion]]]:
+def load_released(root: Path) -> list[Outcome]:
     """`root` is the folder `outputs`, or the one that holds it and `data`."""
     outputs = root / "outputs" if (root / "outputs").is_dir() else root
     discussions: dict[tuple[str, str, str], dict[str, Discussion]] = defaultdict(dict)
@@ -44,7 +44,27 @@ def load_released(root: Path) -> list[tuple[Simulation, dict[str, Discussion]]]:
             decisions=decided.get(key, {}),
         )
         found.append((simulation, discussions[key]))
-    return found
+    return found + _pooled(found)
+
+
+def _pooled(found: list[Outcome]) -> list[Outcome]:
+    """Each setting over all its conferences together, as AgentReview reports it."""
+    if len({simulation.dataset for simulation, _ in found}) < 2:
+        return []
+    groups = defaultdict(list)
+    for outcome in found:
+        groups[outcome[0].model, outcome[0].setting].append(outcome)
+    pooled = []
+    for (model, setting), group in groups.items():
+        fields: dict[str, Any] = {"name": f"all/{model}/{setting}", "study": f"all/{model}", "dataset": "all years"}
+        fields["papers"] = sum(simulation.papers for simulation, _ in group)
+        for name in ("real", "decisions"):
+            fields[name] = {
+                f"{s.dataset}/{paper}": value for s, _ in group for paper, value in getattr(s, name).items()
+            }
+        discussions = {f"{s.dataset}/{paper}": discussion for s, own in group for paper, discussion in own.items()}
+        pooled.append((group[0][0].model_copy(update=fields), discussions))
+    return pooled
 
 
 def _discussion(path: Path) -> Discussion:
@@ -86,5 +106,5 @@ def _real(folder: Path) -> Iterator[tuple[str, bool]]:
     path = folder / "id2decision.json"
     rows: list[dict[str, Any]] = [row for _, row in read_rows(path)] if path.is_file() else []
     for paper, decision in (pair for row in rows for pair in row.items()):
-        if (accepted := read_decision(as_text(decision))) is not None:
+        if (accepted := recorded_decision(as_text(decision))) is not None:
             yield paper, accepted

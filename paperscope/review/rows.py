@@ -3,7 +3,7 @@
 from paperscope.data.fields import Row, as_list, as_text
 from paperscope.records import Gold
 from paperscope.review.blinding import blinded
-from paperscope.review.reading import read_decision, read_rating, read_reviews
+from paperscope.review.reading import read_rating, read_reviews, recorded_decision
 
 
 def paper_and_gold(row: Row) -> tuple[str, Gold | None]:
@@ -25,7 +25,7 @@ def paper_and_gold(row: Row) -> tuple[str, Gold | None]:
     transcript = read_reviews(said("assistant"))
     texts = [as_text(review.get("content") if isinstance(review, dict) else review) for review in written]
     ratings = _rates(row) or [rating for text in texts for rating in read_reviews(text).ratings] or transcript.ratings
-    accepted = read_decision(decision) if (decision := as_text(row.get("decision"))) else transcript.accepted
+    accepted = recorded_decision(decision) if (decision := as_text(row.get("decision"))) else transcript.accepted
     verdict = "" if accepted is None or not ratings else "Accept" if accepted else "Reject"
     return paper, Gold(
         answer=verdict and f"{verdict}, rated {', '.join(f'{r:g}' for r in ratings)}",

@@ -82,7 +82,7 @@ def _study(findings: list[Finding]) -> Study:
         tables += [Table(f"Reasons for {side}, % of reviews, by keyword", list(given[0][1]), rows)] if rows else []
     plots = [plot for key, title in _PLOTS.items() if (plot := _plot(title, key, names, findings))]
     first, roles = findings[0], {finding.role for finding in findings}
-    notes = ["Under each value is its 95% interval. * marks a difference whose interval excludes zero."]
+    notes = ["Under each value is its 95% interval. * marks an effect: its interval excludes zero."]
     notes += ["There is no baseline to compare with. Simulate the setting BASELINE."] * ("baseline" not in roles)
     notes += ["`review analyze --rerun-seed N` shows how many decisions change by chance."] * (
         roles == {"baseline", "setting"} and "/" not in first.study
@@ -92,6 +92,11 @@ def _study(findings: list[Finding]) -> Study:
         "They are left out."
         for name, f in zip(names, findings, strict=True)
         if f.unreadable_reviews or f.undecided
+    ]
+    notes += [
+        f"{name}: prompts were shortened for {f.shortened} papers, and replies cut off for {f.truncated}."
+        for name, f in zip(names, findings, strict=True)
+        if f.shortened or f.truncated
     ]
     return Study(f"{first.dataset}, {public_setting(first.model)}, {first.papers} papers", tables, plots, notes)
 

@@ -1,6 +1,6 @@
 """Running the five phases over a review set, once for each setting."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,7 +12,7 @@ from paperscope.models.client import Client
 from paperscope.models.local import PREFIX
 from paperscope.models.model import Model, Transcript
 from paperscope.models.money import Ledger
-from paperscope.models.reply import Usage, total
+from paperscope.models.reply import TransientError, Usage, total
 from paperscope.plugins import load_task
 from paperscope.review import decisions, roles
 from paperscope.review.files import TASK
@@ -80,23 +80,26 @@ class _Trial:
         self.folder, self._record, self._client, self._services = folder, record, client, services
         self.ledger = Ledger(Log(folder / "spend.jsonl"))
         self._papers, self._batches = Log(folder / "papers.jsonl"), Log(folder / "decisions.jsonl")
-        self._errors = Counter[str]()
+        self._errors: dict[str, list[str]] = defaultdict(list)
+        self._may_mend = False
 
     async def run(self, papers: Mapping[str, str], rate: float) -> Simulation:
         self._services.charge_to(self.ledger)
         try:
             discussions = await self._discuss(papers)
-            # A batch with a paper missing would change the fate of the others.
-            decided = await self._decide(discussions, rate) if len(discussions) == len(papers) else {}
+            # A paper that another try may yet bring would change the batches, and so the fate of the others.
+            decided = await self._decide(discussions, rate) if discussions and not self._may_mend else {}
         except FatalServiceError as error:
             raise FatalServiceError(f"{error}\nFinished work is kept, and the same command continues it.") from None
-        for cause, count in self._errors.most_common(3):
-            warn(f"{count} steps failed: {cause}")
+        for cause, places in list(self._errors.items())[:3]:
+            warn(f"{len(places)} steps failed (first: {places[0]}): {cause}")
         rated = [rating for d in discussions.values() for rating in d.first_ratings + d.final_ratings * bool(d.updates)]
         outcome = {
-            "failed": self._errors.total(),
+            "failed": sum(map(len, self._errors.values())),
+            "shortened": sum(bool(line["cuts"]) for line in self._papers),
+            "truncated": sum(line["truncated"] for line in self._papers),
             "unreadable_reviews": rated.count(None) * self._record.rules.ratings,
-            "decisions": decided if len(decided) == len(papers) else {},
+            "decisions": decided if len(decided) == len(discussions) else {},
             "usage": self._client.priced(
                 total(Usage(**line["usage"]) for log in (self._papers, self._batches) for line in log)
             ),
@@ -113,7 +116,7 @@ class _Trial:
 
         async def step(paper: str) -> None:
             transcript = Transcript(seed)
-            with self._counted():
+            with self._counted(f"paper {paper}"):
                 done[paper] = await discuss(
                     Model(self._client, transcript), papers[paper], rules if paper in known else rules.anonymous()
                 )
@@ -125,7 +128,9 @@ class _Trial:
         return done
 
     async def _decide(self, discussions: Mapping[str, Discussion], rate: float) -> dict[str, Decision]:
-        done = {paper: Decision(**own) for line in self._batches for paper, own in line["decisions"].items()}
+        among = fingerprint(sorted(discussions))
+        lines = [line for line in self._batches if line["among"] == among]
+        done = {paper: Decision(**own) for line in lines for paper, own in line["decisions"].items()}
         seed, alone = self._record.seed, self._record.rules.decision == "recommendation"
         batches = [[paper] for paper in sorted(discussions)] if alone else decisions.batches(list(discussions), seed)
         quotas = decisions.quotas([len(batch) for batch in batches], rate, seed)
@@ -133,7 +138,7 @@ class _Trial:
         async def step(work: tuple[list[str], int]) -> None:
             (batch, quota), transcript = work, Transcript(seed)
             model = Model(self._client, transcript)
-            with self._counted():
+            with self._counted(f"the decision on {batch[0]}"):
                 if alone:
                     accepted = await recommend(model, discussions[batch[0]].meta_review)
                     own = {batch[0]: Decision(accepted=accepted, basis="recommendation")}
@@ -141,7 +146,11 @@ class _Trial:
                     order, basis = await decisions.rank(model, {paper: discussions[paper] for paper in batch})
                     own = {paper: Decision(accepted=place < quota, basis=basis) for place, paper in enumerate(order)}
                 self._batches.append(
-                    {"decisions": {paper: d.model_dump() for paper, d in own.items()}, **_facts(transcript)}
+                    {
+                        "among": among,
+                        "decisions": {paper: d.model_dump() for paper, d in own.items()},
+                        **_facts(transcript),
+                    }
                 )
                 done.update(own)
 
@@ -151,14 +160,21 @@ class _Trial:
         return dict(sorted(done.items()))
 
     @contextmanager
-    def _counted(self) -> Iterator[None]:
+    def _counted(self, place: str) -> Iterator[None]:
         try:
             yield
         except FatalServiceError:
             raise
         except ServiceError as error:
-            self._errors[str(error)] += 1
+            self._errors[str(error)].append(place)
+            self._may_mend |= isinstance(error, TransientError)
 
 
 def _facts(transcript: Transcript) -> dict[str, object]:
-    return {"usage": transcript.usage.model_dump(), "cuts": transcript.cuts, "dropped": transcript.dropped}
+    truncated = any(call["truncated"] for call in transcript.calls)
+    return {
+        "usage": transcript.usage.model_dump(),
+        "truncated": truncated,
+        "cuts": transcript.cuts,
+        "dropped": transcript.dropped,
+    }

@@ -41,19 +41,26 @@ class Simulation(Record):
     failed: int = 0
     unreadable_reviews: int = 0
     """Reviews and updates that were asked for a rating and gave none."""
+    shortened: int = 0
+    """Papers for which some prompt was cut to fit the context window."""
+    truncated: int = 0
+    """Papers for which some reply stopped at the token limit."""
     real: dict[str, bool] = {}
     """The real decisions, where they are known."""
     decisions: dict[str, Decision] = {}
-    """Empty until every paper has been discussed."""
+    """Empty until every paper has been discussed, or refused by the service."""
     usage: Usage = Usage()
     new_cost: float | None = 0
+
+
+Outcome = tuple[Simulation, dict[str, Discussion]]
 
 
 def read_discussions(folder: Path) -> dict[str, Discussion]:
     return {line["id"]: Discussion(**line["discussion"]) for line in Log(folder / "papers.jsonl")}
 
 
-def load_simulations(results: Path) -> list[tuple[Simulation, dict[str, Discussion]]]:
+def load_simulations(results: Path) -> list[Outcome]:
     """The finished ones."""
     found = []
     for path in sorted(results.glob("simulations/*/simulation.json")):

@@ -6,8 +6,8 @@ from typing import Any
 
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.fetch.download import download
-from paperscope.fetch.host import Gone, Unavailable
-from paperscope.fetch.openreview import Note, OpenReview
+from paperscope.fetch.host import Unavailable
+from paperscope.fetch.openreview import Note, OpenReview, Refused
 from paperscope.fetch.store import PaperStore
 from paperscope.parse.library import Library
 from paperscope.records import Paper
@@ -21,7 +21,13 @@ _SUBMISSIONS = ((2, "Submission"), (2, "Blind_Submission"), (1, "Blind_Submissio
 
 def build_review_set(venue: str, out: Path, limit: int | None) -> tuple[int, dict[str, str]]:
     """Write the decided and rated submissions. Returns how many were wanted, and why any of them is left out."""
-    decided = [(note, gold) for note, gold in _submissions(venue) if gold["rates"] and gold["decision"]]
+    reviewed = [(note, gold) for note, gold in _submissions(venue) if gold["review_contents"] and gold["decision"]]
+    decided = [(note, gold) for note, gold in reviewed if gold["rates"]]
+    ratings = [rating for _, gold in decided for rating in gold["rates"]]
+    if 50 * (len(reviewed) - len(decided)) > len(reviewed) or (len(ratings) > 100 and max(ratings) < 8):
+        raise PaperScopeError(
+            f"{venue} does not seem to rate from 1 to 10, which the review task needs. Choose another."
+        )
     if not decided:
         raise PaperScopeError(
             f"{venue} shows no submission with ratings and a decision. A venue's id is like ICLR.cc/2024/Conference."
@@ -58,7 +64,7 @@ def _submissions(venue: str) -> list[tuple[Note, dict[str, Any]]]:
                 notes = session.notes(version, invitation=f"{venue}/-/{kind}", details="replies")
                 if found := [(note, gold_fields(replies_in(note.raw))) for note in notes]:
                     return found
-            except Gone:
+            except Refused:
                 continue
             except Unavailable as error:
                 raise ServiceError(
