@@ -10,7 +10,6 @@ search  makes an index of SIZE (2,000) papers by repeating the shards of PAPERS,
 
 import io
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -125,11 +124,11 @@ def latency(name: str, index: Index, questions: list[str]) -> None:
     index.search(questions[0], 10)
     times = []
     for question in questions:
-        start = time.perf_counter()
+        start, busy = time.perf_counter(), time.process_time()
         index.search(question, 10)
-        times.append(1000 * (time.perf_counter() - start))
-    median, tail = statistics.median(times), np.percentile(times, 95)
-    print(f"{name}: median {median:.0f} ms, 95th percentile {tail:.0f} ms")
+        times.append((time.perf_counter() - start, time.process_time() - busy))
+    (median, median_cpu), (tail, tail_cpu) = 1000 * np.percentile(times, (50, 95), axis=0)
+    print(f"{name}: median {median:.0f} ms ({median_cpu:.0f} of CPU), 95th percentile {tail:.0f} ms ({tail_cpu:.0f})")
 
 
 if __name__ == "__main__":

@@ -138,7 +138,8 @@ def remember_queries() -> None:
 def main(papers: Path, abstracts: Path, slow: bool) -> None:
     remember_queries()
     index, other = opened(papers), opened(abstracts)
-    print("| |", *(f"{column} |" for column in COLUMNS), "\n" + "|---" * (len(COLUMNS) + 1) + "|")
+    print("| |", *(f"{column} |" for column in COLUMNS))
+    print("|---" * (len(COLUMNS) + 1) + "|")
     for name, change in ABLATIONS.items():
         index.recipe = other.recipe = replace(Recipe(), **change)
         show(name, measure(papers, index, abstracts, other))

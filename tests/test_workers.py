@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -54,3 +55,11 @@ def test_a_script_without_a_main_guard_runs_once_and_a_stray_module_is_not_impor
         "print('started', ParseStore().fill({'hash': SAMPLE / 'pdfs' / 'sieve.pdf'}))\n"
     )
     assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "started {}\n"
+
+
+def test_a_call_that_is_cut_off_by_stopping_is_not_blamed_on_its_pdf():
+    with ThreadPoolExecutor(1) as thread:
+        with Workers() as pool:
+            call = thread.submit(pool.call, time.sleep, 1000)
+            time.sleep(0.2)
+        assert isinstance(call.exception(), RuntimeError)

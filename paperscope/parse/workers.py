@@ -60,7 +60,7 @@ class _Process:
                 reply = self._replies.get(timeout=0.1)
             except queue.Empty:
                 waited += 0.1
-                if self._memory() > MAX_MEMORY:
+                if self.memory() > MAX_MEMORY:
                     raise OverLimit(f"it needs over {MAX_MEMORY / 2**30:g} GiB of memory; {_REMEDY}") from None
             else:
                 if reply is None:
@@ -73,7 +73,7 @@ class _Process:
         process = psutil.Process(self._popen.pid)
         return [*process.children(), process] if sys.platform == "win32" else [process]
 
-    def _memory(self) -> int:
+    def memory(self) -> int:
         with suppress(psutil.Error):
             return sum(process.memory_info().rss for process in self._family())
         return 0
@@ -119,9 +119,14 @@ class Workers:
             result, failure = process.ask(pickle.dumps((function, arguments)))
         except BaseException:
             process.stop()
+            if self._closed:  # which is no fault of the PDF's
+                raise RuntimeError("The workers have been stopped.") from None
             raise
-        with self._lock:
-            self._idle.append(process)
+        if process.memory() > MAX_MEMORY / 4:  # what one PDF left behind must not count against the next
+            process.stop()
+        else:
+            with self._lock:
+                self._idle.append(process)
         if failure:
             raise UnreadablePdf(failure)
         return cast(R, result)
