@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Context, Exit, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.options import MODEL, MONEY
+from paperscope.cli.options import MODEL
 from paperscope.cli.output import dollars, print_json, run_to_end
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.index.settings import DEFAULT_ENCODER
@@ -23,24 +23,10 @@ Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same
 Model = Annotated[
     str | None, Option("--model", help="A LiteLLM name, or local/<Hugging Face id or folder>.", rich_help_panel=MODEL)
 ]
-ApiBase = Annotated[str | None, Option("--api-base", metavar="URL", help="Your own server.", rich_help_panel=MODEL)]
-Window = Annotated[
-    int | None, Option("--context-window", metavar="TOKENS", help="Prompt and reply together.", rich_help_panel=MODEL)
-]
-MaxTokens = Annotated[
-    int | None, Option("--max-tokens", metavar="TOKENS", help="The longest reply.", rich_help_panel=MODEL)
-]
-Temperature = Annotated[
-    float | None, Option("--temperature", help="The model's own by default.", rich_help_panel=MODEL)
-]
 Vision = Annotated[
     bool, Option("--vision", help="The model takes images, though LiteLLM does not know it.", rich_help_panel=MODEL)
 ]
 NoImages = Annotated[bool, Option("--no-images", help="Send no images.", rich_help_panel=MODEL)]
-Price = Annotated[
-    str | None,
-    Option("--price", metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
-]
 
 
 def register(app: Typer) -> None:
@@ -92,11 +78,11 @@ def graph(
     corpus: options.CorpusName = "corpus_1",
     revision: options.Revision = None,
     model: Model = None,
-    api_base: ApiBase = None,
-    context_window: Window = None,
-    max_tokens: MaxTokens = None,
-    temperature: Temperature = None,
-    price: Price = None,
+    api_base: options.ApiBase = None,
+    context_window: options.ContextWindow = None,
+    max_tokens: options.MaxTokens = None,
+    temperature: options.Temperature = None,
+    price: options.Price = None,
     max_cost: options.MaxCost = None,
     no_cache: options.NoCache = False,
     encoder: options.Encoder = DEFAULT_ENCODER,
@@ -143,13 +129,13 @@ def tasks(
     corpus: options.CorpusName = "corpus_1",
     revision: options.Revision = None,
     model: Model = None,
-    api_base: ApiBase = None,
-    context_window: Window = None,
-    max_tokens: MaxTokens = None,
-    temperature: Temperature = None,
+    api_base: options.ApiBase = None,
+    context_window: options.ContextWindow = None,
+    max_tokens: options.MaxTokens = None,
+    temperature: options.Temperature = None,
     vision: Vision = False,
     no_images: NoImages = False,
-    price: Price = None,
+    price: options.Price = None,
     max_cost: options.MaxCost = None,
     no_cache: options.NoCache = False,
     encoder: options.Encoder = DEFAULT_ENCODER,
@@ -222,13 +208,13 @@ def repair(
     data: options.Data = None,
     corpus: options.CorpusName = "corpus_1",
     revision: options.Revision = None,
-    api_base: ApiBase = None,
-    context_window: Window = None,
-    max_tokens: MaxTokens = None,
-    temperature: Temperature = None,
+    api_base: options.ApiBase = None,
+    context_window: options.ContextWindow = None,
+    max_tokens: options.MaxTokens = None,
+    temperature: options.Temperature = None,
     vision: Vision = False,
     no_images: NoImages = False,
-    price: Price = None,
+    price: options.Price = None,
     max_cost: options.MaxCost = None,
     no_cache: options.NoCache = False,
     concurrency: options.Concurrency = 8,
