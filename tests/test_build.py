@@ -184,7 +184,18 @@ def test_service_failures_are_reported_and_tried_again(build, serve):
     assert build(*flags).row["labels"] == {"model-labelled": 9} and len(server.requests) == 3
 
 
-def test_a_folder_of_the_users_is_never_written_over(build, sample):
+def test_no_question_is_bought_for_the_sets_of_an_incomplete_graph(cli, sample, serve):
+    server = serve(lambda request: fault(500) if "Tollgate" in prompt_of(request) else author(request))
+    command = ("build", "tasks", "--data", sample, "--out", "built", "--task", "induction", *server.model)
+    assert "no question is written yet" in cli(*command, status=1).err
+    assert {kind_of(prompt_of(request)) for request in server.requests} == {"entities"}
+    server.script = author
+    cli(*command)
+    assert rows_of("built", "induction")
+
+
+def test_a_folder_of_the_users_is_never_written_over(cli, build, sample):
+    assert "did not make it" in cli("build", "graph", "--data", sample, "--out", "sets", status=2).err
     write_rows(Path("mine/test/notes.jsonl"), [{}])
     assert "did not make it" in build(out="mine", status=2).err
     assert "holds the input" in build(out=sample, status=2).err

@@ -28,6 +28,10 @@ def test_a_folder_of_pdfs_becomes_a_corpus(cli):
     assert titles == ["Sparse Attention at Depth", "Dense Attention at Width"]
     assert cli("fetch", "--data", "data", "--json").row["present"] == 2
     assert "already holds" in cli("build", "corpus", "--pdfs", "in", "--out", "data", status=2).err
+    Path("other/pdfs").mkdir(parents=True)
+    Path("other/pdfs/a.pdf").write_bytes(b"mine")
+    assert "exists" in cli("build", "corpus", "--pdfs", "in", "--out", "other", status=2).err
+    assert Path("other/pdfs/a.pdf").read_bytes() == b"mine"
 
 
 def test_ids_and_links_become_a_corpus_that_can_be_fetched(cli, world):

@@ -15,9 +15,11 @@ from paperscope.builder.grids import columns
 from paperscope.builder.mentions import Mention
 from paperscope.builder.phrases import key_phrases
 from paperscope.builder.reading import Reading
+from paperscope.builder.reasoning import Cited
 from paperscope.builder.sets import PaperSet, select_sets
 from paperscope.builder.tables import table_questions
 from paperscope.builder.walks import walk
+from paperscope.builder.writer import read_form
 from paperscope.index.encoder import load_encoder
 from paperscope.index.settings import DEFAULT_ENCODER
 from paperscope.records import Element, Paper
@@ -120,7 +122,13 @@ def test_an_ambiguous_table_offers_no_cell(rows):
     ("values", "calculations", "answer", "gate"),
     [
         (["86.6", "79.06"], ["86.6 - 79.06"], "RTE; 7.54", None),
-        (["86.6", "79.06"], ["86.6 / 79.06 = 1.1", "86.6 - 79.06"], "7.5 points", None),
+        (["86.6", "79.06"], ["86.6 / 79.06 = 1.1", "86.6 - 79.06"], "7.5", None),
+        (["86.6", "79.06"], ["gap = |79.06% - 86.6%| = 7.54"], "7.54%", None),
+        (["86.6", "79.06"], ["86.6 - 79.06"], "7.54 million", "quoted value"),
+        (["7B"], [], "7B", None),
+        (["7B"], [], "7M", "quoted value"),
+        (["Base 86"], [], "Base", "quoted value"),
+        (["-86.6 0.0"], [], "Base", "quoted value"),
         (["86.6", "79.06"], ["86.6 - 79.06"], "8", "arithmetic"),
         (["86.6", "79.06"], ["86.6 - 79.06"], "86.6", "arithmetic"),
         (["86.6", "79.06"], ["86.6 - 70.06"], "16.54", "arithmetic"),
@@ -134,14 +142,34 @@ def test_an_ambiguous_table_offers_no_cell(rows):
     ],
 )
 def test_values_are_found_and_arithmetic_is_recomputed(values, calculations, answer, gate):
-    element = table(["Method|RTE|Change", "Base|86.6|0.0", "Tuned|79.06|−1.25"])
+    element = table(["Method|RTE|Change", "Base|86.6|0.0", "Tuned|79.06|−1.25"], "Models of 7B.")
     quotes = tuple(Quote("a", element, value) for value in values)
     try:
-        check_gold(Draft("reasoning", "", (), "How far apart are they?", answer, quotes, tuple(calculations)), {})
+        check_gold(
+            Draft("reasoning", "", (), "How far apart are they in round two?", answer, quotes, tuple(calculations)), {}
+        )
     except Dropped as dropped:
         assert dropped.gate == gate
     else:
         assert gate is None
+
+
+def test_a_whole_number_passes_where_the_question_asks_for_one():
+    quotes = tuple(Quote("a", table(["Base|86.6", "Tuned|79.06"]), value) for value in ("86.6", "79.06"))
+    check_gold(Draft("reasoning", "", (), "To the nearest integer?", "8", quotes, ("86.6 - 79.06",)), {})
+    with pytest.raises(Dropped):
+        check_gold(Draft("reasoning", "", (), "To the nearest integer?", "7", quotes, ("86.6 - 79.06",)), {})
+
+
+def test_a_problem_may_bring_its_own_numbers_but_a_summary_may_not():
+    check_gold(Draft("solution", "solution", (), "Fit it in 24 GB.", "It fits in 24 GB."), {})
+    with pytest.raises(Dropped, match="24 is in none"):
+        check_gold(Draft("summary", "trend", (), "Why do they gain 24 points?", "They gain 24 points."), {})
+
+
+def test_latex_survives_in_a_reply():
+    reply = r'{"excerpt": "one\ntwo", "value": "\beta \times \frac{\\theta}{\rho}"}'
+    assert read_form(Cited, reply) == Cited(excerpt="one\ntwo", value=r"\beta \times \frac{\theta}{\rho}")
 
 
 @pytest.mark.parametrize(

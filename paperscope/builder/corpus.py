@@ -1,5 +1,6 @@
 """A corpus list from a folder of PDFs, a list of ids, or an OpenReview venue."""
 
+import filecmp
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -54,7 +55,10 @@ def from_pdfs(folder: Path, out: Path) -> Found:
                 if not id or id.casefold() in papers:
                     id = f"{id or 'paper'}-{fingerprint(title_key(title))[:6]}"
                 papers[id.casefold()] = Paper(id=id, title=title)
-                place_pdf(file, out / "pdfs" / f"{id}.pdf")
+                target = out / "pdfs" / f"{id}.pdf"
+                if target.exists() and not filecmp.cmp(file, target, shallow=False):
+                    raise PaperScopeError(f"{target} exists, and is not {file}. Give --out a new folder.")
+                place_pdf(file, target)
     return list(papers.values()), skipped
 
 

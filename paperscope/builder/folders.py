@@ -14,16 +14,16 @@ from paperscope.storage import read_json, write_bytes, write_json
 FORMAT = 1
 
 
-def claim(out: Path, marker: str, source: Path | None = None) -> None:
+def claim(out: Path, marker: str, source: Path | None = None, version: int = FORMAT) -> None:
     """Take a folder that is new, empty, or marked by an earlier run of the same command."""
     if source and source.resolve().is_relative_to(out.resolve()):
         raise PaperScopeError(f"--out {out} holds the input, {source}. Name a new folder.")
     if (out / marker).is_file():
-        read_json(out / marker, FORMAT)
+        read_json(out / marker, version)
     elif out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise PaperScopeError(f"{out} exists, and this command did not make it. Give --out a new or empty folder.")
     else:
-        write_json(out / marker, {"format": FORMAT, "finished": False})
+        write_json(out / marker, {"format": version, "finished": False})
 
 
 def write_rows(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

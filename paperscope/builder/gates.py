@@ -30,7 +30,8 @@ GATES = {
 }
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}(?!\d))?"
 _NUMBER = re.compile(rf"(?:(?<![\w)%])-)?(?<![\d.]){_DIGITS}")
-_QUANTITY = re.compile(rf"[~≈$+]?\s*(-?{_DIGITS})(?:\s*[%×]|\s*[^\W\d_][^\d]*)?\.?")
+_QUANTITY = re.compile(rf"[~≈$+]?\s*(-?{_DIGITS})(?:\s*[%×x])?\.?")
+_WHOLE = re.compile(r"(?:nearest|to an?|as an?) (?:whole|integer)|\b(?:no|zero|0) decimal", re.IGNORECASE)
 _CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 3, 4, 5, 100)))
 _TITLE_RUN, _ANSWER_RUN = 6, 8
 _NEAR = 92
@@ -57,7 +58,11 @@ def check_gold(draft: Draft, readings: Mapping[str, Reading]) -> None:
     elif draft.answer:
         knowledge = json.dumps(draft.extra.get("extracted_solutions", ""), ensure_ascii=False)
         known = _magnitudes(f"{paper.title} {readings[paper.id].text}" for paper in draft.papers)
-        for number in sorted(_magnitudes([draft.answer, knowledge]) - known - _magnitudes([draft.question])):
+        if (
+            draft.task == "solution" or not draft.subtask
+        ):  # a problem sets its own limits, and a repair has its question
+            known |= _magnitudes([draft.question])
+        for number in sorted(_magnitudes([draft.answer, knowledge]) - known):
             if number > 10 or number != int(number):  # a text counts its own papers and points
                 raise Dropped("quoted value", f"{number} is in none of the papers")
 
@@ -115,13 +120,20 @@ def _quantity(text: str) -> Decimal | None:
 
 
 def _occurs(value: str, text: str) -> bool:
-    if (quantity := _quantity(value)) is not None:
-        return quantity in numbers(text)
-    return bool(name_key(value)) and f" {name_key(value)} " in f" {name_key(text)} "
+    """A word beside a number must be printed with it, since 7M is not 7B."""
+    if not set(numbers(value)) <= set(numbers(text)):
+        return False
+    return _quantity(value) is not None or (bool(name_key(value)) and f" {name_key(value)} " in f" {name_key(text)} ")
 
 
 def _parts(answer: str) -> list[str]:
     return [part.strip() for part in answer.split(";") if part.strip()]
+
+
+def _arithmetic(calculation: str) -> str:
+    """`gap = |71.3% - 68.1%| = 3.2` becomes `abs(71.3 - 68.1)`."""
+    expression = re.sub(r"^\s*[^\W\d][\w ]*=", "", calculation).partition("=")[0]
+    return re.sub(r"\|([^|]+)\|", r"abs(\1)", re.sub(r"(?<=\d)%(?!\s*[\d(])", "", expression))
 
 
 def _recompute(draft: Draft) -> None:
@@ -129,8 +141,7 @@ def _recompute(draft: Draft) -> None:
     quoted = [number for quote in draft.quotes for number in numbers(quote.value)]
     given = _magnitudes([draft.question, *(quote.value for quote in draft.quotes)])
     results: list[Decimal] = []
-    for expression in draft.calculations:
-        expression = expression.partition("=")[0]
+    for expression in map(_arithmetic, draft.calculations):
         operands = _magnitudes([re.sub(r"[^\W\d]\w+\(", "(", expression.replace(",", ", "))])
         if strange := operands - given - _CONSTANTS:
             raise Dropped("arithmetic", f"{min(strange)} in {expression!r} is not a quoted value")
@@ -142,7 +153,7 @@ def _recompute(draft: Draft) -> None:
             raise Dropped("arithmetic", f"{expression!r} cannot be worked out") from None
         given.add(results[-1].copy_abs())
     stated = [quantity for part in _parts(draft.answer) if (quantity := _quantity(part)) is not None]
-    rounds = bool(re.search(r"round|nearest|whole number|integer", draft.question, re.IGNORECASE))
+    rounds = bool(_WHOLE.search(draft.question))
     for number in stated:
         if number not in quoted and not any(_agrees(number, result, rounds) for result in results):
             raise Dropped("arithmetic", f"{number} is neither quoted nor the result of a calculation")

@@ -44,14 +44,16 @@ RECIPES = {
     "Paper analysis": Recipe(("text",), (), "combines facts that the papers state about their methods or experiments"),
 }
 _ANY = Recipe(("table", "figure", "algorithm", "formula", "text"), (), "")
-FORMAT = """The answer is a few numbers or names, separated by semicolons. Under "quotes", copy every value, name or \
-piece of a formula that it rests on, exactly as it stands in the excerpt's text. Under "calculations", give each \
-computed number as plain arithmetic on the quoted values, the final one last.
+FORMAT = """The answer is a few names, or numbers without units, separated by semicolons. Under "quotes", copy every \
+value, name or piece of a formula that it rests on, exactly as it stands in the excerpt's text. Under "calculations", \
+give each computed number as plain arithmetic on the quoted values, the final one last. Never round a result that a \
+later calculation uses.
 Reply with JSON: {{{question}"answer": "<the answer>", "quotes": [{{"excerpt": "<E1, E2 or another>", \
 "value": "<the copied value>"}}], "calculations": ["<an expression with no equals sign>"]}}"""
 QUESTION = """The excerpts above are from papers that have in common: {shared}.
 Write one question that {style}. It must need at least two of the papers and have a single right answer, whose form \
-and precision it states. It must not mention the excerpts or contain the values to be looked up. {anonymous}
+and precision it states. Ask no yes/no or either/or question. It must not mention the excerpts or contain the values \
+to be looked up. {anonymous}
 """
 _PER_KIND = 3
 _CONTEXT = 400

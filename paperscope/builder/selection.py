@@ -15,13 +15,15 @@ from paperscope.records import Paper
 from paperscope.storage import fingerprint, read_json, write_json
 from paperscope.terminal import warn
 
+MARKER = "graph.json"
+
 
 async def build_graph(library: Library, out: Path, writer: Writer | None, encoder_name: str, reuse: bool) -> Graph:
     """The graph stored in `out` is taken as it is if the same papers, model and encoder made it."""
     encoder = load_encoder(encoder_name)
     model = writer and (writer.identity, PROMPT)
     made_by = fingerprint(graphs.VERSION, library.fingerprint, library.store.fingerprint, encoder.identity, model)
-    path = out / "graph.json"
+    path = out / MARKER
     if reuse and path.exists() and (stored := read_json(path, graphs.FORMAT)).get("fingerprint") == made_by:
         try:
             graph = Graph.model_validate(stored)

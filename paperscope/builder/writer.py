@@ -34,6 +34,8 @@ _NO_CONTENT = re.compile(
     r"|(n/a|none|null|unknown)\W*$",
     re.IGNORECASE,
 )
+# Models write \beta or \times with one backslash, which JSON would read as a control character.
+_LATEX = re.compile(r"\\\\|\\(?=[bf][a-z]|t(?:au|heta|imes|ext|ilde|op|anh)|n(?:abla|eq|u\b)|r(?:ho|ight|angle))")
 
 
 def _has_content(text: str) -> str:
@@ -142,7 +144,7 @@ def read_form(form: type[F], reply: str) -> F:
     if not source.startswith("{") or source.count("{") > source.count("}"):
         raise Malformed("it held no whole JSON object")
     try:
-        return form.model_validate(_folded(json_repair.loads(source)))
+        return form.model_validate(_folded(json_repair.loads(_LATEX.sub(r"\\\\", source))))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the object"

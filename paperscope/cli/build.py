@@ -8,7 +8,7 @@ from typer import Context, Exit, Option, Typer
 from paperscope.cli import options
 from paperscope.cli.options import MODEL
 from paperscope.cli.output import dollars, print_json, run_to_end
-from paperscope.errors import PaperScopeError, unknown
+from paperscope.errors import PaperScopeError, ServiceError, unknown
 from paperscope.index.settings import DEFAULT_ENCODER
 from paperscope.terminal import printable, say, warn
 
@@ -91,13 +91,18 @@ def graph(
     as_json: options.Json = False,
 ) -> None:
     """Link the papers by their entities, and choose sets of related ones. With no model, key phrases serve."""
-    from paperscope.builder.selection import build_graph, choose_sets
+    from paperscope.builder.folders import claim
+    from paperscope.builder.graph import FORMAT
+    from paperscope.builder.selection import MARKER, build_graph, choose_sets
     from paperscope.data.dataset import open_dataset
     from paperscope.fetch.supply import open_library
 
     out = out.expanduser()
     opened = _writer(context, out)
-    library = open_library(open_dataset(data, corpus, revision))
+    dataset = open_dataset(data, corpus, revision)
+    dataset.require_corpus()
+    claim(out, MARKER, dataset.folder, FORMAT)
+    library = open_library(dataset)
     library.parse(library.papers)  # here, where Ctrl-C acts at once
 
     async def work() -> None:
@@ -173,6 +178,11 @@ def tasks(
             chosen = given or choose_sets(
                 await build_graph(library, out / "graph", writer, encoder, not no_cache), out / "graph", sets, seed
             )
+            if writer and writer.failed:  # a whole graph gives other sets, whose questions would be paid for again
+                raise ServiceError(
+                    f"The graph lacks the model's entities for {writer.failed} papers, so no question is written yet. "
+                    f"The same command tries them again. To go on without them, add --graph {out / 'graph'}."
+                )
             wanted = [name for name in SUBTASKS if named & {name, "all"}]
             build = await build_benchmark(
                 dataset,
