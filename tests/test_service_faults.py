@@ -169,7 +169,7 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
     count, concurrency, chance = 1000, 16, random.Random(6)
     numbered_questions(tmp_path / "data", count)
     kills = sorted(chance.sample(range(20, count - 100), 5))
-    tries, delivered, lock, process = Counter(), [], threading.Lock(), None
+    tries, delivered, empty, lock, process = Counter(), [], [], threading.Lock(), None
     faults = [fault(429), fault(500), fault(503), "hang", None, (200, b"\x00<garbage", {}), completion(None)]
 
     def answer(request):
@@ -182,7 +182,9 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
             draw = random.Random(f"{number} {tries[number]}")
         if draw.random() < 0.2:
             reply = draw.choice(faults)
-            return time.sleep(5) if reply == "hang" else reply
+            if reply is faults[-1]:
+                empty.append(number)
+            return time.sleep(3) if reply == "hang" else reply
         with lock:
             delivered.append(number)
             if kills and len(set(delivered)) >= kills[0]:
@@ -197,7 +199,7 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
     clean = outcome(evaluate(serve(answer), "--price", "1,1", "--results", "clean").row, "clean")
     server, statuses = serve(faulty), []
     while 0 not in statuses and len(statuses) < 8:
-        process = start(server, "--price", "1,1", "--concurrency", concurrency, "--timeout", 3)
+        process = start(server, "--price", "1,1", "--concurrency", concurrency, "--timeout", 1)
         out = process.communicate()[0]
         statuses.append(process.returncode)
     assert statuses.count(-signal.SIGKILL) == 5
@@ -207,7 +209,7 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
     assert sum(tries.values()) - len(delivered) > 150
     assert len(delivered) - count <= 5 * concurrency
     paid = read_rows(Path("results/runs", result["run"], "spend.jsonl"))
-    assert count - 5 <= len(paid) <= count  # a kill can fall between caching a reply and noting its cost
+    assert count < len(paid) <= count + len(empty)  # a reply without content is billed too
 
 
 def test_an_endpoint_in_the_environment_is_part_of_the_run(cli, serve, tmp_path, monkeypatch):
