@@ -18,15 +18,18 @@ from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 from paperscope.data.dataset import open_dataset
 from paperscope.fetch.supply import open_library
 from paperscope.index import passages
 from paperscope.index.build import open_index
 from paperscope.index.encoder import QuantizedEncoder
 from paperscope.index.images import ImageEncoder
-from paperscope.index.ranking import Recipe
+from paperscope.index.ranking import Recipe, Shortlist
 from paperscope.index.search import Index
 from paperscope.index.settings import IndexSettings
+from paperscope.index.stored import Array
 from paperscope.records import Hit
 from paperscope.storage import Log
 
@@ -36,7 +39,6 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "No vectors": {"vectors": 0},
     "No keywords": {"keywords": 0},
     "No facets": {"facets": 0},
-    "No page score": {"page": 0},
     "No paper score for passages": {"paper": 0},
     "No whole-paper keywords": {"whole_paper": 0},
     "No discount of a paper's common words": {"local": 0},
@@ -54,6 +56,16 @@ COLUMNS = (
     "Figure by looks",
     "Figure by question",
 )
+
+
+class WithPages(Shortlist):
+    """Half of a passage's keyword score is its whole page's."""
+
+    def _passage_keywords(self, rarity: Array) -> Array:
+        firsts = np.flatnonzero(np.diff(self._pages, prepend=-1))
+        counts, lengths = (np.add.reduceat(array, firsts) for array in (self._counts, self._lengths))
+        pages = self._keywords(counts, lengths, rarity[firsts])[self._pages, 0]
+        return np.asarray((super()._passage_keywords(rarity) + pages) / 2)
 
 
 def opened(folder: Path) -> Index:
@@ -144,6 +156,8 @@ def main(papers: Path, abstracts: Path, slow: bool) -> None:
         index.recipe = other.recipe = replace(Recipe(), **change)
         show(name, measure(papers, index, abstracts, other))
     index.recipe = other.recipe = Recipe()
+    with patch("paperscope.index.search.Shortlist", WithPages):
+        show("With a page score", measure(papers, index, abstracts, other))
     if slow:
         with patch.multiple(passages, MOST_MENTIONS=0, VERSION=-passages.VERSION):
             show("No mentions with floats", measure(papers, opened(papers), abstracts, other))

@@ -15,6 +15,7 @@ from paperscope.index.build import open_index
 from paperscope.index.encoder import QuantizedEncoder, load_encoder, sentence_transformer
 from paperscope.index.images import ImageEncoder
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
+from paperscope.index.shards import _packed
 from paperscope.parse import hashes
 from paperscope.parse.document import Document
 from paperscope.records import Element
@@ -101,6 +102,9 @@ def test_filters_by_paper_and_kind_combine(cli, sample):
     assert hits[0]["rows"] and hits[0]["bbox"]
     assert "no paper with the id 'drfit'" in cli("search", "x", "--data", sample, "--within", "drfit", status=2).err
     assert opened(sample).search("cache", 5, papers=["absent"]) == []
+    (sample / "pdfs" / "drift.pdf").write_text("<!doctype html>")
+    searched = cli("search", "x", "--data", sample, "--within", "drift", "--image-encoder", "none", status=2)
+    assert "drift is not in the index" in searched.err
 
 
 @pytest.mark.parametrize("query", ["", "the of", "zzzqqq", "\ud83d ²", "word " * 50_000], ids=range(5))
@@ -179,10 +183,21 @@ def test_a_remembered_hash_ends_when_the_file_changes(tmp_path, monkeypatch):
     assert hashes.content_hashes([path]) == [hashlib.sha256(b"b" * 200_001).hexdigest()]
 
 
-def test_a_damaged_index_says_what_to_delete(cli, sample, tmp_path):
-    (vectors,) = (tmp_path / "home" / "indexes").glob("*/vectors.faiss")
-    vectors.write_bytes(vectors.read_bytes()[:100])
-    assert f"Delete {vectors.parent}," in cli("search", "cache", "--data", sample, status=2).err
+def test_a_damaged_memory_of_hashes_says_what_to_delete(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "_SETTLED_SECONDS", -1)
+    (path := tmp_path / "large.pdf").write_bytes(b"a" * 200_000)
+    hashes.content_hashes([path])
+    (tmp_path / "home" / "hashes-1.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(PaperScopeError, match=r"hashes-1\.sqlite is damaged"):
+        hashes.content_hashes([path])
+
+
+@pytest.mark.parametrize("name", ["vectors.faiss", "passages.jsonl"])
+def test_a_damaged_index_says_what_to_delete(cli, sample, tmp_path, name):
+    (path,) = (tmp_path / "home" / "indexes").glob(f"*/{name}")
+    path.write_bytes(path.read_bytes()[:100])
+    error = cli("search", "cache", "--data", sample, status=2).err
+    assert "is damaged. Delete" in error and str(path.parent) in error
 
 
 def test_the_quantized_default_is_close_to_the_model_and_ignores_its_batch():
@@ -204,7 +219,7 @@ def test_siglip_gives_a_query_the_same_vector_alone_and_in_a_batch():
     assert encoder.queries(["a plot"])[0] @ encoder.queries(["a plot", "a bar chart " * 40])[0] > 0.9999
 
 
-def test_a_figure_is_found_by_what_it_shows(tmp_path):
+def test_a_figure_is_found_by_what_it_shows_once_it_could_be_drawn(cli, tmp_path, monkeypatch):
     drawings = {
         "a": lambda page: page.draw_rect((200, 100, 400, 300), fill=(0, 0, 1)),
         "b": lambda page: page.draw_circle((300, 200), 100, fill=(1, 0, 0)),
@@ -216,6 +231,11 @@ def test_a_figure_is_found_by_what_it_shows(tmp_path):
         pdf[0].insert_text((250, 320), "Figure 1: Our result.")
         pdf.save(tmp_path / "pdfs" / f"{paper}.pdf")
     write_rows(tmp_path / "corpus_1.jsonl", [{"id": paper, "title": "Shapes"} for paper in drawings])
+    with monkeypatch.context() as patch:
+        patch.setattr("paperscope.index.shards.Maker.image_shard", lambda *_: _packed(failure=np.array("too slow")))
+        assert opened(tmp_path).identity["image_encoder"] is None
+    assert opened(tmp_path).identity["image_encoder"] is None
+    cli("index", "--data", tmp_path)
     index = opened(tmp_path)
     assert [index.search(query, 1)[0].paper for query in ("a blue square", "a red circle")] == ["a", "b"]
     with pytest.raises(PaperScopeError, match="does not encode both"):

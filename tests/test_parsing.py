@@ -9,7 +9,7 @@ from PIL import Image
 
 from paperscope.demo import SAMPLE
 from paperscope.parse.layout import parse_pdf
-from paperscope.parse.pdf import render
+from paperscope.parse.pdf import UnreadablePdf, render
 
 PROSE = "The running text of this paper says nothing new, but it fills its column as the text of any paper does. " * 6
 SERIF = pymupdf.Font("tiro")
@@ -255,3 +255,50 @@ def test_a_fraction_keeps_its_bar(sheet):
         sheet.put(x, y, text)
     sheet.rule(187, 291, 314)
     assert labelled(sheet.parse())["Equation 1"].text == "y = (a + b)/(2) (1)"
+
+
+def test_the_word_reference_in_a_figure_does_not_open_the_bibliography(sheet):
+    sheet.centre(306, 50, "Title", 17)
+    sheet.put(200, 70, "A line of five words in large type", 14, "helv")
+    sheet.put(200, 90, "Reference", 7, "helv")
+    sheet.put(90, 120, "1 Method", 12, "tibo")
+    sheet.prose(130)
+    assert sheet.parse().elements[-1].section == "1 Method"
+
+
+def test_a_bold_line_ends_the_bibliography(sheet):
+    sheet.centre(306, 50, "Title", 17)
+    sheet.prose(90)
+    sheet.put(90, 230, "References", 12, "tibo")
+    sheet.prose(240, "A list of other papers. 2020.")
+    sheet.put(90, 290, "Methods", 10, "tibo")
+    sheet.prose(300, f"Reagents. {PROSE}")
+    kinds = {word: e.kind for e in sheet.parse().elements for word in ("2020.", "Reagents.") if word in e.text}
+    assert kinds == {"2020.": "reference", "Reagents.": "text"}
+
+
+def test_a_diagonal_watermark_is_not_text(sheet):
+    sheet.prose(300)
+    sheet.put(150, 450, "CONFIDENTIAL", 50, morph=(pymupdf.Point(150, 450), pymupdf.Matrix(45)))
+    assert all_text(sheet.parse()) == PROSE.strip()
+
+
+def test_a_scan_with_a_typed_cover_sheet_is_still_a_scan(sheet):
+    sheet.prose(100)
+    picture = sheet.page.get_pixmap()
+    for _ in range(4):
+        sheet.new_page()
+        sheet.page.insert_image(sheet.page.rect, pixmap=picture)
+    with pytest.raises(UnreadablePdf, match="OCR"):
+        sheet.parse()
+
+
+@needs_shared
+def test_highlighted_words_stay_whole():
+    page = [e.text for e in parse_pdf(SHARED / "papers" / "pdfs" / "arxiv-2201.11903.pdf").elements if e.page == 39]
+    assert "Hamsters are prey animals." in " ".join(page)
+
+
+@needs_shared
+def test_a_scrambled_font_is_not_read_as_ligatures():
+    assert all_text(parse_pdf(SHARED / "papers" / "pdfs" / "arxiv-2210.03629.pdf")).count("ffl") < 20

@@ -63,8 +63,7 @@ def index(
     from paperscope.index.build import build_index
 
     library = _library(data, corpus, revision)
-    library.store.forget_failures()
-    build_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
+    build_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler), retry=True)
     abstracts = sum(paper.id not in library.pdfs for paper in library.present)
     if as_json:
         failed = [{"id": paper, "reason": reason} for paper, reason in library.missing.items()]
@@ -109,6 +108,9 @@ def search(
         if paper not in library.papers:
             raise PaperScopeError(f"The corpus has no paper with the id {paper!r}. Hits show the ids.")
     opened = open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
+    for paper in within or []:
+        if paper in library.missing:
+            raise PaperScopeError(f"{paper} is not in the index: {library.missing[paper]}.")
     if library.missing:
         warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     for text in texts:
@@ -116,7 +118,7 @@ def search(
         if as_json:
             print_json({"query": text, "hits": [hit.model_dump() for hit in hits]})
             continue
-        print(printable(f"{text}\n"))
+        print(printable(f"{text}\n" if hits else f"{text}\n\nNo hits.\n"))
         for rank, hit in enumerate(hits, 1):
             excerpt = textwrap.fill(textwrap.shorten(hit.text, 220), 78, initial_indent="   ", subsequent_indent="   ")
             print(printable(f"{rank}. {hit.title} ({hit.paper}, {_place(hit)})\n{excerpt}\n"))

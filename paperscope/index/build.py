@@ -34,8 +34,10 @@ def open_index(library: Library, settings: IndexSettings) -> Index:
     return index
 
 
-def build_index(library: Library, settings: IndexSettings) -> Index | None:
-    """Does only the work that is not yet stored. There is no index where no paper can be read."""
+def build_index(library: Library, settings: IndexSettings, retry: bool = False) -> Index | None:
+    """Does only the work that is not yet stored, and with `retry` what failed before. None if no paper can be read."""
+    if retry:
+        library.store.forget_failures()
     pictures = bool(library.pdfs) and settings.image_encoder.casefold() != "none"
     image_encoder = ImageEncoder(find_weights(settings.image_encoder)) if pictures else None
     maker = Maker(library.store.fingerprint, fastest_encoder(settings.encoder), image_encoder)
@@ -58,7 +60,7 @@ def build_index(library: Library, settings: IndexSettings) -> Index | None:
         _make("Indexing", dict(zip(shards, papers, strict=True)), text_shard)
         _publish(folder, "index.json", lambda draft: stored.write(draft, papers, shards, maker.text_identity))
     opened = stored.Stored(folder)
-    figures = _figures(folder, opened, library, maker)
+    figures = _figures(folder, opened, library, maker, retry)
     identity = maker.text_identity | {"image_encoder": maker.image_identity if figures else None}
     return Index(opened, maker.encoder, figures, identity | {"ranking": ranking.VERSION})
 
@@ -84,7 +86,7 @@ def _publish(folder: Path, marker: str, write: Callable[[Path], None]) -> None:
                 raise
 
 
-def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker) -> Figures | None:
+def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker, retry: bool) -> Figures | None:
     passages = np.flatnonzero(opened.kinds == KINDS.index("figure"))
     if not maker.image_encoder or not len(passages):
         return None
@@ -93,6 +95,9 @@ def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker
         owners = opened.owners[passages]
         papers = {owner: library.papers[opened.papers[owner][0]] for owner in np.unique(owners).tolist()}
         paths = {owner: maker.image_path(library.hashes[paper.id]) for owner, paper in papers.items()}
+        for path in paths.values() if retry else ():
+            if path.exists() and "failure" in stored.read_shard(path):
+                path.unlink()
         with Workers() as workers:
 
             def image_shard(paper: Paper) -> bytes:
@@ -104,18 +109,21 @@ def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker
         for owner, path in paths.items():
             shard = stored.read_shard(path)
             if "failure" in shard:
-                warn(f"The figures of {papers[owner].id} are found by their words alone: {shard['failure']}.")
+                warn(
+                    f"The figures of {papers[owner].id} are found by their words alone: {shard['failure']}. "
+                    "`paperscope index` tries them again."
+                )
                 continue
             vectors = vectors or stored.half_precision_index(shard["vectors"].shape[1])
             vectors.add(shard["vectors"].astype(np.float32))
             drawn.append(owner)
-        if not drawn:
-            return None
+        if len(drawn) < len(paths):  # only a whole set is stored
+            return Figures(maker.image_encoder, vectors, passages[np.isin(owners, drawn)]) if drawn else None
 
         def write(draft: Path) -> None:
             draft.mkdir()
             stored.write_vectors(draft / "vectors.faiss", vectors)
-            np.save(draft / "passages.npy", passages[np.isin(owners, drawn)])
+            np.save(draft / "passages.npy", passages)
 
         _publish(folder, "passages.npy", write)
     return Figures(maker.image_encoder, stored.read_vectors(folder / "vectors.faiss"), np.load(folder / "passages.npy"))

@@ -11,7 +11,7 @@ import numpy as np
 from paperscope.index.shards import KINDS
 from paperscope.index.stored import Array, Stored
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a search would rank differently."""
 _K1, _B = 1.2, 0.75
 
@@ -23,7 +23,6 @@ class Recipe:
     keywords: float = 1.0
     vectors: float = 2.0
     facets: float = 2.0
-    page: float = 1.0
     paper: float = 1.0
     whole_paper: float = 1.0
     exhibits: float = 0.5
@@ -79,7 +78,7 @@ class Shortlist:
         self.owners = np.repeat(np.arange(len(papers)), ends - starts)
         self._firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
         turned = (np.diff(stored.pages[self.passages], prepend=0) != 0) | (np.diff(self.owners, prepend=-1) != 0)
-        self._page_firsts, self._pages = np.flatnonzero(turned), np.cumsum(turned) - 1
+        self._pages = np.cumsum(turned) - 1
         self._counts = self._term_counts(stored.term_starts[starts], stored.term_starts[ends])
         self._rarity = _rarity(stored.spread[query.terms], len(stored.kinds))
         self._lengths = stored.lengths[self.passages]
@@ -116,17 +115,17 @@ class Shortlist:
         scores = standardised(best) + whole
         return standardised(scores[:, 0] + (recipe.facets * scores[:, 1:].max(axis=1) if scores.shape[1] > 1 else 0))
 
+    def _passage_keywords(self, rarity: Array) -> Array:
+        return self._keywords(self._counts, self._lengths, rarity)[:, 0]
+
     def passage_scores(self, paper_scores: Array, pictures: Array) -> Array:
         recipe = self._recipe
         # A word that fills a paper says which paper is meant, but not where in it to look. The 5 spares short papers.
         holders = np.add.reduceat((self._counts > 0).astype(np.float32), self._firsts)
         share = holders / (np.bincount(self.owners)[:, None] + 5).astype(np.float32)
         rarity = (self._rarity * (1 - recipe.local * share))[self.owners]
-        page_counts, page_lengths = (np.add.reduceat(a, self._page_firsts) for a in (self._counts, self._lengths))
-        pages = self._keywords(page_counts, page_lengths, rarity[self._page_firsts])[self._pages, 0]
-        own = self._keywords(self._counts, self._lengths, rarity)[:, 0]
-        scores = recipe.keywords * (own + recipe.page * pages) + recipe.vectors * self._dense[:, 0]
-        scores /= recipe.keywords * (1 + recipe.page) + recipe.vectors
+        scores = recipe.keywords * self._passage_keywords(rarity) + recipe.vectors * self._dense[:, 0]
+        scores /= recipe.keywords + recipe.vectors
         exhibits = np.isin(self._stored.kinds[self.passages], [KINDS.index("table"), KINDS.index("algorithm")])
         scores += recipe.exhibits * exhibits + pictures
         return np.asarray(scores + recipe.paper * paper_scores[self.owners])

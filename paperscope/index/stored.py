@@ -19,7 +19,7 @@ from paperscope.errors import PaperScopeError
 from paperscope.records import Element, Paper
 from paperscope.storage import read_json, write_json
 
-FORMAT = 2
+FORMAT = 1
 Array = NDArray[Any]
 
 
@@ -105,6 +105,8 @@ class Stored:
         with _damage_reported(folder), (folder / "passages.jsonl").open("rb") as file:
             self._records = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._record_starts, self.paper_starts = array("record_starts"), array("paper_starts")
+            if len(self._records) != self._record_starts[-1]:
+                raise EOFError
             self.kinds, self.pages, self.lengths = array("kinds"), array("pages"), array("lengths")
             self.term_starts, self.terms, self.counts = array("term_starts"), array("terms"), array("counts")
             self.vocabulary, self.spread = array("vocabulary"), array("spread")

@@ -2,11 +2,12 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from paperscope.environment import home
+from paperscope.errors import PaperScopeError
 from paperscope.storage import file_sha256
 
 FORMAT = 1
@@ -25,10 +26,21 @@ def content_hashes(paths: Iterable[Path]) -> list[str]:
     if not stamps:
         return [file_sha256(path) for path, _ in files]
     home().mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(home() / f"hashes-{FORMAT}.sqlite", timeout=60)) as memory, memory:
+    with _opened(home() / f"hashes-{FORMAT}.sqlite") as memory:
         memory.execute("CREATE TABLE IF NOT EXISTS hashes (stamp TEXT PRIMARY KEY, sha256 TEXT)")
         known: dict[str | None, str] = dict(memory.execute("SELECT stamp, sha256 FROM hashes"))
         hashes = {path: known.get(stamps.get(path)) or file_sha256(path) for path, _ in files}
         new = [(stamp, hashes[path]) for path, stamp in stamps.items() if stamp not in known]
         memory.executemany("INSERT OR REPLACE INTO hashes VALUES (?, ?)", new)
     return [hashes[path] for path, _ in files]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as memory, memory:
+            yield memory
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:
+        raise PaperScopeError(f"{path} is damaged. Delete it, and it will be made again.") from None

@@ -25,12 +25,14 @@ class _Block(NamedTuple):
     box: Rect
     fields: dict[str, Any]
     heading: bool = False
+    lead: str | None = None
+    """A first line all in bold. It is too weak a sign of a heading, except that no entry of a bibliography has one."""
 
 
 def parse_pdf(path: Path) -> Document:
     with open_pdf(path) as pdf:
         pages = [read_page(page) for page in pdf]
-        if sum(len(line.words) for page in pages for line in page.lines) < max(1, 3 * (len(pages) - 1)):
+        if _is_scanned(pages):
             raise UnreadablePdf("it has no text, only images; run OCR on it")
         speller = Speller(line for page in pages for line in page.lines)
         usual = find_style(pages)
@@ -50,12 +52,20 @@ def parse_pdf(path: Path) -> Document:
             front = front_matter_ends(page)
             for block in _in_reading_order(blocks, style):
                 section = block.fields["text"] if block.heading and block.box.y > front else section
+                if section and block.lead and REFERENCES.fullmatch(section):
+                    section = block.lead
                 if section and block.fields["kind"] in ("text", "formula") and REFERENCES.fullmatch(section):
                     block.fields["kind"] = "reference"
                 elements.append(Element(page=page.number, bbox=_bbox(block.box, page), section=section, **block.fields))
     if not elements:
         raise UnreadablePdf("it has no text, only images; run OCR on it")
     return Document(title=speller.join(line.text for line in title), pages=len(pages), elements=elements)
+
+
+def _is_scanned(pages: list[Page]) -> bool:
+    """A scan may have a stamp on each page, or a typed cover sheet."""
+    words = sorted(sum(len(line.words) for line in page.lines) for page in pages)
+    return sum(words) < max(1, 3 * (len(pages) - 1)) or (len(pages) > 3 and words[-2] < 20)
 
 
 def _title(page: Page, style: Style) -> list[Line]:
@@ -112,7 +122,10 @@ def _running_text(page: Page, style: Style, speller: Speller) -> list[_Block]:
         blocks.append(_Block(formula.box, formula.box, {"kind": "formula", "label": formula.label, "text": text}))
     for paragraph in paragraphs(_top_down(page.lines, style), style):
         fields = {"kind": "text", "text": speller.join(line.text for line in paragraph.lines)}
-        blocks.append(_Block(paragraph.box, paragraph.box, fields, paragraph.heading))
+        first = paragraph.lines[0]
+        leads = first.bold and first.size > style.size - 0.5 and abs(first.box.x0 - style.column(first.box)[0]) < 3
+        lead = first.text if leads and re.search(r"[^\W\d_]{3}", first.text) else None
+        blocks.append(_Block(paragraph.box, paragraph.box, fields, paragraph.heading, lead))
     return blocks
 
 

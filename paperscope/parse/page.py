@@ -30,6 +30,8 @@ _FLAGS = (
     pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_CLIP | pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_CID_FOR_UNKNOWN_UNICODE
 )
 _LARGEST_SIDE = 4000
+_WATERMARK_SIZE = 24
+"""Diagonal text that is larger than this is a watermark."""
 
 
 @dataclass(slots=True)
@@ -163,9 +165,12 @@ def _lines(raw_lines: list[dict[str, Any]]) -> list[Line]:
     for raw in raw_lines:
         upright = raw["dir"][0] > 0.99
         words = _words(raw["spans"], upright)
-        if not words:
+        if not words or (words[0].size > _WATERMARK_SIZE and min(map(abs, raw["dir"])) > 0.2):
             continue
         if runs and upright and runs[-1][1] and _runs_on(runs[-1][0], words[0]):
+            if _touches(last := runs[-1][0][-1], words[0]):  # highlighted text is drawn a syllable at a time
+                rest = words.pop(0)
+                last.text, last.box = last.text + rest.text, last.box._replace(x1=rest.box.x1)
             runs[-1][0].extend(words)
         else:
             runs.append((words, upright))
@@ -185,6 +190,11 @@ def _with_scripts(words: list[Word]) -> list[Word]:
         else:
             joined.append(word)
     return joined
+
+
+def _touches(left: Word, right: Word) -> bool:
+    level = left.size == right.size and abs(left.baseline - right.baseline) < 0.1
+    return level and not (left.math or right.math) and abs(right.box.x0 - left.box.x1) < 0.05 * left.size
 
 
 def _runs_on(words: list[Word], following: Word) -> bool:

@@ -67,12 +67,17 @@ class Speller:
 def _ligatures(words: Iterable[str]) -> dict[int, str]:
     """Glyphs that the PDF maps to no character, each read as the ligature that makes the most English words."""
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    uses: Counter[str] = Counter()
     for word in words:
-        for glyph in set(_UNMAPPED_GLYPH.findall(word)):
+        uses.update(glyphs := _UNMAPPED_GLYPH.findall(word))
+        for glyph in set(glyphs):
             for ligature in _LIGATURES:
                 if _WITH_LIGATURE.search(word.lower().replace(glyph, ligature)):
                     votes[glyph][ligature] += not _WITH_LIGATURE.search(word.lower())
-    return {ord(glyph): tally.most_common(1)[0][0] for glyph, tally in votes.items() if tally.total()}
+    # A font that is scrambled throughout makes the odd word by chance.
+    return {
+        ord(glyph): tally.most_common(1)[0][0] for glyph, tally in votes.items() if tally.total() > uses[glyph] / 20
+    }
 
 
 def _plain(text: str) -> str:

@@ -54,17 +54,31 @@ class Style:
 def find_style(pages: list[Page]) -> Style:
     lines = [line for page in pages for line in page.lines]
     # The opening pages decide, since references and appendices may be longer than the paper and set differently.
-    paper = takewhile(lambda line: not REFERENCES.fullmatch(line.text), (line for p in pages[:8] for line in p.lines))
+    first = [line for page in pages[:8] for line in page.lines]
+    roughly = _commonest_face(first or lines)[0]
+    paper = takewhile(lambda line: not _opens_references(line, roughly), first)
     opening = [line for line in paper if line.upright and len(line.words) >= 5] or lines
-    faces: Counter[tuple[float, str]] = Counter()
-    for line in opening:
-        faces[line.size, line.font] += len(line.text)
-    size, font = faces.most_common(1)[0][0]
+    size, font = _commonest_face(opening)
     boxes = [line.box for line in opening if abs(line.size - size) < 0.45]
     middle = pages[0].box.x
     halves = [box for box in boxes if box.x1 < middle + 15], [box for box in boxes if box.x0 > middle - 15]
     two = min(map(len, halves)) > 0.2 * len(boxes)
     return Style(size, font, tuple(_edges(group) for group in (halves if two else [boxes])))
+
+
+def _commonest_face(lines: list[Line]) -> tuple[float, str]:
+    faces: Counter[tuple[float, str]] = Counter()
+    for line in lines:
+        faces[line.size, line.font] += len(line.text)
+    return faces.most_common(1)[0][0]
+
+
+def _opens_references(line: Line, body_size: float) -> bool:
+    """The word also stands alone in figures and tables, but there it is no larger than the text."""
+    if not REFERENCES.fullmatch(line.text):
+        return False
+    size = max(word.size for word in line.words)
+    return size > body_size + 0.7 or (size > body_size - 0.3 and (line.bold or line.text.isupper()))
 
 
 def _edges(boxes: list[Rect]) -> tuple[float, float]:
