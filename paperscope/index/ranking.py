@@ -42,7 +42,6 @@ class Query:
     """Places in the vocabulary, in order."""
     uses: Array
     """For each term, which columns have it."""
-    vectors: Array
 
 
 def standardised(scores: Array, least_spread: float = 1e-4) -> Array:
@@ -57,20 +56,24 @@ def _saturated(counts: Array, relative_lengths: Array) -> Array:
     return np.asarray(counts / (counts + _K1 * (1 - _B + _B * relative_lengths)))
 
 
+def _product(tall: Array, narrow: Array) -> Array:
+    """In slices too small for BLAS to wake its threads, which would spin on the other cores long afterwards."""
+    rows = max(1, 200_000 // max(1, narrow.size))
+    return np.concatenate([tall[start : start + rows] @ narrow for start in range(0, len(tall), rows)])
+
+
 def paper_keywords(stored: Stored, query: Query) -> Array:
     """BM25 of every paper as one text."""
-    scores = np.zeros((len(stored.papers), query.uses.shape[1]), np.float32)
-    lengths = stored.paper_lengths / max(stored.paper_lengths.mean(), 1)
-    for term, uses in zip(query.terms, query.uses, strict=True):
-        posting = slice(*stored.posting_starts[term : term + 2])
-        papers = stored.posting_papers[posting]
-        weights = _saturated(stored.posting_counts[posting], lengths[papers])
-        scores[papers] += np.outer(weights * _rarity(np.array(len(papers)), len(scores)), uses)
-    return scores
+    counts = np.zeros((len(query.terms), len(stored.papers)), np.float32)
+    starts, ends = stored.posting_starts[query.terms], stored.posting_starts[query.terms + 1]
+    for row, start, end in zip(counts, starts, ends, strict=True):
+        row[stored.posting_papers[start:end]] = stored.posting_counts[start:end]
+    weights = _saturated(counts, stored.paper_lengths / max(stored.paper_lengths.mean(), 1))
+    return _product(weights.T * _rarity(ends - starts, len(stored.papers)), query.uses)
 
 
 class Shortlist:
-    def __init__(self, stored: Stored, papers: Array, query: Query, recipe: Recipe) -> None:
+    def __init__(self, stored: Stored, papers: Array, query: Query, vectors: Array, recipe: Recipe) -> None:
         self._stored, self._query, self._recipe = stored, query, recipe
         self.papers = papers
         starts, ends = stored.paper_starts[papers], stored.paper_starts[papers + 1]
@@ -82,7 +85,8 @@ class Shortlist:
         self._counts = self._term_counts(stored.term_starts[starts], stored.term_starts[ends])
         self._rarity = _rarity(stored.spread[query.terms], len(stored.kinds))
         self._lengths = stored.lengths[self.passages]
-        self._dense = standardised(stored.vectors.reconstruct_batch(self.passages) @ query.vectors.T, 0.01)
+        own = (stored.vectors.reconstruct_n(int(start), int(size)) for start, size in np.c_[starts, ends - starts])
+        self._dense = standardised(np.concatenate([_product(part, vectors.T) for part in own]), 0.01)
 
     def _term_counts(self, starts: Array, ends: Array) -> Array:
         """How often each passage has each term of the query."""
@@ -103,7 +107,7 @@ class Shortlist:
 
     def _keywords(self, counts: Array, lengths: Array, rarity: Array) -> Array:
         weights = _saturated(counts, lengths[:, None] / max(lengths.mean(), 1)) * rarity
-        return standardised(weights @ self._query.uses)
+        return standardised(_product(weights, self._query.uses))
 
     def paper_scores(self, whole_papers: Array, allowed: Array, pictures: Array) -> Array:
         """By a paper's best passage and by its whole text, for the query and for the facet that it fits best."""

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,29 +68,34 @@ class Index:
             return None
         text = unicodedata.normalize("NFKC", encodable(text[:LONGEST_QUERY]))
         faiss.omp_set_num_threads(1)  # for this thread: one query is too small to share out, above all on busy cores
-        query, pictures = self._query(text), self._pictures(text, allowed, set(kinds) == {"figure"})
-        whole_papers = paper_keywords(self._stored, query)
-        chosen = self._shortlisted(query, whole_papers, pictures, allowed, max(k, self.recipe.shortlist))
-        shortlist = Shortlist(self._stored, chosen, query, self.recipe)
+        parts = facets(text) if self.recipe.facets else []
+        with ThreadPoolExecutor(1) as helper:  # the shortlist needs no facet's vector
+            facet_vectors = helper.map(self._encoder.queries, [parts] if parts else [])
+            query, vector = self._query([text, *parts]), self._encoder.queries([text])
+            pictures = self._pictures(text, allowed, set(kinds) == {"figure"})
+            whole_papers = paper_keywords(self._stored, query)
+            chosen = self._shortlisted(vector, whole_papers, pictures, allowed, max(k, self.recipe.shortlist))
+            shortlist = Shortlist(self._stored, chosen, query, np.concatenate([vector, *facet_vectors]), self.recipe)
         allowed, pictures = allowed[shortlist.passages], pictures[shortlist.passages]
         paper_scores = shortlist.paper_scores(whole_papers, allowed, pictures)
         return shortlist, paper_scores, np.where(allowed, shortlist.passage_scores(paper_scores, pictures), -np.inf)
 
     def _allowed(self, kinds: Collection[Kind], papers: Collection[str]) -> Array:
+        if not kinds and not papers:
+            return np.ones(len(self._stored.kinds), bool)
         wanted = np.full(len(self._places), not papers)
         wanted[[self._places[paper] for paper in papers if paper in self._places]] = True
         of_kind = np.array([not kinds or kind in kinds for kind in KINDS])
         return np.asarray(wanted[self._stored.owners] & of_kind[self._stored.kinds])
 
-    def _query(self, text: str) -> Query:
-        texts = [text, *(facets(text) if self.recipe.facets else [])]
+    def _query(self, texts: list[str]) -> Query:
         hashes = [np.array(terms(part), np.uint32) for part in texts]
         vocabulary = self._stored.vocabulary
         places = np.searchsorted(vocabulary, distinct := np.unique(hashes[0]))
         inside = places < len(vocabulary)
         known = places[inside][vocabulary[places[inside]] == distinct[inside]]
         uses = np.array([np.isin(vocabulary[known], part) for part in hashes], np.float32).T
-        return Query(known, uses, self._encoder.queries(texts))
+        return Query(known, uses)
 
     def _pictures(self, text: str, allowed: Array, only_figures: bool) -> Array:
         """For each passage that is a figure, how much more than other figures it looks like what the query says."""
@@ -102,7 +108,7 @@ class Index:
             scores[figures.passages[places[0]]] = weight * standardised(similarities[0], 0.01)
         return scores
 
-    def _shortlisted(self, query: Query, whole_papers: Array, pictures: Array, allowed: Array, size: int) -> Array:
+    def _shortlisted(self, vector: Array, whole_papers: Array, pictures: Array, allowed: Array, size: int) -> Array:
         """Papers in order of their best rank: by keywords for the query or any facet, by vector, or by picture."""
         stored = self._stored
         eligible = np.logical_or.reduceat(allowed, stored.paper_starts[:-1])
@@ -110,7 +116,7 @@ class Index:
             return np.flatnonzero(eligible)
         bitmap = np.packbits(allowed, bitorder="little")
         only = None if allowed.all() else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
-        similarities, nearest = stored.vectors.search(query.vectors[:1], 5 * size, params=only)
+        similarities, nearest = stored.vectors.search(vector, 5 * size, params=only)
         found = nearest[0] >= 0
         by_vector, by_picture = np.zeros((2, len(eligible)))
         np.maximum.at(by_vector, stored.owners[nearest[0][found]], similarities[0][found] + 1)
