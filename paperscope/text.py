@@ -13,7 +13,8 @@ _FRACTION = re.compile(r"\\frac" + r"\{((?:[^{}]|\{[^{}]*\})*)\}" * 2)
 
 def tidy(text: str) -> str:
     """One line, with single spaces and composed accents."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    text = unicodedata.normalize("NFC", text)
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def encodable(text: str) -> str:

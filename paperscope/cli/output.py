@@ -1,6 +1,7 @@
 """Printing results as runs end."""
 
 import asyncio
+import gc
 import json
 import signal
 import sys
@@ -86,6 +87,7 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         return await work
 
+    gc.set_threshold(50_000)  # or the objects of calls in flight are walked again and again
     try:
         return asyncio.run(main())
     except (KeyboardInterrupt, asyncio.CancelledError):
