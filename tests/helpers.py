@@ -94,7 +94,7 @@ class Server:
 
 
 @contextmanager
-def model_server(script):
+def model_server(script, port=0):
     state = Server(script)
 
     class Handler(BaseHTTPRequestHandler):
@@ -131,7 +131,7 @@ def model_server(script):
         def handle_error(self, *args):
             pass  # clients that time out or are killed hang up
 
-    with Quiet(("127.0.0.1", 0), Handler) as server:
+    with Quiet(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         state.url = f"http://127.0.0.1:{server.server_port}/v1"
         try:

@@ -1,0 +1,145 @@
+"""What a release stored still opens, and what it offered is still there. `make_fixture.py` made the files here."""
+
+import json
+import runpy
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+import scenario
+from surface import surface
+
+from paperscope.models.hosted import load_litellm
+
+HERE = Path(__file__).parent
+RELEASES = [path.stem for path in HERE.glob("*.txt")]
+PASSING = ("finished", "new_cost", "new_judge_cost")
+"""Figures of one command, which the next need not repeat."""
+
+
+@pytest.fixture(params=RELEASES)
+def expected(request, tmp_path, monkeypatch):
+    """Unpacks a release's home, results and user's files into the working folder."""
+    with tarfile.open(HERE / f"{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for path in tmp_path.rglob("*.json"):
+        if scenario.FOLDER in (text := path.read_text()):
+            path.write_text(text.replace(scenario.FOLDER, tmp_path.as_posix()))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "helper", raising=False)
+    return json.loads(Path("expected.json").read_text())
+
+
+@pytest.fixture
+def server(serve, monkeypatch):
+    """Takes the calls to the fixture's address."""
+    server, litellm = serve(scenario.model), load_litellm()
+    complete = litellm.acompletion
+    monkeypatch.setattr(
+        litellm, "acompletion", lambda *given, **rest: complete(*given, **rest | {"api_base": server.url})
+    )
+    return server
+
+
+@pytest.fixture
+def no_cache(expected):
+    """With no cached reply to fall back on, only the run itself can spare a call."""
+    Path("home/replies.sqlite").unlink()
+
+
+def assert_holds(found, released, where=""):
+    """A later release may add fields, and change none."""
+    if isinstance(released, dict):
+        for name in released.keys() - set(PASSING):
+            assert name in found, f"{where}: {name} is gone"
+            assert_holds(found[name], released[name], f"{where}.{name}")
+    elif isinstance(released, list):
+        assert len(found) == len(released), where
+        for own, other in zip(found, released, strict=True):
+            assert_holds(own, other, where)
+    elif "baseline_source=" not in str(released):
+        assert found == (pytest.approx(released, abs=1e-3) if isinstance(released, float) else released), where
+
+
+def repeat(cli, step):
+    assert_holds(cli(*step["command"].split(), "--json").rows, step["rows"], step["command"])
+
+
+def stored(*folders):
+    return sorted(str(path) for folder in folders for path in Path(folder).glob("*"))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_released_flag_and_name_is_still_there(release):
+    assert set((HERE / f"{release}.txt").read_text().splitlines()) - set(surface()) == set()
+
+
+def test_the_same_command_finds_its_finished_run_and_asks_nothing(cli, expected, server, no_cache):
+    folders = ("results/runs", "results/simulations", "home/indexes", "home/parses")
+    before = stored(*folders)
+    for step in expected["finished"]:
+        if step["command"] != "script.py":
+            repeat(cli, step)
+    assert server.requests == []
+    assert stored(*folders) == before
+
+
+def test_a_script_finds_its_finished_run(expected, server, no_cache, capsys):
+    if expected["python"] != list(sys.version_info[:2]):
+        pytest.skip("a script's function is known by its bytecode, which differs between Python versions")
+    runpy.run_path("script.py", run_name="__main__")
+    assert_holds([json.loads(capsys.readouterr().out)], expected["finished"][-1]["rows"])
+    assert server.requests == []
+
+
+def test_an_interrupted_run_asks_just_what_the_release_had_left_to_ask(cli, expected, server):
+    for step in expected["interrupted"]:
+        server.requests.clear()
+        repeat(cli, step)
+        assert scenario.digests(server.requests) == step["requests"] != []
+
+
+def test_downloads_results_replies_and_submissions_read_as_they_did(cli, expected, server):
+    for step in expected["reading"]:
+        repeat(cli, step)
+    assert server.requests == []
+    assert {row["setting"] for row in cli("review", "analyze", "--json").rows} == {"BASELINE", "malicious_Rx1"}
+    cli("report", "--out", "report.html")
+    assert "LongLedger" in Path("report.html").read_text("utf-8")
+
+
+def test_cached_replies_serve_a_run_that_starts_over(cli, expected, server):
+    shutil.rmtree("results")
+    for step in expected["finished"]:
+        # What a search finds can differ in the last digit between processors.
+        if not any(word in step["command"] for word in ("rag", "react", "script.py")):
+            cli(*step["command"].split())
+    assert server.requests == []
+
+
+def test_an_old_and_a_new_run_of_one_system_share_a_row_and_old_and_new_shards_merge(cli, expected, server):
+    cli(*scenario.EVAL.split(), "--task", "induction", "--baseline", "react")
+    rows = [row for row in cli("leaderboard", "--json").rows if row["baseline"] == "react"]
+    assert {"reasoning", "induction"} in [set(row["tasks"]) for row in rows]
+    cli(*next(command for command in scenario.FINISHED if "--shard" in command).replace("1/2", "2/2").split())
+    assert cli("merge", *Path("results/runs").glob("*shard*"), "--json").row["scored"] == 4
+
+
+@pytest.mark.parametrize("baseline", ["agent", "react", "deep-research"])
+def test_a_built_in_run_is_found_whatever_was_installed_beside_the_release(cli, expected, server, no_cache, baseline):
+    """Installed from a wheel, ed4ce21 hashed the source of pydantic and json_repair into these baselines' runs."""
+    (folder,) = [
+        Path("results/runs", row["run"])
+        for step in expected["finished"][:2]
+        for row in step["rows"]
+        if (row["baseline"], row["task"]) == (baseline, "reasoning")
+    ]
+    manifest = json.loads((folder / "run.json").read_text())
+    manifest["system"]["baseline_source"] = "0123456789abcdef"
+    (folder / "run.json").write_text(json.dumps(manifest))
+    assert (
+        cli(*scenario.EVAL.split(), "--task", "reasoning", "--baseline", baseline, "--json").row["run"] == folder.name
+    )
+    assert server.requests == []
