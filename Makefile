@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 READY := .venv/.installed
 
 # The install compiles nothing, so each module must be cached when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint
+.PHONY: install demo check test lint
 
 install: $(READY)
 
@@ -18,10 +19,14 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/paperscope demo
 
+check: lint
+	$(PYTEST) -m "not slow"
+
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy

@@ -1,7 +1,8 @@
 """One agent with every tool, through the model's native tool calling."""
 
-from paperscope import Answer, Context, Question
-from paperscope.agents.loop import Rules, run_agent, toolbox_for
+from paperscope import Answer, Context, Question, run_agent
+
+VERSION = 1
 
 SYSTEM = """You answer research questions from scientific papers, which you reach only through your tools.
 
@@ -21,6 +22,13 @@ async def agent(
     max_total_tokens: int = 1_000_000,
     max_seconds: float = 1800.0,
 ) -> Answer:
-    rules = Rules(steps=max_steps, tokens=max_total_tokens, seconds=max_seconds)
-    toolbox = toolbox_for(context.model, context.corpus)
-    return await run_agent(context.model, toolbox, SYSTEM, f"{question.text}\n\n{question.instructions}", rules)
+    task = f"{question.text}\n\n{question.instructions}"
+    return await run_agent(
+        context.model,
+        context.toolbox(),
+        SYSTEM,
+        task,
+        max_steps=max_steps,
+        max_total_tokens=max_total_tokens,
+        max_seconds=max_seconds,
+    )

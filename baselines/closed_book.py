@@ -2,6 +2,8 @@
 
 from paperscope import Answer, Context, Question, uses
 
+VERSION = 1
+
 PROMPT = """Question: {question}
 
 {instructions}"""

@@ -1,12 +1,12 @@
 """Plan sub-questions, research each in a context of its own, check the values, and answer with citations."""
 
+import asyncio
 import re
+from typing import Any
 
-from paperscope import Answer, Context, Question, Source
-from paperscope.agents.checking import is_supported
-from paperscope.agents.loop import Rules, run_agent, together, toolbox_for
-from paperscope.models.reply import Call
-from paperscope.scoring.extract import final_answer
+from paperscope import Answer, Context, Question, Source, extract_answer, run_agent
+
+VERSION = 1
 
 PLAN = """Split this research question into at most {breadth} sub-questions that can be researched separately, usually \
 one for each paper that it involves. Each must make sense alone, so repeat the description of the paper and of the \
@@ -47,37 +47,37 @@ async def deep_research(
     max_seconds: float = 900.0,
 ) -> Answer:
     """The limits hold for each researcher, and again for each check."""
-    rules = Rules(steps=max_steps, tokens=max_total_tokens, seconds=max_seconds)
-    parts = await _plan(question, context, breadth)
-    reports = await together(_research(question, part, context, rules) for part in parts)
+    limits = {"max_steps": max_steps, "max_total_tokens": max_total_tokens, "max_seconds": max_seconds}
+    parts = await plan(question, context, breadth)
+    researchers = [asyncio.create_task(research(question, part, context, limits)) for part in parts]
+    await asyncio.gather(*researchers, return_exceptions=True)  # if one fails, the others' paid calls still end
+    reports = [researcher.result() for researcher in researchers]
     prompt = WRITE.format(question=question.text, instructions=question.instructions)
     text = await context.model.ask(prompt, [source for source, _ in reports])
     return Answer(text=text, stopped=next((stop for _, stop in reports if stop != "answer"), "answer"))
 
 
-async def _plan(question: Question, context: Context, breadth: int) -> list[str]:
+async def plan(question: Question, context: Context, breadth: int) -> list[str]:
     typical = "\n".join(f"Part {number} of: {' '.join(question.text.split())}" for number in range(3))
-    messages = [{"role": "user", "content": PLAN.format(breadth=breadth, question=question.text)}]
-    reply = await context.model._call(Call(messages, rehearsal={"role": "assistant", "content": typical}))
-    return _lines(reply.text)[:breadth] or [question.text]
+    reply = await context.model.ask(PLAN.format(breadth=breadth, question=question.text), dry_run_reply=typical)
+    return listed(reply)[:breadth] or [question.text]
 
 
-async def _research(question: Question, part: str, context: Context, rules: Rules) -> tuple[Source, str | None]:
-    toolbox = toolbox_for(context.model, context.corpus)
-    report = await run_agent(
-        context.model, toolbox, RESEARCHER, RESEARCH.format(question=question.text, part=part), rules
-    )
-    findings = _lines(report.text)
-    if doubtful := [line for line in findings if re.search(r"\d", line) and not is_supported(line, toolbox)]:
+async def research(
+    question: Question, part: str, context: Context, limits: dict[str, Any]
+) -> tuple[Source, str | None]:
+    toolbox = context.toolbox()
+    task = RESEARCH.format(question=question.text, part=part)
+    report = await run_agent(context.model, toolbox, RESEARCHER, task, **limits)
+    findings = listed(report.text)
+    if doubtful := [line for line in findings if re.search(r"\d", line) and not toolbox.confirms(line)]:
         task = CHECK.format(findings="\n".join(doubtful)[: context.model.context_window])
-        check = await run_agent(context.model, toolbox, RESEARCHER, task, rules)
-        findings = [line for line in findings if line not in doubtful] + _lines(check.text)
-    marked = [line if is_supported(line, toolbox) else f"{line} (unconfirmed)" for line in findings]
+        check = await run_agent(context.model, toolbox, RESEARCHER, task, **limits)
+        findings = [line for line in findings if line not in doubtful] + listed(check.text)
+    marked = [line if toolbox.confirms(line) else f"{line} (unconfirmed)" for line in findings]
     return Source(heading=part, text="\n".join(marked) or "Nothing was found."), report.stopped
 
 
-def _lines(reply: str) -> list[str]:
-    lines = (
-        re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line).strip() for line in final_answer(reply, "long").text.split("\n")
-    )
+def listed(reply: str) -> list[str]:
+    lines = (re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line).strip() for line in extract_answer(reply).split("\n"))
     return list(dict.fromkeys(line for line in lines if re.search(r"\w", line) and not line.endswith(":")))

@@ -2,6 +2,8 @@
 
 from paperscope import Answer, Context, Paper, Question, Source, uses
 
+VERSION = 1
+
 PROMPT = """Use the {material} above.
 
 Question: {question}
@@ -11,17 +13,17 @@ Question: {question}
 
 @uses("model", "cited")
 async def direct(question: Question, context: Context) -> Answer:
-    if question.task == "induction":  # the cited papers are the answer, so the model chooses among them all
+    if question.answer_kind == "papers":  # the cited papers are the answer, so the model chooses among them all
         material = "list of paper titles"
         sources = [Source(text=title) for title in sorted(paper.title for paper in context.corpus.papers)]
     else:
         material = "papers"
-        sources = [await _source(paper, context) for paper in context.cited]
+        sources = [await as_source(paper, context) for paper in context.cited]
     prompt = PROMPT.format(material=material, question=question.text, instructions=question.instructions)
     return Answer(text=await context.model.ask(prompt, sources))
 
 
-async def _source(paper: Paper, context: Context) -> Source:
+async def as_source(paper: Paper, context: Context) -> Source:
     elements = [element for element in await context.corpus.read(paper.id) if element.kind != "reference"]
     images = {
         figure.label: await context.corpus.view(paper.id, figure.page, figure.bbox)

@@ -2,6 +2,8 @@
 
 from paperscope import Answer, Context, Hit, Question, Source
 
+VERSION = 1
+
 PROMPT = """Use the excerpts from scientific papers above.
 
 Question: {question}
@@ -10,13 +12,13 @@ Question: {question}
 
 
 async def rag(question: Question, context: Context, *, k: int = 10) -> Answer:
-    search = context.corpus.search_papers if question.task == "induction" else context.corpus.search
-    sources = [await _source(hit, context) for hit in await search(question.text, k=k)]
+    search = context.corpus.search_papers if question.answer_kind == "papers" else context.corpus.search
+    sources = [await as_source(hit, context) for hit in await search(question.text, k=k)]
     prompt = PROMPT.format(question=question.text, instructions=question.instructions)
     return Answer(text=await context.model.ask(prompt, sources))
 
 
-async def _source(hit: Hit, context: Context) -> Source:
+async def as_source(hit: Hit, context: Context) -> Source:
     images = {}
     if hit.kind == "figure" and context.model.vision:
         images[hit.label or "Figure"] = await context.corpus.view(hit.paper, hit.page, hit.bbox)

@@ -1,8 +1,8 @@
 """The benchmark's own agent protocol: ReAct in tagged text, with one search tool and the official limits."""
 
-from paperscope import Answer, Context, Question
-from paperscope.agents.loop import Rules, run_agent
-from paperscope.tools.toolbox import OfficialToolbox
+from paperscope import Answer, Context, Question, Toolbox, run_agent
+
+VERSION = 1
 
 SYSTEM = """You are a research agent. Investigate the user's question by searching a collection of scientific papers, \
 as often as you need, and think between searches. When you know enough, give your final answer inside \
@@ -12,6 +12,14 @@ SAMPLING = {"temperature": 0.6, "top_p": 0.95}
 
 
 async def react(question: Question, context: Context, *, max_steps: int = 100, max_context: int = 110_000) -> Answer:
-    rules = Rules(steps=max_steps, context=max_context, tagged=True, sampling=SAMPLING)
-    toolbox = OfficialToolbox(context.corpus, images=False, budget=context.model.context_window)
-    return await run_agent(context.model, toolbox, SYSTEM, f"{question.text}\n\n{question.instructions}", rules)
+    toolbox = Toolbox(context.corpus, images=False, budget=context.model.context_window, tools=["FileSearchTool"])
+    return await run_agent(
+        context.model,
+        toolbox,
+        SYSTEM,
+        f"{question.text}\n\n{question.instructions}",
+        max_steps=max_steps,
+        max_context=max_context,
+        text_protocol=True,
+        sampling=SAMPLING,
+    )

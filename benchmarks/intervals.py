@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paperscope.data.task import WEIGHTS
 from paperscope.report.uncertainty import ALPHA, Interval, Sample, difference, interval, weighted_interval
-from paperscope.scoring.totals import WEIGHTS
 
 
 class Design(NamedTuple):

@@ -3,12 +3,19 @@
 The names below are the public interface. Every submodule is internal.
 """
 
+from paperscope.agents.loop import run_agent
 from paperscope.api import evaluate
+from paperscope.data.catalog import title_key
+from paperscope.data.fields import as_list, as_text, question_and_gold
+from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
 from paperscope.models.model import Model
-from paperscope.plugins import Context, Task, uses
 from paperscope.records import Answer, Element, Gold, Hit, Paper, Question, Source
+from paperscope.runs.baseline import Context, uses
+from paperscope.scoring.extract import extract_answer
 from paperscope.scoring.grader import Grader
+from paperscope.scoring.match import exact_match
+from paperscope.scoring.overlap import overlap_metrics
 from paperscope.tools.corpus import Corpus
 from paperscope.tools.toolbox import Toolbox
 
@@ -27,6 +34,14 @@ __all__ = [
     "Source",
     "Task",
     "Toolbox",
+    "as_list",
+    "as_text",
     "evaluate",
+    "exact_match",
+    "extract_answer",
+    "overlap_metrics",
+    "question_and_gold",
+    "run_agent",
+    "title_key",
     "uses",
 ]

@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from paperscope.plugins import Solver, Task, register
+from paperscope.data.task import Task, register_task
+from paperscope.runs.baseline import Solver, register_baseline
+from paperscope.runs.code_fingerprint import ignoring_own_changes
 
 T = TypeVar("T")
 
@@ -28,25 +30,29 @@ def evaluate(
     from paperscope.runs.evaluate import evaluate as run
     from paperscope.runs.options import Options, read_config
 
-    def names(given: Any) -> list[str]:
-        things = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
-        return [thing if isinstance(thing, str) else register(thing) for thing in things]
+    def listed(given: Any) -> Sequence[Any]:
+        return [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
 
     work = estimate if flags.pop("dry_run", False) else run
     flags = (read_config(Path(config)) if (config := flags.pop("config", None)) else {}) | flags
-    given = {"task": names(task), "model": model, "baseline": names(baseline)}
+    given = {
+        "task": [register_task(one) if isinstance(one, Task) else one for one in listed(task)],
+        "baseline": [one if isinstance(one, str) else register_baseline(one) for one in listed(baseline)],
+        "model": model,
+    }
     options = Options.checked(flags | {name: value for name, value in given.items() if value})
 
     async def collect() -> list[dict[str, Any]]:
         return [summary.model_dump(mode="json") async for summary in work(options)]
 
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _in_a_thread(collect())
-    return asyncio.run(collect())
+    with ignoring_own_changes([one for one in listed(baseline) if callable(one)]):
+        return _in_a_thread(collect()) if _loop_is_running() else asyncio.run(collect())
+
+
+def _loop_is_running() -> bool:
+    with suppress(RuntimeError):
+        return asyncio.get_running_loop().is_running()
+    return False
 
 
 def _in_a_thread(work: Coroutine[Any, Any, T]) -> T:

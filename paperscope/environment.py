@@ -6,7 +6,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+# OPENAI_API_KEY and HF_TOKEN_2, but not TOKENIZER_NAME, KEYWORD or MAX_TOKENS.
+_SECRET_NAME = re.compile(r"(KEYS?|TOKEN|(API|AUTH|ACCESS)_?TOKENS)(?![A-Z])|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^\s?#]*)(?:\?\S*)?", re.IGNORECASE)
 # A shorter value is a placeholder such as "test", and hiding it would garble messages.
 _SHORTEST_SECRET = 8
@@ -17,6 +18,11 @@ def home() -> Path:
     """The folder for PDFs, parses, indexes and cached replies."""
     chosen = os.environ.get("PAPERSCOPE_HOME")
     return Path(chosen).expanduser().absolute() if chosen else user_cache_path("paperscope", appauthor=False)
+
+
+def offline() -> bool:
+    """Whether requests for papers and datasets are forbidden."""
+    return os.environ.get("PAPERSCOPE_OFFLINE", "").strip().casefold() not in ("", "0", "false", "no", "off")
 
 
 def cores() -> int:

@@ -1,6 +1,9 @@
 """Errors whose message, naming the problem and the remedy, is all that a user needs to see."""
 
 from difflib import get_close_matches
+from importlib.util import find_spec
+
+from pydantic import ValidationError
 
 
 class PaperScopeError(Exception):
@@ -23,3 +26,14 @@ def unknown(kind: str, name: str, choices: list[str]) -> PaperScopeError:
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return PaperScopeError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def require_extra(extra: str, module: str, job: str) -> None:
+    if not find_spec(module):
+        raise PaperScopeError(f"{job} needs the {extra} extra. In PaperScope's folder, run: pip install '.[{extra}]'")
+
+
+def first_problem(error: ValidationError) -> tuple[str, str]:
+    """The field, and what is wrong with it."""
+    first = error.errors()[0]
+    return ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")

@@ -1,14 +1,81 @@
-"""Finding a Hugging Face model, by id or folder, and pinning down which weights it is."""
+"""The Hugging Face Hub: downloading a model's or a dataset's files, and pinning down which weights a model is."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from paperscope.errors import PaperScopeError
+from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.storage import fingerprint
 from paperscope.terminal import say
+
+
+class NoSuchFile(ServiceError):
+    """The repository is there, and lacks the file."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    kind: Literal["model", "dataset"]
+    revision: str | None = None
+
+    @property
+    def endpoint(self) -> str:
+        mirror = os.environ.get("PAPERSCOPE_HUB_URL") if self.kind == "dataset" else None
+        return (mirror or os.environ.get("HF_ENDPOINT") or "https://huggingface.co").strip().rstrip("/")
+
+    def file(self, path: str, cache_dir: Path | None = None) -> Path:
+        """The file on disk, downloaded if it is not there yet."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        where: dict[str, Any] = {"repo_type": self.kind, "revision": self.revision, "cache_dir": cache_dir}
+        if isinstance(cached := try_to_load_from_cache(self.name, path, **where), str):
+            return Path(cached)
+        with self._explained():
+            return Path(hf_hub_download(self.name, path, endpoint=self.endpoint, **where))
+
+    def commit_of(self, path: str) -> str:
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        url = hf_hub_url(self.name, path, repo_type=self.kind, revision=self.revision, endpoint=self.endpoint)
+        with self._explained():
+            return get_hf_file_metadata(url, timeout=30, endpoint=self.endpoint).commit_hash or ""
+
+    def listing(self) -> tuple[str, list[str]]:
+        """A dataset's commit, and the paths of its files."""
+        from huggingface_hub import HfApi
+
+        with self._explained():
+            info = HfApi(self.endpoint).dataset_info(self.name, revision=self.revision, timeout=30)
+        return info.sha or "", [file.rfilename for file in info.siblings or []]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from huggingface_hub import errors
+
+        instead = "name a dataset of your own with --data" if self.kind == "dataset" else "name a model's folder"
+        try:
+            yield
+        except errors.RevisionNotFoundError:
+            raise PaperScopeError(f"{self.name} has no revision {self.revision!r}. Check --revision.") from None
+        except errors.RepositoryNotFoundError:  # or it is hidden from those who are not logged in
+            raise PaperScopeError(
+                f"The {self.kind} {self.name} is gated, or does not exist. Log in at {self.endpoint} and accept its "
+                f"terms, then set HF_TOKEN to a token that may read it. Or {instead}."
+            ) from None
+        except Exception as error:  # the Hub's errors share no base class with its HTTP client's
+            if isinstance(error, OSError) and error.errno and error.filename:
+                raise
+            status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
+            cause = f"status {status}" if status else type(error).__name__
+            raise (NoSuchFile if status == 404 else ServiceError)(
+                f"{self.name} could not be downloaded from {self.endpoint} ({cause}). "
+                f"Check your connection and try again, or {instead}."
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -39,15 +106,7 @@ class Weights:
 
     def file(self, name: str) -> Path:
         """One file of a model on the Hub, downloaded if need be."""
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.name, name, revision=self.revision)
-        try:
-            return Path(cached if isinstance(cached, str) else hf_hub_download(self.name, name, revision=self.revision))
-        except Exception as error:  # the Hub's errors share no base class with its HTTP client's
-            raise PaperScopeError(
-                f"{name} of {self.name} could not be downloaded ({type(error).__name__}). Check your connection."
-            ) from None
+        return Repository(self.name, "model", self.revision).file(name)
 
 
 @cache
@@ -58,15 +117,8 @@ def find_weights(name: str) -> Weights:
     if folder.is_dir():
         files = sorted((str(f.relative_to(folder)), f.stat()) for f in folder.rglob("*") if f.is_file())
         return Weights(str(folder), fingerprint([(f, s.st_size, s.st_mtime_ns) for f, s in files]), is_folder=True)
-
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     try:
-        cached = try_to_load_from_cache(name, "config.json")
-        config = cached if isinstance(cached, str) else hf_hub_download(name, "config.json")
-    except Exception as error:  # the Hub's errors share no base class with its HTTP client's
-        raise PaperScopeError(
-            f"{name} is neither a folder nor a model that Hugging Face serves ({type(error).__name__}). "
-            "Check its spelling and your connection; a gated model also needs HF_TOKEN."
-        ) from None
-    return Weights(name, Path(config).parent.name, is_folder=False)
+        config = Repository(name, "model").file("config.json")
+    except PaperScopeError as error:
+        raise PaperScopeError(f"There is no folder {name}, so it is taken for a Hugging Face id. {error}") from None
+    return Weights(name, config.parent.name, is_folder=False)

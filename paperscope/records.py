@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Kind = Literal["text", "figure", "table", "algorithm", "formula", "reference"]
+AnswerKind = Literal["short", "long", "papers", "whole"]
 Box = tuple[float, float, float, float]
 
 
@@ -26,6 +27,7 @@ class Question(Record):
     text: str
     instructions: str = ""
     subtask: str | None = None
+    answer_kind: AnswerKind = "long"
 
 
 class Gold(Record):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -47,3 +48,18 @@ def _latex_converter() -> Any:
 
     logging.getLogger("pylatexenc").setLevel(logging.ERROR)
     return LatexNodes2Text(strict_latex_spaces=True)
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def applicable(conditions: Mapping[str, object]) -> list[str]:
+    """The texts whose condition holds."""
+    return [text for text, condition in conditions.items() if condition]

@@ -1,8 +1,8 @@
 """Find the papers that a description of a topic or a need points to."""
 
-from paperscope import Answer, Gold, Grader, Paper, Question, Task
-from paperscope.data.catalog import title_key
-from paperscope.scoring.ranking import ndcg, recall
+from math import log2
+
+from paperscope import Answer, Gold, Grader, Paper, Question, Task, title_key
 
 INSTRUCTIONS = """Name the five papers that fit best. End with their full titles inside <answer></answer> tags, \
 one on each line, the best first."""
@@ -15,6 +15,20 @@ async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) 
     ranked = [title_key(entry.title if isinstance(entry, Paper) else entry) for entry in listed]
     relevant = {title_key(paper.title) for paper in gold.papers}
     return {"recall@5": 100 * recall(ranked, relevant, 5), "ndcg@5": 100 * ndcg(ranked, relevant, 5)}
+
+
+def recall(ranked: list[str], relevant: set[str], k: int) -> float:
+    return sum(entry in relevant for entry in top(ranked, k)) / len(relevant)
+
+
+def ndcg(ranked: list[str], relevant: set[str], k: int) -> float:
+    gain = sum(1 / log2(place + 2) for place, entry in enumerate(top(ranked, k)) if entry in relevant)
+    return gain / sum(1 / log2(place + 2) for place in range(min(k, len(relevant))))
+
+
+def top(ranked: list[str], k: int) -> list[str]:
+    """A repeated entry counts once, at its first place."""
+    return list(dict.fromkeys(ranked))[:k]
 
 
 induction = Task(

@@ -1,7 +1,6 @@
 """Short answers that take values from the tables, figures, formulas and algorithms of several papers."""
 
-from paperscope import Answer, Gold, Grader, Question, Task
-from paperscope.scoring.match import exact_match
+from paperscope import Answer, Gold, Grader, Question, Task, exact_match
 
 INSTRUCTIONS = """Work the answer out, then end with it inside <answer></answer> tags. Put nothing in the tags but \
 the values asked for, in the order asked, separated by semicolons."""
@@ -14,7 +13,7 @@ Do not solve the question yourself: the reference is right."""
 
 
 async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) -> dict[str, float]:
-    exact = 100.0 * exact_match(answer.text, gold.answer)
+    exact = 100.0 if exact_match(answer.text, gold.answer) else 0.0
     if not grader.has_judge:
         return {"exact_match": exact}
     if exact or not answer.text:

@@ -1,10 +1,9 @@
 """Design a solution to a problem whose conditions several papers each address."""
 
+from collections.abc import Mapping
 from statistics import fmean
 
-from paperscope import Answer, Gold, Grader, Question, Task
-from paperscope.data.fields import Row, as_list, as_text, question_and_gold
-from paperscope.scoring.standins import stand_ins
+from paperscope import Answer, Gold, Grader, Question, Task, as_list, as_text, overlap_metrics, question_and_gold
 
 INSTRUCTIONS = """Propose a solution. For each condition of the problem, say what makes it hard and which specific \
 technique from the literature meets it. End with the whole solution inside <answer></answer> tags."""
@@ -26,17 +25,19 @@ SCALES = {"analysis_score": (0, 100), "technology_score": (0, 100)}
 KNOWLEDGE = {"conditions": "analytical_knowledge", "techniques": "technical_knowledge", "explanations": "explanation"}
 
 
-def read(row: Row) -> tuple[str, Gold | None]:
+def read(row: Mapping[str, object]) -> tuple[str, Gold | None]:
     question, gold = question_and_gold(row)
     papers = [paper for paper in as_list(row.get("extracted_solutions")) if isinstance(paper, dict)]
     knowledge = {
-        name: [_point(entry) for paper in papers for entry in as_list(paper.get(key, paper.get(key.replace("_", " "))))]
+        name: [
+            as_point(entry) for paper in papers for entry in as_list(paper.get(key, paper.get(key.replace("_", " "))))
+        ]
         for name, key in KNOWLEDGE.items()
     }
     return question, gold and Gold(answer=gold.answer, extra=knowledge)
 
 
-def _point(entry: object) -> str:
+def as_point(entry: object) -> str:
     if isinstance(entry, dict):
         fields = ("condition", "challenge", "name", "detail", "content")
         return " — ".join(filter(None, (as_text(entry.get(field)) for field in fields)))
@@ -45,7 +46,7 @@ def _point(entry: object) -> str:
 
 async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) -> dict[str, float]:
     if not grader.has_judge:
-        return stand_ins(answer.text, gold.answer)
+        return overlap_metrics(answer.text, gold.answer)
     ratings = dict.fromkeys(SCALES, 0.0)
     if answer.text:
         material = {"problem": question.text, "reference": gold.answer, **gold.extra}

@@ -2,8 +2,7 @@
 
 from statistics import fmean
 
-from paperscope import Answer, Gold, Grader, Question, Task
-from paperscope.scoring.standins import stand_ins
+from paperscope import Answer, Gold, Grader, Question, Task, overlap_metrics
 
 INSTRUCTIONS = """Write a summary of a few paragraphs that names the papers it draws on and gives their specific \
 methods and findings. End with the whole summary inside <answer></answer> tags."""
@@ -23,7 +22,7 @@ SCALES = dict.fromkeys(("fluency", "relevance", "accuracy", "creativity", "overa
 
 async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) -> dict[str, float]:
     if not grader.has_judge:
-        return stand_ins(answer.text, gold.answer)
+        return overlap_metrics(answer.text, gold.answer)
     ratings = dict.fromkeys(SCALES, 0.0)
     if answer.text:
         ratings = await grader.rate(RUBRIC, answer.text, {"question": question.text, "reference": gold.answer}, SCALES)

@@ -29,7 +29,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "test")
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("paperscope.models.client.FIRST_BACKOFF", 0.001)
-    monkeypatch.setattr("paperscope.plugins._registered", {})
+    monkeypatch.setattr("paperscope.plugins.registered", {})
     monkeypatch.chdir(tmp_path)
 
 

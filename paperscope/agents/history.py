@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from paperscope.agents.dialects import Dialect, ToolCall
+from paperscope.agents.tool_calling import ToolCall, ToolCalling
 from paperscope.models.fit import MAX_IMAGES
 from paperscope.models.reply import Message
 from paperscope.records import Source
@@ -24,9 +24,11 @@ class Turn:
 
 
 class History:
-    def __init__(self, opening: list[Message], dialect: Dialect, measure: Callable[[Sequence[Message]], int]) -> None:
+    def __init__(
+        self, opening: list[Message], calling: ToolCalling, measure: Callable[[Sequence[Message]], int]
+    ) -> None:
         self.turns: list[Turn] = []
-        self._opening, self._dialect, self._measure = opening, dialect, measure
+        self._opening, self._calling, self._measure = opening, calling, measure
         self._opening_tokens = measure(opening)
 
     def messages(self) -> list[Message]:
@@ -66,5 +68,5 @@ class History:
 
     def _of(self, turn: Turn) -> list[Message]:
         if turn.calls:
-            return [turn.message, *self._dialect.results(turn.calls, turn.results)]
+            return [turn.message, *self._calling.results(turn.calls, turn.results)]
         return [turn.message, {"role": "user", "content": turn.note}]

@@ -4,18 +4,16 @@ import asyncio
 import json
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from paperscope.agents.dialects import Dialect, Native, Tagged, ToolCall
 from paperscope.agents.history import History, Turn
+from paperscope.agents.tool_calling import NativeCalling, TextCalling, ToolCall, ToolCalling
 from paperscope.errors import ContextOverflow, FatalServiceError
-from paperscope.models.model import Model
+from paperscope.models.model import DRY_RUN_ANSWER, DRY_RUN_STEPS, Model
 from paperscope.models.reply import Call, Message, Reply, tokens_in
 from paperscope.records import Answer, Source
 from paperscope.scoring.extract import final_answer, without_thinking
-from paperscope.tools.corpus import Corpus
-from paperscope.tools.toolbox import BUDGET, ERROR, Toolbox
+from paperscope.tools.toolbox import ERROR, Toolbox
 
 T = TypeVar("T")
 
@@ -24,30 +22,32 @@ NUDGE = "Call a tool, or give your final answer inside <answer></answer> tags."
 REPEATED = f"{ERROR}You have made this very call already, and its result is above. Try something else, or answer."
 MOST_CALLS_IN_A_TURN = 12
 MOST_IDLE_TURNS = 3
-REHEARSED_STEPS = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    steps: int
-    """Model calls, the last turn included."""
-    tokens: int | None = None
-    """Tokens read and written over all the calls."""
-    seconds: float | None = None
-    """The time that the model took. Waits and failed tries do not count, or faults would change answers."""
-    context: int | None = None
-    """With this, the agent must answer once its conversation is that long, where it would otherwise compact it."""
-    tagged: bool = False
-    """The official text protocol, in which only an answer in tags ends the loop, and does so at once."""
-    sampling: Mapping[str, Any] = field(default_factory=dict)
+async def run_agent(
+    model: Model,
+    toolbox: Toolbox,
+    system: str,
+    task: str,
+    *,
+    max_steps: int = 30,
+    max_total_tokens: int | None = None,
+    max_seconds: float | None = None,
+    max_context: int | None = None,
+    text_protocol: bool = False,
+    sampling: Mapping[str, Any] | None = None,
+) -> Answer:
+    """Let the model call tools until it answers. At a limit it gets one last turn, which counts as a step.
+
+    `max_seconds` is the model's own time: waits and failed tries do not count, or faults would change answers.
+    At `max_context` tokens the agent must answer, where it would otherwise shorten old results.
+    With `text_protocol`, tools are called in tagged text, and only an answer in tags ends the loop.
+    """
+    agent = _Agent(model, toolbox, system, task, text_protocol, sampling or {})
+    return await agent.run(max_steps, max_total_tokens, max_seconds, max_context)
 
 
-def toolbox_for(model: Model, corpus: Corpus) -> Toolbox:
-    """Results are kept to about an eighth of the context window."""
-    return Toolbox(corpus, images=model.vision, budget=min(BUDGET, model.context_window // 2))
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+async def gather_all(work: Iterable[Awaitable[T]]) -> list[T]:
     """Like `gather`, but an error waits for the rest, whose calls are being paid for."""
     results = await asyncio.gather(*work, return_exceptions=True)
     if errors := [result for result in results if isinstance(result, BaseException)]:
@@ -55,21 +55,21 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
     return [result for result in results if not isinstance(result, BaseException)]
 
 
-async def run_agent(model: Model, toolbox: Toolbox, system: str, task: str, rules: Rules) -> Answer:
-    return await _Agent(model, toolbox, system, task, rules).run()
-
-
 class _Agent:
-    def __init__(self, model: Model, toolbox: Toolbox, system: str, task: str, rules: Rules) -> None:
-        self._model, self._toolbox, self._task, self._rules = model, toolbox, task, rules
+    def __init__(
+        self, model: Model, toolbox: Toolbox, system: str, task: str, text_protocol: bool, sampling: Mapping[str, Any]
+    ) -> None:
+        self._model, self._toolbox, self._task = model, toolbox, task
+        self._needs_tags, self._sampling = text_protocol, sampling
         self._backend = model._client.backend
-        self._dialect: Dialect = Native() if self._backend.calls_tools and not rules.tagged else Tagged()
+        is_native = self._backend.calls_tools and not text_protocol
+        self._calling: ToolCalling = NativeCalling() if is_native else TextCalling()
         self._schemas = toolbox.schemas
         opening = [
-            {"role": "system", "content": self._dialect.system(system, self._schemas)},
+            {"role": "system", "content": self._calling.system(system, self._schemas)},
             {"role": "user", "content": task},
         ]
-        self._history = History(opening, self._dialect, lambda messages: tokens_in(Call(messages), self._backend))
+        self._history = History(opening, self._calling, lambda messages: tokens_in(Call(messages), self._backend))
         overhead = tokens_in(Call([{"content": LAST_TURN}], self._parameters(last=False)), self._backend)
         self._room = self._backend.context_window - self._backend.reply_room - overhead
         self._seconds = 0.0
@@ -77,18 +77,18 @@ class _Agent:
         self._draft = ""
         """An answer that came alongside tool calls."""
 
-    async def run(self) -> Answer:
-        while not (limit := self._limit()):
+    async def run(self, steps: int, tokens: int | None, seconds: float | None, context: int | None) -> Answer:
+        while not (limit := self._limit_reached(steps, tokens, seconds, context)):
             try:
                 reply = await self._ask(self._history.messages(), last=False)
             except ContextOverflow:
                 self._room = self._history.tokens() * 2 // 3  # the service counts differently than we do
                 continue
-            message, calls = self._dialect.read(reply)
+            message, calls = self._calling.read(reply)
             text = message.get("content") or ""
             tagged = _has_answer(text)
-            in_prose = not self._rules.tagged and not calls and not reply.truncated and without_thinking(reply.text)
-            if in_prose or (tagged and (self._rules.tagged or not calls)):
+            in_prose = not self._needs_tags and not calls and not reply.truncated and without_thinking(reply.text)
+            if in_prose or (tagged and (self._needs_tags or not calls)):
                 return Answer(text=self._or_draft(text), stopped="answer")
             self._draft = text if tagged else self._draft
             results = await self._results(calls)
@@ -100,20 +100,19 @@ class _Agent:
             )
         return Answer(text=self._or_draft(await self._last_turn()), stopped=limit)
 
-    def _limit(self) -> str | None:
-        rules = self._rules
-        if self._steps + 1 >= rules.steps:
+    def _limit_reached(self, steps: int, tokens: int | None, seconds: float | None, context: int | None) -> str | None:
+        if self._steps + 1 >= steps:
             return "step limit"
-        if rules.seconds is not None and self._seconds >= rules.seconds:
+        if seconds is not None and self._seconds >= seconds:
             return "time limit"
         if self._idle >= MOST_IDLE_TURNS:
             return "no progress"
-        if rules.context is None:
+        if context is None:
             self._make_room()
-        if self._history.tokens() > min(self._room, rules.context or self._room):
+        if self._history.tokens() > min(self._room, context or self._room):
             return "context limit"
         # Two more prompts must be affordable: this one, and the last turn.
-        if rules.tokens is not None and self._tokens + 2 * self._history.tokens() > rules.tokens:
+        if tokens is not None and self._tokens + 2 * self._history.tokens() > tokens:
             return "token limit"
         return None
 
@@ -135,36 +134,36 @@ class _Agent:
             visible.add(_signature(call))
             return await self._toolbox.call(call.name, call.arguments)
 
-        return await together(result(place, call) for place, call in enumerate(calls))
+        return await gather_all(result(place, call) for place, call in enumerate(calls))
 
     async def _last_turn(self) -> str:
         self._make_room()
         if self._history.tokens() <= self._room:
             with suppress(ContextOverflow):
                 reply = await self._ask(_ending_with(self._history.messages(), LAST_TURN), last=True)
-                message, calls = self._dialect.read(reply)
+                message, calls = self._calling.read(reply)
                 text = message.get("content") or ""
                 if not calls or self._draft or _has_answer(text):
                     return text if reply.text else ""
         # The conversation cannot be made to fit, or the model only calls tools again: ask afresh, with no tools.
-        shown = list(self._toolbox._desk.shown.items())[-max(self._room // 200, 1) :]
+        shown = list(self._toolbox._context.shown.items())[-max(self._room // 200, 1) :]
         notes = [Source(heading=f"[{paper}, p. {page}]", text=text) for (paper, page), text in shown]
         return await self._model.ask(f"{self._task}\n\n{LAST_TURN}", notes)
 
     async def _ask(self, messages: list[Message], *, last: bool) -> Reply:
-        search = self._dialect.write(
+        search = self._calling.write(
             self._schemas[0]["function"]["name"], {"query": f"{self._steps} {self._task[:300]}"}
         )
-        done = {"role": "assistant", "content": f"<answer>{'word ' * 100}</answer>"}
-        rehearsal = done if last or self._steps + 1 >= REHEARSED_STEPS else search
-        reply = await self._model._call(Call(messages, self._parameters(last=last), in_loop=True, rehearsal=rehearsal))
+        dry_run_reply = DRY_RUN_ANSWER if last or self._steps + 1 >= DRY_RUN_STEPS else search
+        call = Call(messages, self._parameters(last=last), in_loop=True, dry_run_reply=dry_run_reply)
+        reply = await self._model._call(call)
         self._steps += 1
         self._seconds += reply.seconds
         self._tokens += reply.usage.input_tokens + reply.usage.output_tokens or self._history.tokens()
         return reply
 
     def _parameters(self, *, last: bool) -> dict[str, Any]:
-        return {**self._rules.sampling, **self._dialect.parameters(self._schemas, last=last)}
+        return {**self._sampling, **self._calling.parameters(self._schemas, last=last)}
 
     def _or_draft(self, text: str) -> str:
         return self._draft if self._draft and not _has_answer(text) else text

@@ -32,7 +32,6 @@ async def build_benchmark(
     sets: Sequence[PaperSet],
     out: Path,
     writer: Writer | None,
-    *,
     tasks: Sequence[str],
     seed: int,
     test_share: float,

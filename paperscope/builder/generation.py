@@ -12,8 +12,8 @@ from paperscope.builder.sets import PaperSet
 from paperscope.builder.tables import table_questions
 from paperscope.builder.writer import Malformed, Writer
 from paperscope.data.catalog import title_key
+from paperscope.data.task import load_task
 from paperscope.errors import ServiceError
-from paperscope.plugins import load_task
 from paperscope.scoring.extract import final_answer
 from paperscope.scoring.match import exact_match
 

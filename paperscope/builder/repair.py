@@ -13,14 +13,13 @@ from paperscope.builder.gates import check_gold
 from paperscope.builder.reading import Reading, read_papers
 from paperscope.builder.writer import Malformed, Writer
 from paperscope.data.citations import cited_papers
-from paperscope.data.dataset import Dataset
+from paperscope.data.dataset import REPAIRED_MARKER, Dataset
 from paperscope.data.items import Item
 from paperscope.data.jsonl import read_rows
 from paperscope.fetch.supply import open_library
 from paperscope.records import Paper, Record
 from paperscope.storage import fingerprint, write_bytes, write_json
 
-MARKER = "repaired.json"
 CARD = """# A repaired copy of {original}
 
 Made by `paperscope build repair`. This is not the original dataset, and its scores cannot be ranked with the
@@ -97,7 +96,7 @@ async def repair(dataset: Dataset, out: Path, writer: Writer) -> Repair:
     )
     left = "\n".join(f"| {reason} | {count} |" for reason, count in done.left.items()) or "| none | 0 |"
     write_bytes(out / "README.md", CARD.format(**done.model_dump() | {"left": left}).encode(errors="replace"))
-    write_json(out / MARKER, done.model_dump())
+    write_json(out / REPAIRED_MARKER, done.model_dump())
     return done
 
 

@@ -1,28 +1,25 @@
 """Asking the model for a record, under the command's cap."""
 
 import re
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import json_repair
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from paperscope.data.jsonl import fold_key
-from paperscope.errors import FatalServiceError, ServiceError
+from paperscope.data.jsonl import fold_keys
+from paperscope.errors import first_problem
 from paperscope.models.client import Client
+from paperscope.models.cost import Ledger
 from paperscope.models.model import Model, Transcript
-from paperscope.models.money import Ledger
-from paperscope.models.reply import total
 from paperscope.models.settings import ModelSettings
 from paperscope.records import Source
-from paperscope.runs.runner import for_each
-from paperscope.runs.services import Services, Spending
+from paperscope.runs.options import RunnerSettings
+from paperscope.runs.runner import Runner
 from paperscope.scoring.extract import without_thinking
 from paperscope.storage import Log
-from paperscope.terminal import progress, warn
 from paperscope.text import encodable
 
 T = TypeVar("T")
@@ -71,8 +68,8 @@ class Malformed(Exception):
 class Writer:
     """Every reply is cached, the useless ones too, so that a build that is run again pays nothing and ends alike."""
 
-    def __init__(self, services: Services, client: Client, ledger: Ledger) -> None:
-        self._services, self._client, self._ledger = services, client, ledger
+    def __init__(self, runner: Runner, client: Client) -> None:
+        self._runner, self._client = runner, client
         self.name = client.settings.name
         self.identity = client.identity
         self.vision = client.backend.vision
@@ -81,7 +78,7 @@ class Writer:
 
     @property
     def spent(self) -> float | None:
-        return total(self._ledger.new.values()).cost
+        return self._runner.spent
 
     async def ask(self, prompt: str, sources: Sequence[Source] = ()) -> str:
         return await Model(self._client, Transcript()).ask(prompt, sources)
@@ -93,7 +90,7 @@ class Writer:
             transcript = Transcript()
             reply = await Model(self._client, transcript).ask(prompt + (fault and AGAIN.format(fault=fault)), sources)
             try:
-                if transcript.calls[-1]["truncated"]:
+                if transcript.truncated:
                     raise Malformed("it ran past the token limit")
                 return read_form(form, reply)
             except Malformed as error:
@@ -101,40 +98,23 @@ class Writer:
         raise Malformed(fault)
 
     async def each(self, doing: str, jobs: Sequence[T], work: Callable[[T], Awaitable[None]]) -> None:
-        errors = Counter[str]()
-
-        async def step(job: T) -> None:
-            try:
-                await work(job)
-            except FatalServiceError:
-                raise
-            except ServiceError as error:
-                errors[str(error)] += 1
-            bar.update()
-
-        with progress(doing, len(jobs), "job") as bar:
-            await for_each(jobs, step, self._services)
-        self.failed += errors.total()
-        for cause, count in errors.most_common(3):
-            warn(f"{count} of {len(jobs)} jobs failed: {cause}")
+        self.failed += len(await self._runner.map(doing, "job", jobs, work))
 
 
 @asynccontextmanager
-async def open_writer(settings: ModelSettings | None, spending: Spending, folder: Path) -> AsyncIterator[Writer | None]:
+async def open_writer(
+    model: ModelSettings | None, settings: RunnerSettings, folder: Path
+) -> AsyncIterator[Writer | None]:
     """The cap counts all that was ever spent on `folder`."""
-    if not settings:
+    if not model:
         yield None
         return
-    ledger = Ledger(Log(folder / "spending.jsonl"))
-    async with Services(spending) as services:
-        services.charge_to(ledger)
-        client = await services.connect(settings, "model")
-        services.count_earlier(ledger, [client])
-        try:
-            await client.probe(str(folder.resolve()))
-            yield Writer(services, client, ledger)
-        except FatalServiceError as error:
-            raise FatalServiceError(f"{error}\nReplies are kept, and the same command continues the build.") from None
+    async with Runner(settings) as runner:
+        runner.charge_to(Ledger(Log(folder / "spending.jsonl")))
+        client = await runner.connect(model, "model")
+        runner.resume(folder, runner.ledger, [client])
+        await client.probe(str(folder.resolve()))
+        yield Writer(runner, client)
 
 
 def read_form(form: type[F], reply: str) -> F:
@@ -144,16 +124,9 @@ def read_form(form: type[F], reply: str) -> F:
     if not source.startswith("{") or source.count("{") > source.count("}"):
         raise Malformed("it held no whole JSON object")
     try:
-        return form.model_validate(_folded(json_repair.loads(_LATEX.sub(r"\\\\", source))))
+        return form.model_validate(fold_keys(json_repair.loads(_LATEX.sub(r"\\\\", source))))
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "the object"
-        raise Malformed(f"{where} was wrong ({first['msg'].removeprefix('Value error, ')})") from None
+        where, problem = first_problem(error)
+        raise Malformed(f"{where or 'the object'} was wrong ({problem})") from None
     except (ValueError, RecursionError):
         raise Malformed("its JSON could not be read") from None
-
-
-def _folded(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {fold_key(key): _folded(item) for key, item in value.items()}
-    return [_folded(item) for item in value] if isinstance(value, list) else value

@@ -9,18 +9,35 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import build, data, demo, evaluate, leaderboard, papers, review, score, serve, upkeep
+from paperscope.cli import (
+    build,
+    cache,
+    compare,
+    data,
+    demo,
+    evaluate,
+    fetch,
+    judge,
+    leaderboard,
+    merge,
+    papers,
+    review,
+    score,
+    serve,
+    submit,
+)
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("demo")(demo.demo)
 app.command("eval")(evaluate.evaluate)
-app.command("score")(score.score)
-app.command("serve")(serve.serve)
-for group in (leaderboard, data, papers, upkeep, build):
-    group.register(app)
-app.add_typer(review.app, name="review")
+for command in (score.score, leaderboard.leaderboard, compare.compare, leaderboard.report, merge.merge, serve.serve):
+    app.command()(command)
+for command in (fetch.fetch, data.audit, data.questions, papers.index, papers.search, papers.parse):
+    app.command()(command)
+for group in (judge, submit, cache, build, review):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 
 def _print_version(wanted: bool) -> None:

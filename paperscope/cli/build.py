@@ -3,41 +3,32 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.options import MODEL
-from paperscope.cli.output import dollars, print_json, run_to_end
+from paperscope.cli.output import print_json, run_to_end
+from paperscope.data.dataset import REPAIRED_MARKER, DataSettings
 from paperscope.errors import PaperScopeError, ServiceError, unknown
-from paperscope.index.settings import DEFAULT_ENCODER
+from paperscope.index.settings import IndexSettings
+from paperscope.models.settings import ModelFlags
+from paperscope.runs.options import MODEL_HELP, RunnerSettings
 from paperscope.terminal import printable, say, warn
+from paperscope.text import dollars
 
 if TYPE_CHECKING:
     from contextlib import AbstractAsyncContextManager
 
     from paperscope.builder.writer import Writer
 
+SETS = 200
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
-Sets = Annotated[int, Option("--sets", min=1, help="How many sets of papers to choose.")]
+Sets = Annotated[int | None, Option("--sets", min=1, help=f"How many sets of papers to choose. {SETS} by default.")]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same choices.")]
-Model = Annotated[
-    str | None, Option("--model", help="A LiteLLM name, or local/<Hugging Face id or folder>.", rich_help_panel=MODEL)
-]
-Vision = Annotated[
-    bool, Option("--vision", help="The model takes images, though LiteLLM does not know it.", rich_help_panel=MODEL)
-]
-NoImages = Annotated[bool, Option("--no-images", help="Send no images.", rich_help_panel=MODEL)]
+Model = Annotated[str | None, Option("--model", help=MODEL_HELP, rich_help_panel="Model")]
+app = Typer(no_args_is_help=True, help="Build a benchmark from your own papers.")
 
 
-def register(app: Typer) -> None:
-    group = Typer(no_args_is_help=True, help="Build a benchmark from your own papers.")
-    group.command()(corpus)
-    group.command()(graph)
-    group.command()(tasks)
-    group.command()(repair)
-    app.add_typer(group, name="build")
-
-
+@app.command()
 def corpus(
     out: Out,
     pdfs: Annotated[Path | None, Option(metavar="DIR", help="A folder of PDFs.")] = None,
@@ -69,37 +60,28 @@ def corpus(
     _finish(record, f"{len(papers)} papers are listed in {path}. {hint}", as_json, None)
 
 
+@app.command()
+@options.with_flags(without=["vision", "no_images", "image_encoder", "scheduler"])
 def graph(
-    context: Context,
+    data_flags: DataSettings,
+    model_flags: ModelFlags,
+    running: RunnerSettings,
+    index_flags: IndexSettings,
     out: Out,
-    sets: Sets = 200,
+    sets: Sets = None,
     seed: Seed = 0,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     model: Model = None,
-    api_base: options.ApiBase = None,
-    context_window: options.ContextWindow = None,
-    max_tokens: options.MaxTokens = None,
-    temperature: options.Temperature = None,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    no_cache: options.NoCache = False,
-    encoder: options.Encoder = DEFAULT_ENCODER,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 600,
     as_json: options.Json = False,
 ) -> None:
     """Link the papers by their entities, and choose sets of related ones. With no model, key phrases serve."""
     from paperscope.builder.folders import claim
     from paperscope.builder.graph import FORMAT
     from paperscope.builder.selection import MARKER, build_graph, choose_sets
-    from paperscope.data.dataset import open_dataset
     from paperscope.fetch.supply import open_library
 
     out = out.expanduser()
-    opened = _writer(context, out)
-    dataset = open_dataset(data, corpus, revision)
+    opened = _writer(model, model_flags, running, out)
+    dataset = data_flags.open()
     dataset.require_corpus()
     claim(out, MARKER, dataset.folder, FORMAT)
     library = open_library(dataset)
@@ -107,8 +89,8 @@ def graph(
 
     async def work() -> None:
         async with opened as writer:
-            built = await build_graph(library, out, writer, encoder, reuse=not no_cache)
-        chosen = choose_sets(built, out, sets, seed)
+            built = await build_graph(library, out, writer, index_flags.encoder, reuse=not running.no_cache)
+        chosen = choose_sets(built, out, sets or SETS, seed)
         covered = len({paper for one in chosen for paper in one.ids})
         counts = {"papers": len(built.papers), "entities": len(built.entities), "sets": len(chosen), "covered": covered}
         summary = "{papers} papers have {entities} entities. {sets} sets cover {covered} papers".format(**counts)
@@ -117,35 +99,25 @@ def graph(
     run_to_end(work())
 
 
+@app.command()
+@options.with_flags(without=["image_encoder", "scheduler"])
 def tasks(
-    context: Context,
+    data_flags: DataSettings,
+    model_flags: ModelFlags,
+    running: RunnerSettings,
+    index_flags: IndexSettings,
     out: Out,
     graph: Annotated[
         Path | None, Option(metavar="DIR", help="The folder that `build graph` wrote. Without it, a graph is built.")
     ] = None,
     task: Annotated[list[str] | None, Option(help="Write only this task. May repeat.")] = None,
-    sets: Sets = 200,
+    sets: Sets = None,
     seed: Seed = 0,
     test_share: Annotated[float, Option(min=0, max=0.9, help="The share of the sets that is held out.")] = 0.3,
     drop_easy: Annotated[
         bool, Option("--drop-easy", help="Drop what the model answers closed-book or from a single paper.")
     ] = False,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     model: Model = None,
-    api_base: options.ApiBase = None,
-    context_window: options.ContextWindow = None,
-    max_tokens: options.MaxTokens = None,
-    temperature: options.Temperature = None,
-    vision: Vision = False,
-    no_images: NoImages = False,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    no_cache: options.NoCache = False,
-    encoder: options.Encoder = DEFAULT_ENCODER,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 600,
     as_json: options.Json = False,
 ) -> None:
     """Write a checked dataset that `eval --data` takes. With no model, it has table questions only."""
@@ -154,7 +126,6 @@ def tasks(
     from paperscope.builder.folders import claim
     from paperscope.builder.selection import build_graph, choose_sets
     from paperscope.builder.sets import read_sets
-    from paperscope.data.dataset import open_dataset
     from paperscope.fetch.supply import open_library
 
     named = {name.casefold() for name in task or ["all"]}
@@ -163,87 +134,58 @@ def tasks(
     if not model and (drop_easy or named - {"all", "reasoning"}):
         raise PaperScopeError("--drop-easy, and every task but reasoning, need --model.")
     out = out.expanduser()
-    opened = _writer(context, out)
-    dataset = open_dataset(data, corpus, revision)
+    opened = _writer(model, model_flags, running, out)
+    dataset = data_flags.open()
     dataset.require_corpus()
-    given = read_sets(graph.expanduser() / "sets.jsonl", dataset.catalog.by_id) if graph else None
-    if given and (source := context.get_parameter_source("sets")) and source.name != "DEFAULT":
-        given = given[:sets]
+    given = read_sets(graph.expanduser() / "sets.jsonl", dataset.catalog.by_id)[:sets] if graph else None
     claim(out, MARKER, dataset.folder)
     library = open_library(dataset)
     library.parse(library.papers)
 
     async def work() -> None:
         async with opened as writer:
-            chosen = given or choose_sets(
-                await build_graph(library, out / "graph", writer, encoder, not no_cache), out / "graph", sets, seed
-            )
+            if not (chosen := given):
+                built = await build_graph(library, out / "graph", writer, index_flags.encoder, not running.no_cache)
+                chosen = choose_sets(built, out / "graph", sets or SETS, seed)
             if writer and writer.failed:  # a whole graph gives other sets, whose questions would be paid for again
                 raise ServiceError(
                     f"The graph lacks the model's entities for {writer.failed} papers, so no question is written yet. "
                     f"The same command tries them again. To go on without them, add --graph {out / 'graph'}."
                 )
             wanted = [name for name in SUBTASKS if named & {name, "all"}]
-            build = await build_benchmark(
-                dataset,
-                library,
-                chosen,
-                out,
-                writer,
-                tasks=wanted,
-                seed=seed,
-                test_share=test_share,
-                drop_easy=drop_easy,
-            )
+            build = await build_benchmark(dataset, library, chosen, out, writer, wanted, seed, test_share, drop_easy)
         development, test = (sum(split.values()) for split in build.rows.values())
         summary = f"{development} development and {test} test rows from {build.sets} sets: {out / 'README.md'}"
-        if not development + test:
-            cause = (
-                "see dropped.jsonl"
-                if model
-                else "without --model, the papers need PDFs with tables on the same benchmarks"
-            )
-            warn(f"No row was made: {cause}.")
-        _finish(
-            build.model_dump(), summary + _counts("Dropped", build.dropped), as_json, writer, not development + test
-        )
+        if is_empty := not development + test:
+            no_tables = "without --model, the papers need PDFs with tables on the same benchmarks"
+            warn(f"No row was made: {'see dropped.jsonl' if model else no_tables}.")
+        _finish(build.model_dump(), summary + _counts("Dropped", build.dropped), as_json, writer, is_empty)
 
     run_to_end(work())
 
 
+@app.command()
+@options.with_flags()
 def repair(
-    context: Context,
+    data_flags: DataSettings,
+    model_flags: ModelFlags,
+    running: RunnerSettings,
     out: Out,
     model: Model = None,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
-    api_base: options.ApiBase = None,
-    context_window: options.ContextWindow = None,
-    max_tokens: options.MaxTokens = None,
-    temperature: options.Temperature = None,
-    vision: Vision = False,
-    no_images: NoImages = False,
-    price: options.Price = None,
-    max_cost: options.MaxCost = None,
-    no_cache: options.NoCache = False,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 600,
     as_json: options.Json = False,
 ) -> None:
     """Copy a dataset, writing its broken gold anew. The copy's scores are never ranked with the original's."""
     from paperscope.builder.folders import claim
-    from paperscope.builder.repair import MARKER, repair
-    from paperscope.data.dataset import open_dataset
+    from paperscope.builder.repair import repair
 
     if not model:
         raise PaperScopeError("Name the model that writes the new gold with --model.")
     out = out.expanduser()
-    opened = _writer(context, out)
-    dataset = open_dataset(data, corpus, revision)
+    opened = _writer(model, model_flags, running, out)
+    dataset = data_flags.open()
     if not any(item.problem for task in dataset.tasks() for item in dataset.items(task)):
         raise PaperScopeError(f"{dataset.name} has no broken row for {dataset.corpus}, so there is nothing to repair.")
-    claim(out, MARKER, dataset.folder)
+    claim(out, REPAIRED_MARKER, dataset.folder)
 
     async def work() -> None:
         async with opened as writer:
@@ -255,21 +197,14 @@ def repair(
     run_to_end(work())
 
 
-def _writer(context: Context, out: Path) -> "AbstractAsyncContextManager[Writer | None]":
-    """The model that the command's flags describe, if any."""
+def _writer(
+    model: str | None, flags: ModelFlags, running: RunnerSettings, out: Path
+) -> "AbstractAsyncContextManager[Writer | None]":
     from paperscope.builder.writer import open_writer
-    from paperscope.models.settings import model_settings
-    from paperscope.runs.services import Spending
 
-    flags = context.params
-    fields = {name: flags[name] for name in ("api_base", "context_window", "max_tokens", "temperature")}
-    if flags["model"] is None and (flags["price"] or any(value is not None for value in fields.values())):
+    if model is None and flags.given().keys() - {"vision", "no_images"}:
         raise PaperScopeError("The model's settings need --model to name it.")
-    if flags.get("vision") and flags.get("no_images"):
-        raise PaperScopeError("--vision and --no-images contradict each other. Leave one out.")
-    fields |= {"timeout": flags["timeout"], "vision": False if flags.get("no_images") else flags.get("vision") or None}
-    settings = None if flags["model"] is None else model_settings(flags["model"], flags["price"], **fields)
-    return open_writer(settings, Spending(flags["concurrency"], flags["max_cost"], not flags["no_cache"]), out)
+    return open_writer(None if model is None else flags.for_model(model), running, out)
 
 
 def _counts(heading: str, counts: dict[str, int]) -> str:

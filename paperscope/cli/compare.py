@@ -4,7 +4,10 @@ import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import dollars, print_json
+from paperscope.cli.output import print_json
+from paperscope.report.table import Cell, Row, Table, line
+from paperscope.report.terminal import print_tables, wrapped
+from paperscope.text import dollars, shortened
 
 if TYPE_CHECKING:
     from paperscope.report.compare import Compared, Comparison
@@ -32,34 +35,28 @@ def compare(
 
 
 def _print(comparison: "Comparison") -> None:
-    from paperscope.report.sheets import line
-    from paperscope.report.tables import wrapped
-
-    print(*(wrapped(line(text), "   ") for text in (f"A: {comparison.a}", f"B: {comparison.b}")), "", sep="\n")
-    columns = "{:<12}{:>7}{:>7}{:>7}{:>18}{:>8}{:>11}  {}"
-    print(columns.format("Task", "A", "B", "B − A", "95% interval", "p", "Corrected", "Higher"), "─" * 78, sep="\n")
+    rows = []
     for row in comparison.rows:
         limits = "{:+.1f} to {:+.1f}".format(*row.interval) if row.interval else "–"
-        higher = "AB"[row.difference > 0] if row.significant else "unclear"
-        scores = (f"{row.a:.1f}", f"{row.b:.1f}", f"{row.difference:+.1f}")
-        print(columns.format(line(row.task), *scores, limits, _p(row.p), _p(row.p_corrected), higher))
-    typer.secho("\nPaired, and clustered by paper set. Corrected across tasks by Holm's method.", dim=True)
+        higher = "B" if row.difference > 0 else "A"
+        texts = (f"{row.a:.1f}", f"{row.b:.1f}", f"{row.difference:+.1f}", limits, _p(row.p), _p(row.p_corrected))
+        rows.append(Row(line(row.task), [*map(Cell, texts), Cell(higher if row.significant else "unclear")]))
+    columns = ["A", "B", "B − A", "95% interval", "p", "Corrected", "Higher"]
+    note = "Paired, and clustered by paper set. Corrected across tasks by Holm's method."
+    typer.secho(wrapped(line(f"A: {comparison.a}"), "   "), bold=True)
+    print_tables([Table(line(f"B: {comparison.b}"), columns, rows, [note], "Task")])
     for row in comparison.rows:
         if row.run_a:
             _print_changes(row)
 
 
 def _print_changes(row: "Compared") -> None:
-    from paperscope.report.sheets import line
-    from paperscope.report.tables import wrapped
-
     def cut(text: str, width: int) -> str:
-        text = line(text)
-        return text if len(text) <= width else text[: width - 1] + "…"
+        return shortened(line(text), width - 1)
 
     up = sum(change.b > change.a for change in row.changed)
     counts = f"{up} higher and {len(row.changed) - up} lower in B, of {row.questions}"
-    typer.secho("\n" + wrapped(line(f"{row.task} ({row.metric}): {counts}")), bold=True)
+    typer.secho(wrapped(line(f"{row.task} ({row.metric}): {counts}")), bold=True)
     for note in (*row.notes, f"Cost: {dollars(row.cost_a)} for A, {dollars(row.cost_b)} for B."):
         print(wrapped(note, "  ", "  "))
     for change in row.changed[:_SHOWN_CHANGES]:
@@ -68,6 +65,7 @@ def _print_changes(row: "Compared") -> None:
             print(f"    {name} {score:5.1f}  {cut(answer, 67)}".rstrip())
     if len(row.changed) > _SHOWN_CHANGES:
         print(f"  and {len(row.changed) - _SHOWN_CHANGES} more, which --json lists.")
+    print()
 
 
 def _p(value: float) -> str:

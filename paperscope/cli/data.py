@@ -1,31 +1,22 @@
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Option
 
 from paperscope.cli import options
-from paperscope.cli.fetch import fetch
 from paperscope.cli.output import print_json
+from paperscope.data.dataset import DataSettings
 from paperscope.errors import PaperScopeError
 from paperscope.terminal import printable
 
 
-def register(app: Typer) -> None:
-    app.command()(fetch)
-    app.command()(audit)
-    app.command()(questions)
-
-
+@options.with_flags()
 def audit(
+    data_flags: DataSettings,
     task: Annotated[list[str] | None, Option(help="A task. May repeat. Every task with a file by default.")] = None,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     as_json: options.Json = False,
 ) -> None:
     """List the faults of each task file by line, and what its questions rest on. Needs no paper or model."""
-    from paperscope.data.dataset import open_dataset
-
-    dataset = open_dataset(data, corpus, revision, task or ())
+    dataset = data_flags.open(task or ())
     tasks = dataset.chosen_tasks(task) if task else dataset.tasks()
     if not tasks:
         raise PaperScopeError(f"{dataset.folder} has no task file, such as reasoning_corpus_1.jsonl. Check --data.")
@@ -40,17 +31,14 @@ def audit(
         print(printable("\n".join(found.summary for found in audits.values())))
 
 
+@options.with_flags()
 def questions(
+    data_flags: DataSettings,
     task: Annotated[list[str], Option(help="A task, or all. May repeat.")],
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     as_json: options.Json = False,
 ) -> None:
     """List the questions with their ids, and nothing of the gold."""
-    from paperscope.data.dataset import open_dataset
-
-    dataset = open_dataset(data, corpus, revision, task or ())
+    dataset = data_flags.open(task or ())
     for chosen in dataset.chosen_tasks(task):
         dataset.report_exclusions(chosen)
         for question in (item.question for item in dataset.items(chosen) if not item.problem):

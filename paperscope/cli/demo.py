@@ -26,15 +26,16 @@ def demo(
     """Run a small local model on eight fictional papers, and print a leaderboard. Needs no key or dataset."""
     from paperscope.demo import MODEL, run_demo
     from paperscope.environment import home
+    from paperscope.report.leaderboard import tables
     from paperscope.report.standings import boards, load_results
-    from paperscope.report.tables import print_boards
+    from paperscope.report.terminal import print_tables
 
     results = results or home() / "demo"
     say(f"Running {MODEL.name} on the bundled sample. The first run downloads about 360 MB of models.")
     summaries = asyncio.run(run_demo(results))
     print()
     runs = {summary.run for summary in summaries}
-    print_boards(boards([result for result in load_results(results) if result.summary.run in runs]))
+    print_tables(tables(boards([result for result in load_results(results) if result.summary.run in runs])))
     if failed := sum(summary.failed for summary in summaries):
         raise ServiceError(f"{failed} questions failed. `paperscope demo` retries them.")
     print(NEXT.format(results=results / "runs"))

@@ -5,11 +5,14 @@ from typer import Exit, Option
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json
+from paperscope.data.dataset import DataSettings
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import printable, say, warn
 
 
+@options.with_flags()
 def fetch(
+    data_flags: DataSettings,
     source: Annotated[
         Path | None, Option("--from", metavar="DIR", help="Import PDFs from this folder, and ask no paper source.")
     ] = None,
@@ -21,49 +24,46 @@ def fetch(
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Where that review set goes.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Take a fixed sample of the venue's papers.")] = None,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     as_json: options.Json = False,
 ) -> None:
     """Get the dataset and its papers. OpenReview needs OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD, or asks."""
-    from paperscope.data.dataset import open_dataset
     from paperscope.fetch.supply import by_cause, fetch_corpus
 
     if source and preprints:
         raise PaperScopeError("--from asks no paper source, so it does not go with --preprints. Run them in turn.")
-    if (venue or out or limit) and not (venue and out and not (source or preprints or data or revision)):
+    other_source = source or preprints or data_flags.data or data_flags.revision
+    if (venue or out or limit) and (not venue or not out or other_source):
         raise PaperScopeError("A review set takes --venue ID and --out DIR, perhaps --limit, and no other source.")
     try:
         if venue and out:
             _fetch_venue(venue.strip(" /"), out.expanduser(), limit, as_json)
             return
-        dataset = open_dataset(data, corpus, revision)
-        stock = fetch_corpus(dataset, source and source.expanduser(), preprints)
+        dataset = data_flags.open()
+        report = fetch_corpus(dataset, source and source.expanduser(), preprints)
     except KeyboardInterrupt:
         say("Interrupted. Finished papers are kept, and the same command continues.")
         raise Exit(1) from None
-    for file, reason in stock.skipped.items():
+    for file, reason in report.skipped.items():
         warn(f"{file} is not imported: {reason}.")
     total = len(dataset.catalog.by_id)
-    present = total - len(stock.absent)
+    present = total - len(report.absent)
     if as_json:
-        missing = [{"id": paper, "reason": reason} for paper, reason in stock.absent.items()]
+        missing = [{"id": paper, "reason": reason} for paper, reason in report.absent.items()]
         counts = {"total": total, "present": present, "revision": dataset.revision}
-        print_json(counts | {"preprints": stock.preprints, "missing": missing})
+        print_json(counts | {"preprints": report.preprints, "missing": missing})
     else:
-        stand_ins = f" Preprints stand in for {len(stock.preprints)} of them." if stock.preprints else ""
+        stand_ins = f" Preprints stand in for {len(report.preprints)} of them." if report.preprints else ""
         print(f"{present} of {total} papers are here.{stand_ins}")
-        if stock.absent:
-            print(printable(f"Missing (--json lists every id):\n{by_cause(stock.absent)}"))
-    if stock.absent:
+        if report.absent:
+            print(printable(f"Missing (--json lists every id):\n{by_cause(report.absent)}"))
+    if report.absent:
         raise Exit(1)
 
 
 def _fetch_venue(venue: str, out: Path, limit: int | None, as_json: bool) -> None:
-    from paperscope.data.published import offline
+    from paperscope.environment import offline
     from paperscope.fetch.supply import by_cause
-    from paperscope.review.terms import NOTICE
+    from paperscope.review.notice import NOTICE
     from paperscope.review.venue import build_review_set
 
     if offline():

@@ -2,9 +2,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
-from paperscope.cli import compare, judge, options, submit
+from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError
 from paperscope.terminal import say
@@ -24,14 +24,6 @@ class Format(StrEnum):
     json = "json"
 
 
-def register(app: Typer) -> None:
-    app.command()(leaderboard)
-    app.command()(compare.compare)
-    app.command()(report)
-    app.add_typer(judge.app, name="judge")
-    app.add_typer(submit.app, name="submit")
-
-
 def leaderboard(
     form: Annotated[Format, Option("--format", case_sensitive=False, help="How to write it.")] = Format.table,
     task: Tasks = None,
@@ -42,9 +34,9 @@ def leaderboard(
 ) -> None:
     """Rank the scored runs, with intervals and costs."""
     from paperscope.report.exports import csv_text, json_rows
+    from paperscope.report.leaderboard import tables
     from paperscope.report.markup import latex, markdown
-    from paperscope.report.sheets import sheets
-    from paperscope.report.tables import print_sheets
+    from paperscope.report.terminal import print_tables
 
     if as_json and form not in (Format.table, Format.json):
         raise PaperScopeError(f"--json and --format {form} ask for different things. Leave one out.")
@@ -56,11 +48,10 @@ def leaderboard(
     elif form is Format.csv:
         print(csv_text(found, subtasks=subtasks, published=published), end="")
     elif form is Format.table:
-        print_sheets(sheets(found, subtasks=subtasks, published=published))
+        print_tables(tables(found, subtasks=subtasks, published=published))
     else:
-        print(
-            (latex if form is Format.latex else markdown)(sheets(found, subtasks=subtasks, published=published)), end=""
-        )
+        write = latex if form is Format.latex else markdown
+        print(write(tables(found, subtasks=subtasks, published=published)), end="")
 
 
 def report(
@@ -75,8 +66,8 @@ def report(
     """Write the leaderboard, its charts and every answer into one HTML file that works offline."""
     from paperscope.report.page import page
     from paperscope.review.analysis import analyse
-    from paperscope.review.sheets import studies
     from paperscope.review.simulation import load_simulations
+    from paperscope.review.tables import studies
     from paperscope.storage import write_bytes
 
     out = out.expanduser()
@@ -87,10 +78,9 @@ def report(
         raise PaperScopeError(_no_runs(results))
     content = page(found, simulated, questions=not no_questions, published=published).encode(errors="replace")
     write_bytes(out, content)
-    reminder = " It holds the questions and their gold; --no-questions leaves them out." * bool(
-        found and not no_questions
-    )
-    say(f"Wrote {out} ({len(content) / 1e6:.1f} MB).{reminder}")
+    say(f"Wrote {out} ({len(content) / 1e6:.1f} MB).")
+    if found and not no_questions:
+        say("It holds the questions and their gold; --no-questions leaves them out.")
 
 
 def _boards(results: Path, tasks: list[str] | None) -> "list[Board]":

@@ -1,60 +1,56 @@
-"""The options that several commands share."""
+"""Turning settings into flags, and the few flags that are no setting."""
 
+import inspect
+from collections.abc import Callable, Collection
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args, get_origin
 
-from typer import Option
+from pydantic.fields import FieldInfo
+from typer import Context, Option
 
-DATA, MODEL, JUDGE, INDEX, MONEY = "Data", "Model", "Judge", "Index", "Money"
-RESULTS = Path("results")
+from paperscope.runs.options import RESULTS as RESULTS
+from paperscope.settings import Flag, Settings
 
-Data = Annotated[
-    Path | None,
-    Option("--data", metavar="DIR", help="A dataset's folder. The published one by default.", rich_help_panel=DATA),
-]
-Revision = Annotated[
-    str | None, Option("--revision", help="Pin the published dataset to this commit.", rich_help_panel=DATA)
-]
-CorpusName = Annotated[str, Option("--corpus", help="The corpus file's name.", rich_help_panel=DATA)]
 Results = Annotated[Path, Option("--results", metavar="DIR", help="The folder that holds runs.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Concurrency = Annotated[int, Option("--concurrency", min=1, max=1024, help="Model calls in flight.")]
-Timeout = Annotated[float, Option("--timeout", min=0.1, metavar="SECONDS", help="The longest wait for one call.")]
-Encoder = Annotated[str, Option("--encoder", help="A sentence-transformers model or folder.", rich_help_panel=INDEX)]
-ImageEncoder = Annotated[str, Option("--image-encoder", help="The model for figures, or none.", rich_help_panel=INDEX)]
-Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="Index on this Dask cluster.", rich_help_panel=INDEX)
-]
-Judge = Annotated[str | None, Option("--judge", metavar="MODEL", help="The model that judges.", rich_help_panel=JUDGE)]
-JudgeApiBase = Annotated[
-    str | None, Option("--judge-api-base", metavar="URL", help="The judge's server.", rich_help_panel=JUDGE)
-]
-JudgePrice = Annotated[
-    str | None, Option("--judge-price", metavar="IN,OUT", help="As --price, for the judge.", rich_help_panel=JUDGE)
-]
-MaxCost = Annotated[
-    float | None,
-    Option(
-        "--max-cost",
-        min=0,
-        metavar="USD",
-        help="Stop before spending more, judge and earlier tries included.",
-        rich_help_panel=MONEY,
-    ),
-]
-NoCache = Annotated[
-    bool,
-    Option("--no-cache", help="Ask anew for what a run lacks, even where a reply is cached.", rich_help_panel=MONEY),
-]
-ApiBase = Annotated[
-    str | None, Option(metavar="URL", help="Your vLLM, Ollama or llama.cpp server.", rich_help_panel=MODEL)
-]
-ContextWindow = Annotated[
-    int | None, Option(metavar="TOKENS", help="Prompt and reply together.", rich_help_panel=MODEL)
-]
-MaxTokens = Annotated[int | None, Option(metavar="TOKENS", help="The longest reply.", rich_help_panel=MODEL)]
-Temperature = Annotated[float | None, Option(help="The model's own by default.", rich_help_panel=MODEL)]
-Price = Annotated[
-    str | None,
-    Option(metavar="IN,OUT", help="Dollars for a million input and output tokens.", rich_help_panel=MONEY),
-]
+Command = Callable[..., None]
+
+
+def with_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command a flag for each field of its `Settings` parameters, and hand it those settings checked."""
+
+    def decorate(command: Command) -> Command:
+        groups: dict[str, type[Settings]] = {}
+        parameters = [inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=Context)]
+        for name, parameter in inspect.signature(command).parameters.items():
+            if inspect.isclass(kind := parameter.annotation) and issubclass(kind, Settings):
+                groups[name] = kind
+                parameters += [_flag(key, field) for key, field in kind.model_fields.items() if key not in without]
+            else:
+                parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+        @wraps(command)
+        def run(context: Context, **values: Any) -> None:
+            typed = {name for name in values if getattr(context.get_parameter_source(name), "name", "") != "DEFAULT"}
+            settings = {}
+            for name, group in groups.items():
+                own = {key: values.pop(key) for key in group.model_fields if key not in without}
+                settings[name] = group.checked({key: value for key, value in own.items() if key in typed})
+            command(**values, **settings)
+
+        run.__dict__["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    """What is not a truth value, a number or a path arrives as text, and the settings then read it."""
+    flag, repeats = Flag.of(field), get_origin(field.annotation) in (list, dict)
+    kinds = (field.annotation, *get_args(field.annotation))
+    kind: Any = list[str] if repeats else next((kind for kind in (bool, int, float, Path) if kind in kinds), str)
+    option = Option(f"--{name.replace('_', '-')}", help=flag.help, metavar=flag.metavar, rich_help_panel=flag.panel)
+    default = None if repeats else field.default
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from paperscope.report.terminal import wrapped
 from paperscope.runs.records import Summary
 from paperscope.terminal import printable, say
+from paperscope.text import applicable, dollars
 
 if TYPE_CHECKING:
     from paperscope.runs.estimate import Estimate
@@ -26,7 +28,7 @@ def print_json(value: object) -> None:
 def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) -> None:
     """Print each summary, with the overall score on the one that completes it. Exits with 1 if anything failed."""
     from paperscope.report.standings import overall_score
-    from paperscope.runs.runner import Stopped
+    from paperscope.runs.execute import Stopped
 
     seen: list[Summary] = []
 
@@ -62,21 +64,18 @@ def print_estimates(estimates: "AsyncIterator[Estimate]", as_json: bool) -> None
         if as_json:
             print_json(e.model_dump())
             return
-        _print_block(
-            f"{_system(e.task, e.baseline, e.model)}: {e.to_answer} answers to make",
-            f"About {e.calls:,} calls, {e.input_tokens:,} tokens in and {e.output_tokens:,} out: {dollars(e.cost)}",
-            f"Judge: up to {e.judge_calls:,} calls, {e.judge_input_tokens:,} tokens in and "
-            f"{e.judge_output_tokens:,} out: {dollars(e.judge_cost)}" * bool(e.judge),
-        )
+        usage = "{:,} calls, {:,} tokens in and {:,} out: {}"
+        lines = ["About " + usage.format(e.calls, e.input_tokens, e.output_tokens, dollars(e.cost))]
+        if e.judge:
+            figures = (e.judge_calls, e.judge_input_tokens, e.judge_output_tokens, dollars(e.judge_cost))
+            lines.append("Judge: up to " + usage.format(*figures))
+        assumes = wrapped(f"Assumes: {' '.join(e.assumes)}", "    ", "  ").lstrip()
+        _print_block(f"{_system(e.task, e.baseline, e.model)}: {e.to_answer} answers to make", *lines, assumes)
 
     _consume(estimates, show)
     if not as_json:
         whole = "unknown; give --price or --judge-price" if None in costs else dollars(sum(filter(None, costs)))
-        print(f"Estimated cost: {whole}. Reply lengths are assumed, and reasoning models write far more.")
-
-
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
+        print(f"Estimated cost: {whole}. Reasoning models write far more than is assumed.")
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
@@ -108,22 +107,26 @@ def _print_summary(s: Summary, overall: float | None) -> None:
         return ", ".join(f"{name} {value:{form}}" for name, value in values)
 
     counts = {name: getattr(s, name) for name in ("scored", "unscored", "excluded", "failed")}
+    size = f"{s.total} questions (a part of the task)" if s.partial else f"{s.total} questions"
+    size += f", {s.rollouts} rollouts" if s.rollouts > 1 else ""
+    notes = {
+        f"Stopped by: {listed(s.stops.items(), 'd')}": s.stops,
+        "An offline stand-in; --judge gives the benchmark's score.": s.stand_in and s.scored,
+        f"Sources were shortened to fit for {s.shortened} questions.": s.shortened,
+        f"Replies hit the token limit for {s.truncated} questions.": s.truncated,
+        f"Refused and left out: {', '.join(s.dropped)}": s.dropped,
+    }
     _print_block(
         f"{_system(s.task, s.baseline, s.model)}: {s.metric} {_number(s.score)}",
-        f"{s.total} questions{' (a part of the task)' * s.partial}{f', {s.rollouts} rollouts' * (s.rollouts > 1)}: "
-        + ", ".join(f"{count} {name}" for name, count in counts.items() if count),
+        f"{size}: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}",
         listed((name, value) for name, value in s.metrics.items() if name != s.metric),
         *(f"{name}: {_number(part.score)} ({part.scored})" for name, part in s.subtasks.items()),
         listed(s.diagnosis.items()),
-        f"Stopped by: {listed(s.stops.items(), 'd')}" * bool(s.stops),
-        "An offline stand-in; --judge gives the benchmark's score." * (s.stand_in and s.scored > 0),
-        f"Sources were shortened to fit for {s.shortened} questions." * (s.shortened > 0),
-        f"Replies hit the token limit for {s.truncated} questions." * (s.truncated > 0),
-        f"Refused and left out: {', '.join(s.dropped)}" * bool(s.dropped),
+        *applicable(notes),
         f"Cost: {dollars(s.cost)} (newly spent: {dollars(s.new_cost)})",
-        f"Judge {s.judge}: {dollars(s.judge_cost)} (newly spent: {dollars(s.new_judge_cost)})" * bool(s.judge),
+        f"Judge {s.judge}: {dollars(s.judge_cost)} (newly spent: {dollars(s.new_judge_cost)})" if s.judge else "",
         f"Run: {s.run}",
-        f"Overall score of the four tasks: {_number(overall)}" * (overall is not None),
+        "" if overall is None else f"Overall score of the four tasks: {_number(overall)}",
     )
 
 

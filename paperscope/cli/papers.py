@@ -2,25 +2,18 @@
 
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json
+from paperscope.data.dataset import DataSettings
 from paperscope.errors import PaperScopeError, unknown
-from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
+from paperscope.index.settings import IndexSettings
 from paperscope.records import Element, Kind
 from paperscope.terminal import printable, say, warn
-
-if TYPE_CHECKING:
-    from paperscope.parse.library import Library
-
-
-def register(app: typer.Typer) -> None:
-    for command in (index, search, parse):
-        app.command()(command)
 
 
 def parse(
@@ -50,20 +43,18 @@ def parse(
             print(printable(f"[{_place(element)}] {element.text}\n"))
 
 
+@options.with_flags()
 def index(
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
-    encoder: options.Encoder = DEFAULT_ENCODER,
-    image_encoder: options.ImageEncoder = DEFAULT_IMAGE_ENCODER,
-    scheduler: options.Scheduler = None,
+    data_flags: DataSettings,
+    index_flags: IndexSettings,
     as_json: options.Json = False,
 ) -> None:
     """Build the corpus's search index. Other commands do this by themselves when they need it."""
+    from paperscope.fetch.supply import open_library
     from paperscope.index.build import build_index
 
-    library = _library(data, corpus, revision)
-    build_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler), retry=True)
+    library = open_library(data_flags.open())
+    build_index(library, index_flags, retry=True)
     abstracts = sum(paper.id not in library.pdfs for paper in library.present)
     if as_json:
         failed = [{"id": paper, "reason": reason} for paper, reason in library.missing.items()]
@@ -78,23 +69,21 @@ def index(
         raise typer.Exit(1)
 
 
+@options.with_flags()
 def search(
+    data_flags: DataSettings,
+    index_flags: IndexSettings,
     query: Annotated[str | None, Argument(help="What to look for.")] = None,
     queries: Annotated[Path | None, Option(metavar="FILE", help="A file with one query a line.")] = None,
     k: Annotated[int, Option("--k", min=1, help="Hits for each query.")] = 10,
     kind: Annotated[list[str] | None, Option(help="Only text, figure, table, algorithm or formula.")] = None,
     within: Annotated[list[str] | None, Option(metavar="ID", help="Only this paper. It may repeat.")] = None,
     papers: Annotated[bool, Option("--papers", help="Rank papers instead of passages.")] = False,
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
-    encoder: options.Encoder = DEFAULT_ENCODER,
-    image_encoder: options.ImageEncoder = DEFAULT_IMAGE_ENCODER,
-    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
     """Search the corpus as the baselines do."""
     from paperscope.data.jsonl import read_text
+    from paperscope.fetch.supply import open_library
     from paperscope.index.build import open_index
 
     if (query is None) == (queries is None):
@@ -103,11 +92,11 @@ def search(
     if not texts:
         raise PaperScopeError(f"{queries or 'The query'} is empty.")
     kinds = [_kind(name) for name in kind or []]
-    library = _library(data, corpus, revision)
+    library = open_library(data_flags.open())
     for paper in within or []:
         if paper not in library.papers:
             raise PaperScopeError(f"The corpus has no paper with the id {paper!r}. Hits show the ids.")
-    opened = open_index(library, IndexSettings(encoder=encoder, image_encoder=image_encoder, scheduler=scheduler))
+    opened = open_index(library, index_flags)
     for paper in within or []:
         if paper in library.missing:
             raise PaperScopeError(f"{paper} is not in the index: {library.missing[paper]}.")
@@ -122,13 +111,6 @@ def search(
         for rank, hit in enumerate(hits, 1):
             excerpt = textwrap.fill(textwrap.shorten(hit.text, 220), 78, initial_indent="   ", subsequent_indent="   ")
             print(printable(f"{rank}. {hit.title} ({hit.paper}, {_place(hit)})\n{excerpt}\n"))
-
-
-def _library(data: Path | None, corpus: str, revision: str | None) -> "Library":
-    from paperscope.data.dataset import open_dataset
-    from paperscope.fetch.supply import open_library
-
-    return open_library(open_dataset(data, corpus, revision))
 
 
 def _kind(name: str) -> Kind:

@@ -5,30 +5,30 @@ from typer import Argument, Exit, Option, Typer
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json, print_runs
+from paperscope.data.dataset import DataSettings
+from paperscope.data.task import known_task, task_names
 from paperscope.errors import PaperScopeError
-from paperscope.terminal import printable, say, warn
+from paperscope.models.settings import JudgeFlags
+from paperscope.runs.options import RunnerSettings
+from paperscope.terminal import printable, say
 
 app = Typer(no_args_is_help=True, help="Hand in answers to questions without gold, or score what others hand in.")
 Package = Annotated[Path, Argument(metavar="FILE", help="The ZIP that `submit pack` wrote.")]
-OwnCorpus = Annotated[
-    str | None, Option("--corpus", help="The package's own by default.", rich_help_panel=options.DATA)
-]
 
 
 @app.command()
+@options.with_flags()
 def blind(
+    data_flags: DataSettings,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the copy.")],
-    data: options.Data = None,
-    corpus: options.CorpusName = "corpus_1",
-    revision: options.Revision = None,
     as_json: options.Json = False,
 ) -> None:
     """Copy a dataset without its gold."""
-    from paperscope.data.dataset import open_dataset
     from paperscope.submit.blind import write_blind
 
-    tasks = ["review"] if data and data.expanduser().is_file() else []
-    for task, count in write_blind(open_dataset(data, corpus, revision, tasks), out.expanduser()).items():
+    is_file = data_flags.data and data_flags.data.expanduser().is_file()
+    tasks = [task.name for task in map(known_task, task_names()) if task and task.files] if is_file else []
+    for task, count in write_blind(data_flags.open(tasks), out.expanduser()).items():
         if as_json:
             print_json({"task": task, "questions": count})
         else:
@@ -62,28 +62,22 @@ def pack(
         print_json({"file": str(out), "sha256": file_sha256(out)} | manifest.model_dump(exclude={"checksums"}))
     else:
         print(*describe(manifest), f"SHA-256: {file_sha256(out)}", sep="\n")
-    if "review" in manifest.tasks:
-        warn("The package holds the text of every paper that was reviewed, and Review-5K may not be redistributed.")
     say(f"Wrote {out}. Check it with `paperscope submit check`, and send it with the note in its README.md.")
 
 
 @app.command()
+@options.with_flags()
 def check(
+    data_flags: DataSettings,
     file: Package,
-    data: options.Data = None,
-    corpus: OwnCorpus = None,
-    revision: options.Revision = None,
     as_json: options.Json = False,
 ) -> None:
     """Validate a package against the blind questions. Calls no model."""
-    from paperscope.data.dataset import open_dataset
     from paperscope.submit.archive import read_package
     from paperscope.submit.check import check
 
     package = read_package(file)
-    found = check(
-        package, open_dataset(data, corpus or package.manifest.corpus, revision, list(package.manifest.tasks))
-    )
+    found = check(package, data_flags.open(list(package.manifest.tasks), package.manifest.corpus))
     for own in found:
         if as_json:
             print_json(own.model_dump())
@@ -100,31 +94,22 @@ def check(
 
 
 @app.command()
+@options.with_flags()
 def score(
+    data_flags: DataSettings,
+    judge_flags: JudgeFlags,
+    running: RunnerSettings,
     file: Package,
-    data: options.Data = None,
-    corpus: OwnCorpus = None,
-    revision: options.Revision = None,
-    judge: options.Judge = None,
-    judge_api_base: options.JudgeApiBase = None,
-    judge_price: options.JudgePrice = None,
-    max_cost: options.MaxCost = None,
-    no_cache: options.NoCache = False,
-    concurrency: options.Concurrency = 8,
-    timeout: options.Timeout = 600,
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
     """For organisers: score a package against the private gold, and add it to the leaderboard."""
-    from paperscope.data.dataset import open_dataset
-    from paperscope.models.settings import judge_settings
     from paperscope.runs.rescore import rescore
-    from paperscope.runs.services import Spending
     from paperscope.submit.archive import read_package
     from paperscope.submit.receive import receive
 
-    judging = judge_settings(judge, judge_api_base, judge_price, timeout)
+    judge = judge_flags.for_judge()
     package = read_package(file)
-    dataset = open_dataset(data, corpus or package.manifest.corpus, revision, list(package.manifest.tasks))
+    dataset = data_flags.open(list(package.manifest.tasks), package.manifest.corpus)
     runs = receive(package, dataset, results)
-    print_runs(rescore(runs, dataset, judging, Spending(concurrency, max_cost, not no_cache)), as_json)
+    print_runs(rescore(runs, dataset, judge, running), as_json)

@@ -39,7 +39,8 @@ class Audit(Record):
     def summary(self) -> str:
         rows = Counter(kind for kind, _ in {(problem.kind, problem.line) for problem in self.problems})
         notes = [f"{rows[kind]} {words}" for kind, words in _COUNTED.items() if rows[kind]]
-        notes += [f"{self.blind} blind"] * bool(self.blind)
+        if self.blind:
+            notes.append(f"{self.blind} blind")
         line = f"{self.task}: {self.usable} of {self.total} rows usable"
         if self.papers:
             line += f", resting on {_count(self.papers, 'paper')} in {_count(self.paper_sets, 'set')}"
@@ -86,4 +87,4 @@ def _duplicates(items: Sequence[Item]) -> Iterator[Problem]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -6,39 +6,43 @@ from pathlib import Path
 
 from paperscope.data.audit import Audit, audit
 from paperscope.data.catalog import Catalog, id_for_title
+from paperscope.data.downloads import BENCHMARK
 from paperscope.data.fields import as_id, as_text
 from paperscope.data.items import Item, read_items
 from paperscope.data.jsonl import bad_row, read_rows
-from paperscope.data.published import REPOSITORY, published_folder
+from paperscope.data.task import Task, known_task, load_task, load_tasks, task_names
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import Task, load_task, load_tasks, task_names
 from paperscope.records import Paper
-from paperscope.review import hub
-from paperscope.review.files import TASK as REVIEW
-from paperscope.review.files import find_reviews, review_rows
-from paperscope.review.terms import NOTICE
+from paperscope.settings import Flag, Settings
 from paperscope.terminal import say, warn
 from paperscope.text import tidy
 
 DEFAULT_CORPUS = "corpus_1"
+REPAIRED_MARKER = "repaired.json"
+"""In a copy whose gold was written anew. Its name must tell it from the original, whatever its folder is called."""
 
 
 class Dataset:
     def __init__(
         self, folder: Path, corpus: str = DEFAULT_CORPUS, name: str | None = None, revision: str | None = None
     ) -> None:
-        """`folder` may also be a review set's one file."""
+        """`folder` may also be the one file of a task that has a layout of its own."""
         self.folder = folder
         self.revision = revision
         self.corpus = corpus.casefold().removesuffix(".jsonl")
         self.name = name or folder.resolve().name
-        if (folder / "repaired.json").is_file() and "repaired" not in self.name:
+        if not name and (folder / REPAIRED_MARKER).is_file():
             self.name += " (repaired)"
         self._items: dict[str, list[Item]] = {}
+        self._task_files: dict[str, Path | None] = {}
 
-    def task_file(self, task: str) -> Path | None:
-        own = self._file(f"{task}_{DEFAULT_CORPUS if self._borrows_questions else self.corpus}")
-        return own or (find_reviews(self.folder) if task == REVIEW else None)
+    def task_file(self, name: str) -> Path | None:
+        if name not in self._task_files:
+            path = self._file(f"{name}_{DEFAULT_CORPUS if self._borrows_questions else self.corpus}")
+            if not path and (task := known_task(name)) and task.files:
+                path = task.files.find(self.folder)
+            self._task_files[name] = path
+        return self._task_files[name]
 
     def tasks(self) -> list[Task]:
         """The tasks that have a file here."""
@@ -70,9 +74,9 @@ class Dataset:
                 raise PaperScopeError(
                     f"{self.folder} has no {task.name}_{self.corpus}.jsonl. Tasks with a file there: {present}."
                 )
-            if task.name == REVIEW:
-                say(NOTICE)
-            rows = review_rows(path) if task.name == REVIEW else read_rows(path)
+            if task.files:
+                say(task.files.terms)
+            rows = task.files.rows(path) if task.files else read_rows(path)
             self._items[task.name] = read_items(path, rows, task, self._citable)
         return self._items[task.name]
 
@@ -115,7 +119,7 @@ class Dataset:
 
     def _file(self, stem: str) -> Path | None:
         for folder in (self.folder, self.folder / "data" / "camera_data"):
-            found = [path for path in sorted(folder.glob("*")) if path.name.casefold() == f"{stem}.jsonl"]
+            found = [path for path in sorted(folder.glob("*")) if path.name.casefold() == f"{stem}.jsonl".casefold()]
             if len(found) > 1:
                 raise PaperScopeError(f"{found[0]} and {found[1].name} differ only in letter case. Keep one.")
             if found:
@@ -123,23 +127,36 @@ class Dataset:
         return None
 
 
+class DataSettings(Settings):
+    data: Path | None = Flag(
+        "A dataset's folder, or a review set's file. The published one by default.", "DIR", "Data"
+    ).default(None)
+    corpus: str = Flag("The corpus file's name. A run or a package knows its own.", panel="Data").default(
+        DEFAULT_CORPUS
+    )
+    revision: str | None = Flag("Pin the published dataset to this commit.", panel="Data").default(None)
+
+    def open(self, tasks: Sequence[str] = (), default_corpus: str = DEFAULT_CORPUS) -> Dataset:
+        return open_dataset(self.data, self.given().get("corpus", default_corpus), self.revision, tasks)
+
+
 def open_dataset(
     folder: Path | None, corpus: str = DEFAULT_CORPUS, revision: str | None = None, tasks: Sequence[str] = ()
 ) -> Dataset:
     """The dataset in `folder`, or the published one for these tasks, which is downloaded if it is not here yet."""
-    wanted = set(map(str.casefold, tasks))
-    if folder is None and REVIEW in wanted:
-        if len(wanted) > 1:
-            raise PaperScopeError("The review task has a dataset of its own. Run it in a command of its own.")
-        folder = hub.review_5k(revision)
-        return Dataset(folder, corpus, hub.REPOSITORY, revision=folder.name)
+    own = {name: task.files for name in tasks if (task := known_task(name)) and task.files}
+    only_own = bool(own) and len(own) == len(set(tasks))
     if folder is None:
-        folder = published_folder(revision)
-        return Dataset(folder, corpus, REPOSITORY, revision=folder.name)
+        downloads = {own[name].download if name in own else BENCHMARK for name in tasks} or {BENCHMARK}
+        if len(downloads) > 1:
+            raise PaperScopeError(f"The {min(own)} task has a dataset of its own. Run it in a command of its own.")
+        (download,) = downloads
+        folder = download.folder(revision)
+        return Dataset(folder, corpus, download.repository, revision=folder.name)
     if revision:
         raise PaperScopeError("--revision pins the published dataset, so it does not go with --data. Leave one out.")
     folder = folder.expanduser()
-    if not (folder.is_dir() or (folder.is_file() and wanted == {REVIEW})):
+    if not (folder.is_dir() or (folder.is_file() and only_own)):
         raise PaperScopeError(f"{folder} is not a folder. --data takes the folder that holds corpus_1.jsonl.")
     return Dataset(folder, corpus)
 

@@ -10,8 +10,8 @@ from paperscope.data.catalog import Catalog
 from paperscope.data.citations import answer_papers, cited_papers, placeholders
 from paperscope.data.fields import Row, as_id, as_text
 from paperscope.data.jsonl import bad_row, fold_key
+from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import Task
 from paperscope.records import Gold, Paper, Question
 from paperscope.storage import fingerprint
 from paperscope.text import tidy
@@ -56,14 +56,15 @@ def read_items(path: Path, rows: Iterable[tuple[int, Row]], task: Task, catalog:
 
 
 def _item(row: Row, line: int, own_id: str, task: Task, catalog: Catalog) -> Item:
-    text, gold = task.read(row)
+    text, gold = _read(row, task)
     text = text.replace("\r\n", "\n")
-    subtask = tidy(as_text(row.get(task.subtask_field))) if task.subtask_field else ""
+    subtask = tidy(as_text(row.get(fold_key(task.subtask_field)))) if task.subtask_field else ""
     question = Question(
         id=own_id or f"{task.name}-{fingerprint(tidy(text))[:12]}",
         task=task.name,
         text=text,
         instructions=task.instructions,
+        answer_kind=task.answer_kind,
         subtask=next((known for known in task.subtasks if fold_key(known) == fold_key(subtask)), subtask or None),
     )
     problem = _problem(text, gold)
@@ -76,6 +77,17 @@ def _item(row: Row, line: int, own_id: str, task: Task, catalog: Catalog) -> Ite
         cited = cited_papers(row, catalog)
     gold = gold and gold.model_copy(update={"papers": cited})
     return Item(question, gold, cited, line, problem, placeholders(row, catalog))
+
+
+def _read(row: Row, task: Task) -> tuple[str, Gold | None]:
+    try:
+        found = task.read(row)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"`read` of the task {task.name!r} failed on it ({error!r}). Mend one of them.") from None
+    match found:
+        case (str() as text, Gold() | None as gold):
+            return text, gold
+    raise ValueError(f"`read` of the task {task.name!r} must return the question's text, and a Gold or None.")
 
 
 def _problem(question: str, gold: Gold | None) -> str | None:

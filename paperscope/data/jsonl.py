@@ -17,6 +17,13 @@ def fold_key(key: str) -> str:
     return re.sub(r"[\s_-]+", "_", key.strip().casefold())
 
 
+def fold_keys(value: Any) -> Any:
+    """The value with every key in it folded, however deep."""
+    if isinstance(value, dict):
+        return {fold_key(key): fold_keys(item) for key, item in value.items()}
+    return [fold_keys(item) for item in value] if isinstance(value, list) else value
+
+
 def bad_row(path: Path, line: int, problem: str) -> PaperScopeError:
     return PaperScopeError(f"{path}, line {line}: {problem}")
 
@@ -51,7 +58,8 @@ def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise bad_row(path, line, "the file ends before its list is closed. Is it cut short?")
             return
         if text[start] in (",]" if in_array else ",["):
-            in_array ^= text[start] != ","
+            if text[start] != ",":
+                in_array = text[start] == "["
             position = start + 1
             continue
         try:

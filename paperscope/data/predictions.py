@@ -9,8 +9,8 @@ from pathlib import Path
 from paperscope.data.fields import Row, as_id, as_text
 from paperscope.data.items import Item
 from paperscope.data.jsonl import Ambiguous, bad_row, read_rows
+from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import Task
 from paperscope.records import Question
 from paperscope.terminal import warn
 from paperscope.text import tidy

@@ -19,7 +19,7 @@ from typing import Any
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
-from paperscope.data.published import offline
+from paperscope.environment import offline
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 

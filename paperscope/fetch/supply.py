@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paperscope.data.dataset import Dataset
-from paperscope.data.published import offline
+from paperscope.environment import offline
 from paperscope.errors import PaperScopeError
 from paperscope.fetch.store import PaperStore
 from paperscope.parse.document import UnreadablePdf
@@ -17,7 +17,7 @@ from paperscope.records import Paper
 from paperscope.terminal import interruptible
 
 
-class Stock(NamedTuple):
+class FetchReport(NamedTuple):
     absent: dict[str, str]
     """The papers with no readable PDF, with cause and remedy."""
     preprints: list[str]
@@ -40,7 +40,7 @@ def open_library(dataset: Dataset, needed: Sequence[str] | None = None) -> Libra
     return Library(dataset.catalog.by_id, *_holdings(store, dataset))
 
 
-def fetch_corpus(dataset: Dataset, source: Path | None = None, preprints: bool = False) -> Stock:
+def fetch_corpus(dataset: Dataset, source: Path | None = None, preprints: bool = False) -> FetchReport:
     """Check every file, then import from the folder `source`, or else ask for every paper that is lacking."""
     dataset.require_corpus()
     store, papers = PaperStore(), _without_own_file(dataset)
@@ -61,7 +61,7 @@ def fetch_corpus(dataset: Dataset, source: Path | None = None, preprints: bool =
             open_pdf(path).close()
         except UnreadablePdf as error:
             absent[paper_id] = f"{path}: {error}"
-    return Stock(absent, stand_ins, skipped)
+    return FetchReport(absent, stand_ins, skipped)
 
 
 def by_cause(reasons: Mapping[str, str], most: int | None = None) -> str:
@@ -94,7 +94,8 @@ def _holdings(store: PaperStore, dataset: Dataset) -> tuple[dict[str, Path], dic
         entry = store.entry(paper)
         if entry and entry.origin:
             pdfs[paper.id] = store.path(paper)
-            preprints += [paper.id] * entry.origin.preprint
+            if entry.origin.preprint:
+                preprints.append(paper.id)
         else:
             absent[paper.id] = entry.absent if entry and (entry.settled or not offline()) else lacking
     return pdfs, absent, preprints

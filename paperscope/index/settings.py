@@ -1,12 +1,12 @@
 """The choices that shape an index."""
 
-from paperscope.records import Record
+from paperscope.settings import Flag, Settings
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "google/siglip-base-patch16-224"
 
 
-class IndexSettings(Record):
-    encoder: str = DEFAULT_ENCODER
-    image_encoder: str = DEFAULT_IMAGE_ENCODER
-    scheduler: str | None = None
+class IndexSettings(Settings):
+    encoder: str = Flag("A sentence-transformers model or folder.", panel="Index").default(DEFAULT_ENCODER)
+    image_encoder: str = Flag("The model for figures, or none.", panel="Index").default(DEFAULT_IMAGE_ENCODER)
+    scheduler: str | None = Flag("Index on this Dask cluster.", "ADDRESS", "Index").default(None)

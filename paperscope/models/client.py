@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from paperscope.errors import FatalServiceError, PaperScopeError, ServiceError
 from paperscope.models.cache import ReplyCache
-from paperscope.models.gate import Gate
+from paperscope.models.cost import Budget, Ledger, at_price
 from paperscope.models.hosted import HostedBackend
+from paperscope.models.limiter import Limiter
 from paperscope.models.local import PREFIX, LocalBackend
-from paperscope.models.money import Budget, Ledger, at_price
 from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage, texts_and_images, tokens_in
 from paperscope.models.settings import ModelSettings
 from paperscope.terminal import say
@@ -39,9 +39,8 @@ class Client:
     ) -> None:
         self.settings = settings
         self.role = role
-        self.backend: Backend = backend or (LocalBackend if settings.name.startswith(PREFIX) else HostedBackend)(
-            settings
-        )
+        backend_type = LocalBackend if settings.name.startswith(PREFIX) else HostedBackend
+        self.backend: Backend = backend or backend_type(settings)
         if self.backend.reply_room >= self.backend.context_window:
             raise PaperScopeError(
                 f"--max-tokens {self.backend.reply_room} leaves no room for a prompt in a context window of "
@@ -57,7 +56,7 @@ class Client:
         self._budget = budget if self._top_rates != Rates() else None
         self.ledger = Ledger()
         """Where spending is written: the ledger of the run at hand."""
-        self.gate = Gate(concurrency if self.backend.concurrent else 1)
+        self.limiter = Limiter(concurrency if self.backend.concurrent else 1)
         self._cache = ReplyCache()
         self._read_cache = read_cache
         self._in_flight: dict[str, asyncio.Event] = {}
@@ -78,8 +77,8 @@ class Client:
     async def call(self, call: Call) -> Reply:
         """The cached reply, or a new one."""
         key = self._key(call)
-        while twin := self._in_flight.get(key):
-            await twin.wait()
+        while same_call := self._in_flight.get(key):
+            await same_call.wait()
         if not (reply := self._read_cache and self._cache.get(key)):
             self._in_flight[key] = asyncio.Event()
             try:
@@ -114,57 +113,59 @@ class Client:
         return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
     async def _with_retries(self, call: Call) -> Reply:
-        tries, in_vain, successes = 0, 0, self._successes
+        tries, tries_without_progress, successes = 0, 0, self._successes
         while True:
             try:
                 if reply := await self._attempt(call):
                     return reply
             except TransientError as error:
                 tries += 1
-                in_vain, successes = in_vain + (successes == self._successes), self._successes
-                if in_vain == ATTEMPTS or tries == ATTEMPTS_WHILE_OTHERS_SUCCEED:
+                if successes == self._successes:  # no other call has come through meanwhile
+                    tries_without_progress += 1
+                successes = self._successes
+                if tries_without_progress == ATTEMPTS or tries == ATTEMPTS_WHILE_OTHERS_SUCCEED:
                     self._failures_in_a_row += 1
                     if self._failures_in_a_row >= FAILURES_IN_A_ROW:
-                        self.gate.close(f"{FAILURES_IN_A_ROW} calls in a row failed. The last: {error}")
+                        self.limiter.close(f"{FAILURES_IN_A_ROW} calls in a row failed. The last: {error}")
                     raise
-                await self._back_off(error, in_vain)
+                await self._back_off(error, tries_without_progress)
 
-    async def _back_off(self, error: TransientError, in_vain: int) -> None:
-        wait = random.uniform(0.5, 1) * FIRST_BACKOFF * 2 ** max(in_vain - 1, 0)
+    async def _back_off(self, error: TransientError, tries_without_progress: int) -> None:
+        wait = random.uniform(0.5, 1) * FIRST_BACKOFF * 2 ** max(tries_without_progress - 1, 0)
         if error.wait is None and error.busy:
-            self.gate.pause(wait * 2 ** min(in_vain, 2))  # a quota by the minute must be outlasted
+            self.limiter.pause(wait * 2 ** min(tries_without_progress, 2))  # a quota by the minute must be outlasted
         elif error.wait is None:
-            await self.gate.wait(wait)
+            await self.limiter.wait(wait)
         elif error.wait > LONGEST_WAIT:
-            self.gate.close(f"{self.settings.name} asks for a pause of {error.wait / 60:.0f} minutes.")
+            self.limiter.close(f"{self.settings.name} asks for a pause of {error.wait / 60:.0f} minutes.")
         else:
             if error.wait >= 10:
                 say(f"{self.settings.name} asks for a pause of {error.wait:.0f} s.")
-            self.gate.pause(error.wait)
+            self.limiter.pause(error.wait)
 
     async def _attempt(self, call: Call) -> Reply | None:
-        async with self.gate.passage():
+        async with self.limiter.slot():
             started = time.monotonic()
             try:
                 reply = await (self._within_budget(call, self._budget) if self._budget else self._unbounded(call))
             except FatalServiceError as error:
-                self.gate.close(str(error))
+                self.limiter.close(str(error))
                 raise
             except TransientError as error:
                 if error.busy:
-                    self.gate.narrow(started)
+                    self.limiter.narrow(started)
                 raise
-            self.gate.widen()
+            self.limiter.widen()
             self._successes, self._failures_in_a_row = self._successes + 1, 0
             return reply
 
-    async def _complete(self, call: Call, limit: int | None, promise: str | None) -> Reply:
+    async def _complete(self, call: Call, limit: int | None, call_id: str | None) -> Reply:
         started = time.monotonic()
         try:
             reply = await self.backend.complete(call, limit)
         except TransientError as error:
             if error.usage:
-                self.ledger.settle(self.role, self.priced(error.usage), promise)
+                self.ledger.settle(self.role, self.priced(error.usage), call_id)
             raise
         return reply.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
 
@@ -189,21 +190,21 @@ class Client:
         enough = min(ceiling, max(self.backend.reply_room, 4 * self._longest_seen))
         most = ceiling if self.backend.longest_reply else enough
         reserved, limit = await budget.reserve(
-            self._top_rates, prompt, least=least, enough=enough, most=most, rivals=int(self.gate.width)
+            self._top_rates, prompt, least=least, enough=enough, most=most, concurrency=int(self.limiter.width)
         )
         cost = 0.0
         try:
-            await self.gate.wait(0)
-            promise = self.ledger.promise(self.role, reserved)
+            await self.limiter.wait(0)
+            call_id = self.ledger.note_sent(self.role, reserved)
             cost = reserved
             try:
-                reply = await self._complete(call, limit, promise)
+                reply = await self._complete(call, limit, call_id)
             except ServiceError as error:
                 if isinstance(error, TransientError) and error.usage:
                     cost = self.priced(error.usage).cost or reserved
                 elif not (isinstance(error, TransientError) and error.billed):
                     cost = 0.0
-                    self.ledger.settle(self.role, Usage(), promise)
+                    self.ledger.settle(self.role, Usage(), call_id)
                 raise
             usage = self.priced(reply.usage)
             cost = reserved if usage.cost is None else usage.cost
@@ -211,7 +212,7 @@ class Client:
             self._longest_seen = max(self._longest_seen, limit if cut_by_cap else usage.output_tokens)
             if not cut_by_cap:
                 self._store(call, reply)
-            self.ledger.settle(self.role, usage, promise)
+            self.ledger.settle(self.role, usage, call_id)
             return None if cut_by_cap else reply
         finally:
             budget.settle(reserved, cost)
@@ -221,4 +222,4 @@ class Client:
             if not call.keep or call.keep(reply):
                 self._cache.put(self._key(call), self.settings.name, reply)
         except sqlite3.Error as error:  # this reply can still reach the run folder, but no more should be bought
-            self.gate.close(f"Replies cannot be saved in {self._cache.path}: {error}.")
+            self.limiter.close(f"Replies cannot be saved in {self._cache.path}: {error}.")

@@ -33,7 +33,7 @@ def fit(sources: Sequence[Source], budget: int, backend: Backend) -> Fitted:
     shown = min(offered, MAX_IMAGES, max(budget, 0) // 2 // per_image)
     turns = zip_longest(*([(at, label) for label in source.images] for at, source in enumerate(sources)))
     chosen = set([image for turn in turns for image in turn if image][:shown])
-    budget -= shown * per_image + sum(_JOINT * (1 + bool(source.heading)) for source in sources)
+    budget -= shown * per_image + sum(2 * _JOINT if source.heading else _JOINT for source in sources)
 
     headings = [backend.count(source.heading) for source in sources]
     texts = [backend.count(source.text) for source in sources]

@@ -62,7 +62,7 @@ class HostedBackend:
         self._window_is_assumed = not (settings.context_window or known.get("max_input_tokens"))
         self.reply_room = settings.max_tokens or min(8192, self.context_window // 4)
         self.longest_reply: int | None = settings.max_tokens or known.get("max_output_tokens")
-        self.vision = bool(known.get("supports_vision")) if settings.vision is None else settings.vision
+        self.vision = not settings.no_images and (settings.vision or bool(known.get("supports_vision")))
         self.rates, self.top_rates = (Rates(), Rates()) if self._free else _rates(known)
 
         chosen = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}

@@ -35,7 +35,7 @@ class LocalBackend:
 
         config = self._weights.load(transformers.AutoConfig.from_pretrained)
         self._sees = hasattr(config, "vision_config")
-        if settings.vision and not self._sees:
+        if settings.vision and not settings.no_images and not self._sees:
             raise PaperScopeError(f"{settings.name} is a text model. Leave out --vision.")
         loader = transformers.AutoProcessor if self._sees else transformers.AutoTokenizer
         self._processor = self._weights.load(loader.from_pretrained)
@@ -56,7 +56,7 @@ class LocalBackend:
         self.context_window = settings.context_window or self._longest
         self.reply_room = settings.max_tokens or min(1024, self.context_window // 4)
         self.longest_reply: int | None = self.reply_room
-        self.vision = self._sees and settings.vision is not False
+        self.vision = self._sees and not settings.no_images
         self.image_tokens = self._measure_image() if self.vision else 0
         self._temperature = settings.temperature
         self.identity = {

@@ -8,12 +8,17 @@ from typing import Any
 from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, ServiceError
 from paperscope.models.client import Client
 from paperscope.models.fit import fit
-from paperscope.models.reply import Call, Message, Reply, TransientError, Usage, total
+from paperscope.models.reply import Call, Message, Reply, TransientError, Usage, tool_call, total
 from paperscope.records import Source
 from paperscope.text import encodable
 
+LAYOUT_VERSION = 1
+"""Raise it whenever the same prompt and sources would be sent differently. It is part of a run's identity."""
 _TEMPLATE_TOKENS = 64  # role markers, and the system prompt that some chat templates add
 _SHRINKS = 4
+DRY_RUN_STEPS = 8
+"""The model calls that a dry run takes a tool loop to make."""
+DRY_RUN_ANSWER = {"role": "assistant", "content": f"<answer>{'word ' * 100}</answer>"}
 
 
 class Transcript:
@@ -27,7 +32,7 @@ class Transcript:
         self.calls: list[dict[str, Any]] = []
         self.cuts: list[dict[str, int]] = []
 
-    async def through(self, client: Client, call: Call) -> Reply:
+    async def call(self, client: Client, call: Call) -> Reply:
         """Make the call and record it. Asking the same thing twice gets two replies, as it would with no cache."""
         asked = [self._place(message) for message in call.messages], call.parameters
         draw = (self._rollout, self._asked.count(asked))
@@ -49,6 +54,10 @@ class Transcript:
     @property
     def dropped(self) -> tuple[str, ...]:
         return tuple(sorted({name for call in self.calls for name in call["dropped"]}))
+
+    @property
+    def truncated(self) -> bool:
+        return any(call["truncated"] for call in self.calls)
 
     @property
     def usage(self) -> Usage:
@@ -74,11 +83,16 @@ class Model:
     def context_window(self) -> int:
         return self._client.backend.context_window
 
-    async def ask(self, prompt: str, sources: Sequence[Source] = ()) -> str:
+    async def ask(self, prompt: str, sources: Sequence[Source] = (), *, dry_run_reply: str | None = None) -> str:
         """The reply to the sources followed by the prompt. Sources shrink evenly to fit; the prompt is never cut."""
+
+        async def send(content: object) -> str:
+            assumed = {"role": "assistant", "content": dry_run_reply} if dry_run_reply else None
+            return (await self._call(Call([{"role": "user", "content": content}], dry_run_reply=assumed))).text
+
         prompt = encodable(prompt)
         if not sources:
-            return (await self._call(Call([{"role": "user", "content": prompt}]))).text
+            return await send(prompt)
         backend = self._client.backend
         sources = [Source(text=encodable(s.text), heading=encodable(s.heading), images=s.images) for s in sources]
         budget = backend.context_window - backend.reply_room - backend.count(prompt) - _TEMPLATE_TOKENS
@@ -87,14 +101,14 @@ class Model:
             if any(source.text for source in sources) and not any(source.text for source in fitted):
                 break
             try:
-                reply = await self._call(Call([{"role": "user", "content": _content(fitted, prompt)}]))
+                reply = await send(_content(fitted, prompt))
             except ContextOverflow:  # the service counts differently, or has a smaller window than we were told
                 used = sum(backend.count(s.heading + s.text) + backend.image_tokens * len(s.images) for s in fitted)
                 budget = min(budget, used) * 3 // 5
                 continue
             if cut:
                 self._transcript.cuts.append(cut)
-            return reply.text
+            return reply
         raise ContextOverflow(
             f"The question and its {len(sources)} sources do not fit {self._client.settings.name}, even shortened. "
             f"Check --context-window (now {backend.context_window}) and --max-tokens."
@@ -103,13 +117,25 @@ class Model:
     async def chat(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]] = ()) -> Message:
         """The next message of a conversation, all in OpenAI's shape. Nothing is shortened to fit."""
         parameters = {"tools": list(tools)} if tools else {}
-        return dict((await self._call(Call(messages, parameters, in_loop=bool(tools)))).message)
+        call = Call(messages, parameters, in_loop=bool(tools), dry_run_reply=self._dry_run_turn(messages, tools))
+        return dict((await self._call(call)).message)
+
+    def _dry_run_turn(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]]) -> Message | None:
+        """A search and at last an answer, if there is a tool that takes just a query."""
+        functions = [tool.get("function", {}) for tool in tools]
+        searches = [f["name"] for f in functions if f.get("parameters", {}).get("required") == ["query"]]
+        step = len(self._transcript.calls) + 1
+        if not searches:
+            return None
+        if step % DRY_RUN_STEPS == 0:
+            return DRY_RUN_ANSWER
+        return tool_call(searches[0], {"query": f"{step} {str(messages[0].get('content'))[:300]}"})
 
     async def _call(self, call: Call) -> Reply:
         sendable = [
             m | {"content": encodable(m["content"])} if isinstance(m.get("content"), str) else m for m in call.messages
         ]
-        return await self._transcript.through(self._client, replace(call, messages=sendable))
+        return await self._transcript.call(self._client, replace(call, messages=sendable))
 
     @property
     def _client(self) -> Client:

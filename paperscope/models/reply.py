@@ -58,7 +58,7 @@ class Call:
     """The next call will repeat these messages, so the provider should cache them."""
     keep: Callable[[Reply], bool] | None = None
     """Whether the reply is fit to be cached."""
-    rehearsal: Message | None = None
+    dry_run_reply: Message | None = None
     """What a dry run takes the reply to be."""
 
 
@@ -119,6 +119,11 @@ class Backend(Protocol):
         """Free the memory that the next model may need."""
 
     async def close(self) -> None: ...
+
+
+def tool_call(name: str, arguments: dict[str, Any]) -> Message:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"role": "assistant", "tool_calls": [{"id": "call", "type": "function", "function": function}]}
 
 
 def texts_and_images(messages: Iterable[Message]) -> tuple[list[str], int]:

@@ -1,60 +1,80 @@
-"""How a model is to be called."""
+"""How a model is to be called. A field of `ModelFlags` is a flag of every command that calls a model."""
 
 import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from paperscope.errors import PaperScopeError
-from paperscope.records import Record
+from paperscope.settings import Flag, Settings
 
+
+def _checked_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must be a URL like http://localhost:8000/v1")
+    if parts.username or parts.password:
+        raise ValueError("it cannot hold a login; put the key in the provider's variable, such as OPENAI_API_KEY")
+    return url.strip().rstrip("/")
+
+
+def _two_prices(value: object) -> object:
+    prices = re.split(r"\s*[,/]\s*|\s+", value.replace("$", "").strip()) if isinstance(value, str) else value
+    if not isinstance(prices, list | tuple) or len(prices) != 2:
+        raise ValueError("it takes the dollars for a million input and output tokens, as in 0.15,0.60")
+    return prices
+
+
+Url = Annotated[str, AfterValidator(_checked_url)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Price = tuple[Dollars, Dollars]
-"""US dollars for a million input tokens, and for a million output tokens."""
+Price = Annotated[tuple[Dollars, Dollars], BeforeValidator(_two_prices)]
 
 
-class ModelSettings(Record):
+class ModelFlags(Settings):
     """A field left at None takes the model's own value."""
 
-    name: Annotated[str, Field(min_length=1)]
-    api_base: str | None = None
-    context_window: Annotated[int, Field(ge=256)] | None = None
-    max_tokens: Annotated[int, Field(ge=1)] | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    vision: bool | None = None
-    price: Price | None = None
-    timeout: Annotated[float, Field(gt=0)] = 600
+    api_base: Url | None = Flag("Your vLLM, Ollama or llama.cpp server.", "URL", "Model", judge_twin=True).default(None)
+    context_window: int | None = Flag("Prompt and reply together.", "TOKENS", "Model").default(None, ge=256)
+    max_tokens: int | None = Flag("The longest reply.", "TOKENS", "Model").default(None, ge=1)
+    temperature: float | None = Flag("The model's own by default.", panel="Model").default(None, ge=0, le=2)
+    vision: bool = Flag("The model takes images, though LiteLLM does not know it.", panel="Model").default(False)
+    no_images: bool = Flag("Send no images, even with --vision.", panel="Model").default(False)
+    price: Price | None = Flag(
+        "Dollars for a million input and output tokens.", "IN,OUT", "Money", judge_twin=True
+    ).default(None)
 
-    @field_validator("api_base")
-    @classmethod
-    def _is_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("it must be a URL like http://localhost:8000/v1")
-        if parts.username or parts.password:
-            raise ValueError("it cannot hold a login; put the key in the provider's variable, such as OPENAI_API_KEY")
-        return url.strip().rstrip("/")
+    def for_model(self, name: str, flag: str = "--model") -> "ModelSettings":
+        if not name.strip():
+            raise PaperScopeError(f"{flag} is empty. Name a model, as in {flag} gpt-5-mini.")
+        return ModelSettings(name=name.strip(), **{field: getattr(self, field) for field in ModelFlags.model_fields})
 
 
-def model_settings(name: str, price: str | None, flag_prefix: str = "", **fields: Any) -> ModelSettings:
-    prices = price and re.split(r"\s*[,/]\s*|\s+", price.replace("$", "").strip())
-    if prices is not None and len(prices) != 2:
-        raise PaperScopeError(
-            f"--{flag_prefix}price takes the dollars for a million input and output tokens, as in 0.15,0.60."
-        )
-    try:
-        return ModelSettings.model_validate({"name": name.strip(), "price": prices, **fields})
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = str(first["loc"][0]).replace("_", "-")
-        flag = (flag_prefix.rstrip("-") or "model") if field == "name" else flag_prefix + field
-        raise PaperScopeError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from None
+class ModelSettings(ModelFlags):
+    name: str
+    timeout: float = 600
 
 
-def judge_settings(name: str | None, api_base: str | None, price: str | None, timeout: float) -> ModelSettings | None:
-    if name is None and (api_base or price):
-        raise PaperScopeError("--judge-api-base and --judge-price need --judge to name the judge.")
-    return None if name is None else model_settings(name, price, "judge-", api_base=api_base, timeout=timeout)
+def _twin_fields() -> dict[str, Any]:
+    twins = {}
+    for name, field in ModelFlags.model_fields.items():
+        if (flag := Flag.of(field)).judge_twin:
+            twin = Flag(f"As --{name.replace('_', '-')}, for the judge.", flag.metavar, "Judge")
+            twins[f"judge_{name}"] = (field.rebuild_annotation(), twin.default(field.default))
+    return twins
+
+
+_TWINS = _twin_fields()
+
+
+class JudgeFlags(create_model("Twins", __base__=Settings, **_TWINS)):  # type: ignore[misc]
+    judge: str | None = Flag("The model that judges.", "MODEL", "Judge").default(None)
+
+    def for_judge(self) -> ModelSettings | None:
+        given = self.model_dump(include=set(_TWINS), exclude_defaults=True)
+        if self.judge is not None:
+            flags = ModelFlags(**{name.removeprefix("judge_"): value for name, value in given.items()})
+            return flags.for_model(self.judge, "--judge")
+        if given:
+            raise PaperScopeError(f"--{min(given).replace('_', '-')} needs --judge to name the judge.")
+        return None

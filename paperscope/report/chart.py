@@ -1,13 +1,16 @@
-"""Score against cost, laid out for an SVG."""
+"""Charts laid out for an SVG: score against cost, and values with their intervals."""
 
 from collections.abc import Sequence
 from math import ceil, dist, floor, log10
 from typing import NamedTuple
 
-from paperscope.report.sheets import brief, dollars
 from paperscope.report.standings import Board
+from paperscope.report.table import Table, brief
+from paperscope.text import dollars
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 544, 14, 264
+NAMES, ROW = 250, 24
+"""In a plot of intervals: the room for names, and the height of a row."""
 _FREE_SLOT = 70
 """A logarithmic axis has no zero, so what cost nothing gets a place before it."""
 
@@ -36,6 +39,40 @@ class Chart(NamedTuple):
     unpriced: int
 
 
+class IntervalPlot(NamedTuple):
+    title: str
+    ticks: list[tuple[float, str]]
+    zero: float
+    rows: list[tuple[str, bool, float, float, float]]
+    """A name, whether it is a control, and where its value and its interval's ends lie."""
+
+
+class Section(NamedTuple):
+    """A further part of the report."""
+
+    title: str
+    tables: list[Table]
+    plots: list[IntervalPlot]
+    notes: list[str]
+
+
+def interval_plot(title: str, rows: Sequence[tuple[str, bool, float, float, float]]) -> IntervalPlot:
+    ticks = _ticks(min(0, *(low for *_, low, _ in rows)), max(0.1, *(high for *_, high in rows)))
+
+    def x(value: float) -> float:
+        return round(NAMES + (RIGHT - NAMES) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
+
+    placed = [(name, is_control, x(value), x(low), x(high)) for name, is_control, value, low, high in rows]
+    return IntervalPlot(title, [(x(tick), f"{tick:g}") for tick in ticks], x(0), placed)
+
+
+def _ticks(lowest: float, highest: float) -> list[float]:
+    """About five round values that cover the range."""
+    span = max(highest - lowest, 1e-6)
+    step = next(size for m in (1, 2, 5, 10) if (size := m * 10 ** floor(log10(span / 5))) >= span / 5)
+    return [step * n for n in range(floor(lowest / step), max(1, ceil(highest / step)) + 1)]
+
+
 def frontier(costs_and_scores: Sequence[tuple[float, float]]) -> list[bool]:
     """Which points no other one beats in cost or in score while matching it in the other."""
     return [
@@ -60,12 +97,11 @@ def chart(board: Board, column: str) -> Chart | None:
 
     values = [*scores.values(), *(end for own in limits.values() for end in own or ())]
     lowest, highest = min(0, *values), max(values) or 100
-    span = max(highest - lowest, 1e-6)
-    step = next(size for m in (1, 2, 5, 10) if (size := m * 10 ** floor(log10(span / 5))) >= span / 5)
-    levels: list[float] = [step * n for n in range(floor(lowest / step), max(1, ceil(highest / step)) + 1)]
+    levels = _ticks(lowest, highest)
     paid = [log10(price) for price in prices.values() if price]
     first, last = (floor(min(paid)), floor(max(paid)) + 1) if paid else (0, 1)
-    start = LEFT + 16 + _FREE_SLOT * (len(paid) < len(prices))
+    some_are_free = len(paid) < len(prices)
+    start = LEFT + 16 + (_FREE_SLOT if some_are_free else 0)
 
     def x(price: float) -> float:
         return round(start + (log10(price) - first) / (last - first) * (RIGHT - start), 1) if price else LEFT + 24
@@ -91,7 +127,7 @@ def chart(board: Board, column: str) -> Chart | None:
     steps = sorted((point.x, point.y) for point in points if point.on_frontier)
     multiples = (1, 2, 5) if last - first <= 2 else (1,)
     marks = [m * 10.0**power for power in range(first, last) for m in multiples] + [10.0**last] if paid else []
-    marks = [0.0] * (len(paid) < len(prices)) + marks
+    marks = [0.0, *marks] if some_are_free else marks
     return Chart(
         column,
         by_tokens,

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from paperscope.data.task import WEIGHTS
 from paperscope.errors import PaperScopeError
 from paperscope.records import Record
 from paperscope.report.result import Result, results_of
 from paperscope.report.standings import OVERALL, Entry, in_order, load_results, name_settings, named_tasks
-from paperscope.report.uncertainty import ALPHA, Interval, Sample, difference, holm
+from paperscope.report.uncertainty import ALPHA, Interval, Sample, Weighted, difference, holm
 from paperscope.runs.folder import Run, find_run
-from paperscope.scoring.totals import WEIGHTS
 from paperscope.terminal import warn
 
 
@@ -64,20 +64,23 @@ def compare(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: 
     """The two runs' systems, on each task that both have run."""
     runs = [find_run(results, name) for name in names]
     everything = load_results(results)
-    first, second = (_family(run, everything) for run in runs)
+    first, second = (_with_other_tasks(run, everything) for run in runs)
     if runs[0].manifest.system == runs[1].manifest.system:  # it has no other runs to tell apart
         first, second = map(results_of, runs)
     tasks = named_tasks(tasks, first + second)
     shared = in_order({r.summary.task for r in first} & {r.summary.task for r in second})
-    if absent := [task for task in tasks if task not in shared] or ["any one task"] * (not shared):
-        raise PaperScopeError(f"The two systems do not both have a scored run of {absent[0]}. Check --results.")
+    absent = [task for task in tasks if task not in shared]
+    if absent or not shared:
+        which = absent[0] if absent else "any one task"
+        raise PaperScopeError(f"The two systems do not both have a scored run of {which}. Check --results.")
     pairs = {}
     for task in in_order(tasks) or shared:
         own_a, own_b = ([result for result in side if result.summary.task == task] for side in (first, second))
         try:
             pairs[task] = _paired(own_a, own_b, judge)
         except PaperScopeError as error:
-            if tasks or task in (run.manifest.task for run in runs) or (task == shared[-1] and not pairs):
+            was_asked_for = tasks or task in (run.manifest.task for run in runs)
+            if was_asked_for or (task == shared[-1] and not pairs):
                 raise
             warn(f"{task} is left out. {error}")
     a, b = Entry({task: pair.a for task, pair in pairs.items()}), Entry({task: pair.b for task, pair in pairs.items()})
@@ -95,7 +98,7 @@ def compare(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: 
     return Comparison(a.name, b.name, rows)
 
 
-def _family(run: Run, everything: Sequence[Result]) -> list[Result]:
+def _with_other_tasks(run: Run, everything: Sequence[Result]) -> list[Result]:
     """The run's own results, and those of its system on the dataset's other tasks."""
     if not (own := results_of(run)):
         raise PaperScopeError(f"{run.name} has no scores. Score it with `paperscope score {run.name} --data DIR`.")
@@ -107,7 +110,7 @@ def _family(run: Run, everything: Sequence[Result]) -> list[Result]:
 
 
 def _paired(first: list[Result], second: list[Result], judge: str | None) -> _Pair:
-    def way(result: Result) -> tuple[object, ...]:
+    def method(result: Result) -> tuple[object, ...]:
         return result.judge, result.summary.task_version, result.summary.metric
 
     def preference(pair: tuple[Result, Result]) -> tuple[object, ...]:
@@ -116,7 +119,7 @@ def _paired(first: list[Result], second: list[Result], judge: str | None) -> _Pa
 
     task = first[0].summary.task
     wanted = [r for r in first if not judge or not r.summary.takes_judge or (r.summary.judge or "none") == judge]
-    if not (alike := [(a, b) for a in wanted for b in second if way(a) == way(b)]):
+    if not (alike := [(a, b) for a in wanted for b in second if method(a) == method(b)]):
         raise PaperScopeError(
             f"The two {task} runs were not both scored by {judge or 'one judge and version of the metric'}. "
             "Run `paperscope score` on both, with the same --judge."
@@ -148,7 +151,6 @@ def _task_row(pair: _Pair) -> Compared:
         notes.append("The runs had different papers, which may be the cause of a difference.")
     if a.stand_in:
         notes.append("An offline stand-in, not the benchmark's judged score.")
-    change = difference(*([(1.0, sample)] for sample in pair.samples))
     return Compared(
         task=a.task,
         metric=a.metric,
@@ -156,37 +158,25 @@ def _task_row(pair: _Pair) -> Compared:
         run_a=a.run,
         run_b=b.run,
         questions=len(pair.ids),
-        a=pair.samples[0].score,
-        b=pair.samples[1].score,
-        difference=change.value,
-        interval=change.interval,
-        p=change.p,
-        p_corrected=change.p,
-        significant=change.p < ALPHA,
         cost_a=a.cost,
         cost_b=b.cost,
         notes=notes,
         changed=_changes(pair),
+        **_tested([(1.0, pair.samples[0])], [(1.0, pair.samples[1])]),
     )
 
 
 def _overall_row(a: Entry, b: Entry, tasks: list[Compared]) -> Compared:
-    change = difference(a.samples(OVERALL), b.samples(OVERALL))
-    return Compared(
-        task=OVERALL,
-        metric=OVERALL,
-        judge=tasks[0].judge,
-        questions=sum(row.questions for row in tasks),
-        a=a.score(OVERALL) or 0,
-        b=b.score(OVERALL) or 0,
-        difference=change.value,
-        interval=change.interval,
-        p=change.p,
-        p_corrected=change.p,
-        significant=change.p < ALPHA,
-        cost_a=a.total("cost", OVERALL),
-        cost_b=b.total("cost", OVERALL),
-    )
+    questions = sum(row.questions for row in tasks)
+    figures = _tested(a.samples(OVERALL), b.samples(OVERALL))
+    figures |= {"cost_a": a.total("cost", OVERALL), "cost_b": b.total("cost", OVERALL)}
+    return Compared(task=OVERALL, metric=OVERALL, judge=tasks[0].judge, questions=questions, **figures)
+
+
+def _tested(first: Weighted, second: Weighted) -> dict[str, Any]:
+    a, b = (sum(weight * sample.score for weight, sample in side) for side in (first, second))
+    value, limits, p = difference(first, second)
+    return {"a": a, "b": b, "difference": value, "interval": limits, "p": p, "p_corrected": p, "significant": p < ALPHA}
 
 
 def _changes(pair: _Pair) -> list[Change]:

@@ -5,12 +5,13 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paperscope.report import review
+from paperscope.data.task import Reference, load_task
+from paperscope.report.leaderboard import subtask_cell
 from paperscope.report.privacy import public_setting
 from paperscope.report.published import published_rows
 from paperscope.report.result import is_complete
-from paperscope.report.sheets import line, subtask_cell
-from paperscope.report.standings import OVERALL, Board, Entry, in_order
+from paperscope.report.standings import OVERALL, Board, Entry, declared_tables, have_own_data, in_order
+from paperscope.report.table import line
 
 _TOTALS = ("cost", "new_cost", "judge_cost", "input_tokens", "output_tokens", "failed")
 
@@ -38,12 +39,17 @@ def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str,
                 **{figure: entry.total(figure) for figure in _TOTALS},
                 "tasks": {task: _task(entry, task) for task in in_order(entry.results)},
             }
-        for own in review.yardsticks(board):
-            yield {"board": number, "dataset": board.dataset, "published": False, **_reference(own)}
-    tasks = {task for board in boards for task in board.tasks}
-    for own in review.published_reviewers() if published and review.TASK in tasks else []:
-        yield {"published": True, "source": own.source, **_reference(own)}
-    for row in published_rows() if published and tasks != {review.TASK} else []:
+        for task in declared_tables(board.tasks):
+            for own in board.references(task):
+                yield {"board": number, "dataset": board.dataset, "published": False, **_reference(own, task)}
+    if published:
+        yield from _published([task for board in boards for task in board.tasks])
+
+
+def _published(tasks: list[str]) -> Iterator[dict[str, Any]]:
+    for task, table in declared_tables(tasks).items():
+        yield from ({"published": True, "source": own.source, **_reference(own, task)} for own in table.published())
+    for row in [] if have_own_data(tasks) else published_rows():
         yield {
             "published": True,
             "source": row.source,
@@ -55,9 +61,10 @@ def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str,
         }
 
 
-def _reference(own: review.Reference) -> dict[str, Any]:
-    task = {"metric": "accuracy", "score": own.metrics.get("accuracy"), "metrics": own.metrics}
-    return {"rank": None, "model": own.name, "baseline": "reference", "overall": None, "tasks": {review.TASK: task}}
+def _reference(own: Reference, task: str) -> dict[str, Any]:
+    metric = load_task(task).metric
+    figures = {"metric": metric, "score": own.metrics.get(metric), "metrics": own.metrics}
+    return {"rank": None, "model": own.name, "baseline": "reference", "overall": None, "tasks": {task: figures}}
 
 
 def _task(entry: Entry, task: str) -> dict[str, Any]:
@@ -87,8 +94,8 @@ def _flat(row: dict[str, Any], subtasks: bool) -> dict[str, Any]:
     for task, own in row["tasks"].items():
         flat |= scored(task, own["score"], own.get("interval"))
         flat |= {f"{task}_{name}": own.get(name) for name in ("rank", "metric", "scored")}
-        if task == review.TASK:
-            flat |= {f"{task}_{name}": own["metrics"].get(name) for name in review.COLUMNS}
+        if table := declared_tables([task]).get(task):
+            flat |= {f"{task}_{name}": own["metrics"].get(name) for name in table.columns}
         for name, part in own.get("subtasks", {}).items() if subtasks else ():
             flat |= scored(f"{task}/{name}", part["score"], part["interval"])
     return flat
@@ -98,6 +105,5 @@ def _inert(value: object) -> object:
     """A spreadsheet takes a cell for text, and never for a formula, if it starts with an apostrophe."""
     if not isinstance(value, str):
         return value
-    text = line(value)
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
-    return ";".join("'" * piece.lstrip(' "').startswith(("=", "+", "-", "@")) + piece for piece in text.split(";"))
+    pieces = line(value).split(";")  # where the list separator is a semicolon, a new cell starts after one
+    return ";".join(f"'{piece}" if piece.lstrip(' "').startswith(("=", "+", "-", "@")) else piece for piece in pieces)

@@ -1,6 +1,6 @@
 """Whether a judge can be trusted: by probes, by its agreement with itself, and by a user's labels."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,23 +9,23 @@ from paperscope.data.catalog import Catalog
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.selection import select
-from paperscope.errors import FatalServiceError, PaperScopeError, ServiceError
+from paperscope.data.task import Task
+from paperscope.errors import PaperScopeError
 from paperscope.models.client import Client
+from paperscope.models.cost import Ledger
 from paperscope.models.model import Model, Transcript
-from paperscope.models.money import Ledger
-from paperscope.models.reply import Usage, total
+from paperscope.models.reply import total
 from paperscope.models.settings import ModelSettings
-from paperscope.plugins import Task
+from paperscope.plugins import called
 from paperscope.records import Answer, Record
-from paperscope.runs.runner import for_each
-from paperscope.runs.services import Services, Spending
+from paperscope.runs.options import RunnerSettings
+from paperscope.runs.runner import Runner
 from paperscope.scoring.agreement import Agreement, agreement
 from paperscope.scoring.extract import final_answer
 from paperscope.scoring.grader import Grader
 from paperscope.scoring.labels import Label, read_labels
 from paperscope.scoring.probes import Probe, assess, candidates
 from paperscope.scoring.verdicts import Scales
-from paperscope.terminal import progress, warn
 
 MOST_GAP = 5
 """Points by which two verdicts on one answer may differ on average."""
@@ -67,7 +67,7 @@ async def check_judge(
     dataset: Dataset,
     names: Sequence[str],
     judge: ModelSettings,
-    spending: Spending,
+    settings: RunnerSettings,
     limit: int,
     labels: Path | None,
     label_max: float | None,
@@ -81,14 +81,14 @@ async def check_judge(
     if not (tasks := [task for task in tasks if pools.get(task)]):
         raise PaperScopeError(f"No chosen task in {dataset.folder} has both a judge and gold. Check --task and --data.")
     labelled = read_labels(labels, pools, label_max) if labels else {}
-    async with Services(spending) as services:
-        client = await services.connect(judge, "judge")
+    async with Runner(settings) as runner:
+        client = await runner.connect(judge, "judge")
         for task in tasks:
-            yield await _check(task, pools[task], limit, labelled.get(task, []), dataset.catalog, client, services)
+            yield await _check(task, pools[task], limit, labelled.get(task, []), dataset.catalog, client, runner)
 
 
 async def _check(
-    task: Task, pool: list[Item], limit: int, labels: list[Label], catalog: Catalog, judge: Client, services: Services
+    task: Task, pool: list[Item], limit: int, labels: list[Label], catalog: Catalog, judge: Client, runner: Runner
 ) -> JudgeReport:
     assert task.judged_metric
     metric, items = task.judged_metric, select(pool, limit)
@@ -96,31 +96,18 @@ async def _check(
     requests = [_Request(item, text, draw) for _, item, text in probes for draw in (0, 1)]
     requests += [_Request(label.item, final_answer(label.prediction, task.answer_kind).text) for label in labels]
     verdicts: dict[int, float] = {}
-    usages, errors, ledger = list[Usage](), Counter[str](), Ledger()
-    services.charge_to(ledger)
+    transcripts = [Transcript(request.draw) for request in requests]
+    runner.charge_to(Ledger())
 
     async def ask(number: int) -> None:
-        item, candidate, draw = requests[number]
-        assert item.gold
-        transcript = Transcript(draw)
+        (item, candidate, _), transcript = requests[number], transcripts[number]
         grader = _Substituting(catalog, Model(judge, transcript), candidate)
-        try:
-            metrics = await task.score(item.question, Answer(text="an answer for the judge to rate"), item.gold, grader)
-            if not transcript.calls or metric not in metrics:
-                raise PaperScopeError(f"The {task.name} task gives no {metric} for one answer. Choose with --task.")
-            verdicts[number] = metrics[metric]
-        except FatalServiceError:
-            raise
-        except ServiceError as error:
-            errors[str(error)] += 1
-        usages.append(transcript.usage)
-        bar.update()
+        metrics = await called(task.score, item.question, Answer(text="an answer to rate"), item.gold, grader)
+        if not transcript.calls or metric not in metrics:
+            raise PaperScopeError(f"The {task.name} task gives no {metric} for one answer. Choose with --task.")
+        verdicts[number] = metrics[metric]
 
-    with progress(f"{task.name}, judge check", len(requests), "verdict") as bar:
-        await for_each(range(len(requests)), ask, services)
-    for cause, count in errors.most_common(3):
-        warn(f"{count} of {len(requests)} verdicts failed: {cause}")
-
+    errors = await runner.map(f"{task.name}, judge check", "verdict", range(len(requests)), ask)
     scores: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for number, (name, item, _) in enumerate(probes):
         if own := [verdicts[at] for at in (2 * number, 2 * number + 1) if at in verdicts]:
@@ -137,8 +124,8 @@ async def _check(
         probes=assessed,
         self_agreement=itself,
         label_agreement=agreement(rated),
-        failed=errors.total(),
+        failed=len(errors),
         passed=steady and not errors and all(probe.passed is not False for probe in assessed),
-        cost=total(usages).cost,
-        new_cost=ledger.new["judge"].cost,
+        cost=total(transcript.usage for transcript in transcripts).cost,
+        new_cost=runner.spent,
     )

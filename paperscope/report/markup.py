@@ -2,47 +2,48 @@
 
 import html
 import re
-import unicodedata
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
-from paperscope.report.sheets import Cell, Row, Sheet, brief, dollars
+from paperscope.report.table import Cell, Row, Table, brief
+from paperscope.text import dollars
 
-_BILL = ("Cost", "Newly spent", "Judge cost", "Tokens", "Failed")
+_COSTS = ("Cost", "Newly spent", "Judge cost", "Tokens", "Failed")
 _BOLD = "Bold: the first rank of a column in which rows can be told apart."
 _LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
     **{character: f"{{{character}}}" for character in "[]*`"},
-    "\\": r"\textbackslash{}",
     "~": r"\ensuremath{\sim}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
+    "|": r"\textbar",
     "–": "--",
-    "/": r"/\allowbreak{}",
+    "/": r"/\allowbreak",
 }
+"""Beyond pylatexenc's spellings. After a line break, LaTeX would take `[` or `*` for an argument."""
+_NEEDS_FONTENC = "«»ÐÞðþĐđŊŋĄąĘęĮįŲų"
 
 
-def markdown(sheets: Iterable[Sheet]) -> str:
-    return "\n".join(map(_markdown_table, sheets))
+def markdown(tables: Iterable[Table]) -> str:
+    return "\n".join(map(_markdown_table, tables))
 
 
-def _markdown_table(sheet: Sheet) -> str:
+def _markdown_table(table: Table) -> str:
     def score(cell: Cell) -> str:
         text = f"**{_md(cell.text)}**" if cell.best else _md(cell.text)
         return f"{text} ({cell.limits})" if cell.interval else text
 
     def cells(row: Row) -> list[str]:
         own = [_md(row.name), *map(score, row.cells)]
-        if not (bill := row.bill):
+        if not (costs := row.costs):
             return own
-        costs = [_md(dollars(cost)) for cost in (bill.cost, bill.new_cost, bill.judge_cost)]
-        return [str(row.rank or "–"), *own, *costs, brief(bill.tokens), str(bill.failed)]
+        amounts = [_md(dollars(cost)) for cost in (costs.cost, costs.new_cost, costs.judge_cost)]
+        return [str(row.rank or "–"), *own, *amounts, brief(costs.tokens), str(costs.failed)]
 
-    header = ["Rank"] * sheet.is_board + ["System", *map(_md, sheet.columns), *_BILL * sheet.is_board]
-    rule = [":--" if at == sheet.is_board else "--:" for at in range(len(header))]
-    table = [f"| {' | '.join(texts)} |" for texts in (header, rule, *map(cells, sheet.rows))]
-    return "\n".join([f"### {_md(sheet.title)}", "", *table, "", *(f"- {_md(note)}" for note in _notes(sheet)), ""])
+    header = ["System", *map(_md, table.columns)]
+    rule = [":--", *("--:" for _ in table.columns)]
+    if table.is_board:
+        header, rule = ["Rank", *header, *_COSTS], ["--:", *rule, *("--:" for _ in _COSTS)]
+    lines = [f"| {' | '.join(texts)} |" for texts in (header, rule, *map(cells, table.rows))]
+    return "\n".join([f"### {_md(table.title)}", "", *lines, "", *(f"- {_md(note)}" for note in _notes(table)), ""])
 
 
 def _md(text: str) -> str:
@@ -50,11 +51,11 @@ def _md(text: str) -> str:
     return html.escape(re.sub(r"[\\`*_\[\]|~$#]|^\+|:(?=//)|(?<=www)\.", r"\\\g<0>", text), quote=False)
 
 
-def latex(sheets: Iterable[Sheet]) -> str:
-    return "\n".join(["% Needs \\usepackage{booktabs}.", *map(_latex_table, sheets)])
+def latex(tables: Iterable[Table]) -> str:
+    return "\n".join(["% Needs \\usepackage{booktabs}.", *map(_latex_table, tables)])
 
 
-def _latex_table(sheet: Sheet) -> str:
+def _latex_table(table: Table) -> str:
     def stacked(*lines: str) -> str:
         return r"\begin{tabular}[t]{@{}r@{}}" + r"\\".join(lines) + r"\end{tabular}" if len(lines) > 1 else lines[0]
 
@@ -67,29 +68,29 @@ def _latex_table(sheet: Sheet) -> str:
 
     def cells(row: Row) -> list[str]:
         own = [rf"\raggedright {_tex(row.name)}", *map(score, row.cells)]
-        if not (bill := row.bill):
+        if not (costs := row.costs):
             return own
         return [
             str(row.rank or "--"),
             *own,
-            stacked(_tex(dollars(bill.cost)), small(brief(bill.tokens))),
-            str(bill.failed),
+            stacked(_tex(dollars(costs.cost)), small(brief(costs.tokens))),
+            str(costs.failed),
         ]
 
-    header = ["System", *(stacked(*map(_tex, name.split() or [""])) for name in sheet.columns)]
-    columns = rf"p{{{0.24 if sheet.is_board else 0.3}\linewidth}}" + "r" * len(sheet.columns)
-    if sheet.is_board:
+    header = ["System", *(stacked(*map(_tex, name.split() or [""])) for name in table.columns)]
+    columns = rf"p{{{0.24 if table.is_board else 0.3}\linewidth}}" + "r" * len(table.columns)
+    if table.is_board:
         header, columns = [r"\#", *header, stacked("Cost", small("tokens")), "Failed"], f"r{columns}rr"
     return "\n".join(
         [
             r"\begin{table}[tp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
-            rf"\caption{{{_tex(' '.join([sheet.title + '.', *_notes(sheet)]))}}}\smallskip",
+            rf"\caption{{{_tex(' '.join([table.title + '.', *_notes(table)]))}}}\smallskip",
             rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
             r"\toprule",
             " & ".join(header) + r" \\",
             r"\midrule",
-            "\n\\addlinespace[2pt]\n".join(" & ".join(cells(row)) + r" \\" for row in sheet.rows),
+            "\n\\addlinespace[2pt]\n".join(" & ".join(cells(row)) + r" \\" for row in table.rows),
             r"\bottomrule",
             r"\end{tabular}",
             r"\end{table}",
@@ -100,20 +101,26 @@ def _latex_table(sheet: Sheet) -> str:
 
 def _tex(text: str) -> str:
     """ASCII that compiles with no font package. A letter that has no such spelling is given by its code point."""
-    return re.sub("-(?=-)", "-{}", text.replace("–", "\0")).translate(_Spellings())
+    return "-{}".join(map(_encoder().unicode_to_latex, re.split("-(?=-)", text)))
 
 
-class _Spellings(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        character = chr(code) if code else "–"
-        if character in _LATEX or character.isascii():
-            return _LATEX.get(character, character)
-        letter, *accents = list(unicodedata.normalize("NFD", character))
-        commands = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
-        if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in commands:
-            return f"\\{commands[accents[0]]}{{{letter}}}"
-        return f"{{[}}U+{code:04X}{{]}}"
+@cache
+def _encoder() -> Any:
+    from pylatexenc import latexencode
+
+    def is_safe(code: int) -> bool:
+        return (code < 0x180 and chr(code) not in _NEEDS_FONTENC) or "α" <= chr(code) <= "ω"
+
+    spellings = {code: text for code, text in latexencode.get_builtin_uni2latex_dict().items() if is_safe(code)}
+    spellings |= {ord(character): text for character, text in _LATEX.items()}
+    return latexencode.UnicodeToLatexEncoder(
+        conversion_rules=[latexencode.UnicodeToLatexConversionRule(latexencode.RULE_DICT, spellings)],
+        replacement_latex_protection="braces-after-macro",
+        unknown_char_policy=lambda character: f"{{[}}U+{ord(character):04X}{{]}}",
+        unknown_char_warning=False,
+    )
 
 
-def _notes(sheet: Sheet) -> list[str]:
-    return sheet.notes + [_BOLD] * any(cell.best for row in sheet.rows for cell in row.cells)
+def _notes(table: Table) -> list[str]:
+    has_bold = any(cell.best for row in table.rows for cell in row.cells)
+    return [*table.notes, _BOLD] if has_bold else list(table.notes)

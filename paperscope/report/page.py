@@ -11,21 +11,13 @@ from jinja2 import Environment, StrictUndefined
 
 from paperscope.report import chart
 from paperscope.report.browser import Browser
-from paperscope.report.sheets import (
-    Row,
-    board_sheet,
-    brief,
-    dollars,
-    line,
-    published_sheets,
-    review_sheets,
-    subtask_sheets,
-)
+from paperscope.report.leaderboard import board_table, published_tables, subtask_tables, task_tables
 from paperscope.report.standings import Board, Entry, in_order
-from paperscope.review import sheets as plots
+from paperscope.report.table import Row, brief, line
+from paperscope.text import dollars
 
 
-def page(boards: Sequence[Board], studies: Sequence[plots.Study] = (), *, questions: bool, published: bool) -> str:
+def page(boards: Sequence[Board], sections: Sequence[chart.Section] = (), *, questions: bool, published: bool) -> str:
     browser = Browser() if questions and boards else None
     views = [_view(board, browser) for board in boards]
     script = _asset("report.js")
@@ -34,9 +26,8 @@ def page(boards: Sequence[Board], studies: Sequence[plots.Study] = (), *, questi
     summaries = [result.summary for board in boards for entry in board.entries for result in entry.results.values()]
     return environment.from_string(_asset("report.html")).render(
         boards=views,
-        published=published_sheets(boards) if published else [],
-        studies=studies,
-        plots=plots,
+        published=published_tables(boards) if published else [],
+        sections=sections,
         index=browser and {"texts": list(browser.texts), "runs": browser.runs, "boards": [v["systems"] for v in views]},
         blobs=browser.blobs if browser else {},
         frame=chart,
@@ -49,20 +40,20 @@ def page(boards: Sequence[Board], studies: Sequence[plots.Study] = (), *, questi
 
 
 def _view(board: Board, browser: Browser | None) -> dict[str, Any]:
-    sheet = board_sheet(board)
+    table = board_table(board)
     columns = sorted(board.columns, key=lambda column: column != board.ranked_by)
     view = {
-        "sheet": sheet,
+        "table": table,
         "columns": board.columns,
         "charts": list(filter(None, (chart.chart(board, column) for column in columns))),
-        "reviews": review_sheets(board),
-        "subtasks": subtask_sheets(board),
-        "diagnoses": [row for n, entry in enumerate(board.entries) for row in _diagnoses(sheet.rows[n], entry)],
+        "task_tables": task_tables(board),
+        "subtasks": subtask_tables(board),
+        "diagnoses": [row for n, entry in enumerate(board.entries) for row in _diagnoses(table.rows[n], entry)],
     }
     if browser:
         view["systems"] = [
             {"name": row.name, "runs": [(task, browser.add(entry.results[task])) for task in in_order(entry.results)]}
-            for row, entry in zip(sheet.rows, board.entries, strict=True)
+            for row, entry in zip(table.rows, board.entries, strict=True)
         ]
     return view
 

@@ -1,7 +1,7 @@
 """Taking keys, servers and local paths out of what is published or sent away."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ class Scrubber:
         manifest = run.manifest
         folders = {str(folder) for folder in (Path.home(), home(), Path.cwd(), run.folder.resolve().parent.parent)}
         folders.add(manifest.dataset.folder)
-        settings = _strings([manifest.config, manifest.system.model_dump()])
+        settings: list[str] = []
+        _map_strings([manifest.config, manifest.system.model_dump()], settings.append)
         folders |= {path[2] for text in settings if (path := _WHOLE_PATH.fullmatch(text))}
         # In the JSON of a tool call, and in an error's repr, a Windows path has its backslashes doubled.
         spellings = {name for folder in folders if len(folder) > 3 for name in (folder, folder.replace("\\", "\\\\"))}
@@ -53,17 +54,9 @@ class Scrubber:
         return self._folders.sub("<local>", _LOGIN.sub("", text))
 
 
-def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], object]) -> Any:
     if isinstance(value, dict):
         return {key: _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

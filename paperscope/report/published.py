@@ -4,7 +4,7 @@ import csv
 from importlib.resources import files
 from typing import NamedTuple
 
-from paperscope.scoring.totals import WEIGHTS
+from paperscope.data.task import WEIGHTS
 
 
 class Published(NamedTuple):

@@ -1,4 +1,4 @@
-"""One run, scored in one way, down to its questions."""
+"""One run, scored by one method, down to its questions."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,12 +8,11 @@ from math import isclose
 from statistics import fmean
 from typing import NamedTuple
 
+from paperscope.data.task import known_task, mean_metrics
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import load_task, task_names
 from paperscope.report.uncertainty import Sample
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Manifest, Summary
-from paperscope.scoring.totals import mean_metrics
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 
@@ -95,8 +94,8 @@ class Result:
 
     def sample_of(self, ids: Collection[str]) -> Sample | None:
         questions, metric = [self.questions[name] for name in sorted(ids)], self.summary.metric
-        # A run's folder may come from anyone, so its task's name must not choose a file to load.
-        aggregate = load_task(self.summary.task).aggregate if self.summary.task in task_names() else mean_metrics
+        task = known_task(self.summary.task)
+        aggregate = task.aggregate if task else mean_metrics
         values = [(q.paper_set, value) for q in questions if (value := q.mean(metric)) is not None]
         if aggregate is mean_metrics:
             return Sample.of_mean(values) if values else None
@@ -105,7 +104,7 @@ class Result:
             return fmean(aggregate(rollout)[metric] for rollout in zip(*(q.rollouts for q in some), strict=True))
 
         try:
-            # A task that adds up in its own way may still have a plain mean for its headline, as review does.
+            # A task that adds up in its own way may still have a plain mean for its headline.
             if values and len(values) == len(questions) and isclose(Sample.of_mean(values).score, statistic(questions)):
                 return Sample.of_mean(values)
             return Sample.of_statistic([(q.paper_set, q) for q in questions], statistic) if questions else None
@@ -118,7 +117,7 @@ class Result:
 
 
 def results_of(run: Run) -> list[Result]:
-    """Each way in which the run was scored, with its scores read."""
+    """Each method by which the run was scored, with its scores read."""
     found = [Result(run, summary) for summary in run.summaries() if summary.scored]
     for result in found:
         if not result.questions:

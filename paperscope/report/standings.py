@@ -1,18 +1,19 @@
 """Sorting runs into boards, so that only scores that mean the same are ranked together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from paperscope.data.task import WEIGHTS, Reference, TaskTable, known_task
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.report.privacy import public_setting
 from paperscope.report.result import Result, is_complete, results_of
+from paperscope.report.table import system_name
 from paperscope.report.uncertainty import Interval, Weighted, interval, ranks, weighted_interval
 from paperscope.runs.folder import Run, run_folders
 from paperscope.runs.records import Coverage, Summary, System
-from paperscope.scoring.totals import WEIGHTS, overall
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 
@@ -45,7 +46,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return ", ".join(filter(None, (self.baseline, self.model))) + f" ({self.setting})" * bool(self.setting)
+        return system_name(self.baseline, self.model, self.setting)
 
     def score(self, column: str) -> float | None:
         if column == OVERALL:
@@ -94,7 +95,8 @@ class Board:
 
     @property
     def columns(self) -> list[str]:
-        return self.tasks + [OVERALL] * any(entry.score(OVERALL) is not None for entry in self.entries)
+        has_overall = any(entry.score(OVERALL) is not None for entry in self.entries)
+        return [*self.tasks, OVERALL] if has_overall else self.tasks
 
     def rank(self, entry: Entry) -> int | None:
         return entry.ranks.get(self.ranked_by or "")
@@ -103,6 +105,20 @@ class Board:
         """The task's fullest run."""
         summaries = [entry.results[task].summary for entry in self.entries if task in entry.results]
         return max(summaries, key=lambda summary: summary.total - summary.excluded)
+
+    def references(self, task: str) -> list[Reference]:
+        """The rows that the task's own table adds, on the questions of the run that scored the most."""
+        summaries = [entry.results[task].summary for entry in self.entries if task in entry.results]
+        return declared_tables([task])[task].references(max(summaries, key=lambda summary: summary.scored).metrics)
+
+
+def declared_tables(tasks: Iterable[str]) -> dict[str, TaskTable]:
+    return {task.name: task.table for task in map(known_task, tasks) if task and task.table}
+
+
+def have_own_data(tasks: Sequence[str]) -> bool:
+    """Whether they all have datasets of their own, to which the benchmark's corpus and published rows are foreign."""
+    return bool(tasks) and all(task and task.files for task in map(known_task, tasks))
 
 
 def in_order(tasks: Iterable[str]) -> list[str]:
@@ -118,6 +134,11 @@ def named_tasks(names: Sequence[str], results: Iterable[Result]) -> list[str]:
             raise unknown("scored run of the task", name, list(present.values()))
     wanted = {task for name in map(str.casefold, names) for task in (WEIGHTS if name == "all" else [name])}
     return [task for name, task in present.items() if name in wanted]
+
+
+def overall(scores: Mapping[str, float]) -> float | None:
+    """The weighted score, if all four tasks have one."""
+    return sum(weight * scores[task] for task, weight in WEIGHTS.items()) if WEIGHTS.keys() <= scores.keys() else None
 
 
 def overall_score(summaries: Iterable[Summary]) -> float | None:
@@ -140,10 +161,10 @@ def boards(results: Sequence[Result]) -> list[Board]:
     """A board for each corpus, edition of the questions, judge and coverage. Judged ones come first."""
     by_corpus = defaultdict(list)
     for result in sorted(results, key=lambda result: result.summary.finished, reverse=True):
-        by_corpus[result.manifest.dataset.papers, "repaired" in result.manifest.dataset.name].append(result)
+        by_corpus[result.manifest.dataset.papers].append(result)
     groups = [edition for group in by_corpus.values() for edition in _editions(group)]
-    groups = [part for group in groups for part in _split(group, [r.judge * r.summary.takes_judge for r in group])]
-    groups = [part for group in groups for part in _split(group, [r.coverage for r in group])]
+    groups = _split(groups, lambda result: result.judge if result.summary.takes_judge else None)
+    groups = _split(groups, lambda result: result.coverage)
     found = sorted(map(_board, groups), key=lambda board: (board.judge is None, -len(board.entries)))
     for board in found:
         alike = [b for b in found if (b.dataset, b.corpus, b.judge) == (board.dataset, board.corpus, board.judge)]
@@ -163,10 +184,13 @@ def _parts(column: str) -> Mapping[str, float]:
     return WEIGHTS if column == OVERALL else {column: 1.0}
 
 
-def _split(results: list[Result], keys: Sequence[str | None]) -> list[list[Result]]:
-    """A group for each key. A result that has none does not depend on it, and joins every group."""
-    distinct = dict.fromkeys(filter(None, keys))
-    return [[r for r, own in zip(results, keys, strict=True) if not own or own == key] for key in distinct] or [results]
+def _split(groups: list[list[Result]], key: Callable[[Result], str | None]) -> list[list[Result]]:
+    """Each group divided by the key. A result that has none does not depend on it, and joins every part."""
+    parts = []
+    for group in groups:
+        values = dict.fromkeys(filter(None, map(key, group)))
+        parts += [[result for result in group if key(result) in (None, value)] for value in values] or [group]
+    return parts
 
 
 def _editions(newest_first: list[Result]) -> list[list[Result]]:
@@ -211,11 +235,10 @@ def _board(results: list[Result]) -> Board:
         for entry, rank in zip(ranked, ranks([entry.samples(column) for entry in ranked]), strict=True):
             entry.ranks[column] = rank
 
-    def claim(column: str) -> tuple[bool, ...]:
-        return column == OVERALL, column == OVERALL or not board.example(column).stand_in
-
     counts = {column: sum(column in entry.ranks for entry in entries) for column in board.columns}
-    board.ranked_by = max(filter(counts.get, counts), key=lambda column: (*claim(column), counts[column]), default=None)
+    tasks = [task for task in board.tasks if counts[task]]
+    best_task = max(tasks, key=lambda task: (not board.example(task).stand_in, counts[task]), default=None)
+    board.ranked_by = OVERALL if counts.get(OVERALL) else best_task
 
     def order(entry: Entry) -> tuple[Any, ...]:
         columns = filter(None, (board.ranked_by, *board.columns))

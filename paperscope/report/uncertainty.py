@@ -124,7 +124,8 @@ def difference(first: Weighted, second: Weighted) -> Difference:
     changed = [total for total in totals.values() if abs(total) > 1e-9]
     bounded = all(sample.bounded for _, sample in signed)
     # After Bonett and Price: one more cluster changes each way, so that few changes give no false certainty.
-    typical = fmean(total**2 for total in changed) if changed else bounded * (100 * _squares(weights)) ** 2
+    whole_cluster = (100 * _squares(weights)) ** 2 if bounded else 0
+    typical = fmean(total**2 for total in changed) if changed else whole_cluster
     variance = _squares(_summed([(weight, sample.errors) for weight, sample in signed])) + 2 * typical
     quantile = _quantile(weights)
     limits = Interval(value - quantile * sqrt(variance), value + quantile * sqrt(variance)) if quantile else None

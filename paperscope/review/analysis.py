@@ -1,16 +1,20 @@
 """Comparing each simulated setting with the baseline, with chance and with the real decisions."""
 
-import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from math import sqrt
 from statistics import fmean, pstdev, stdev
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
 
 from paperscope.records import Record
 from paperscope.report.uncertainty import Sample, interval
 from paperscope.review.content import reasons, similarities
 from paperscope.review.settings import BASELINE
 from paperscope.review.simulation import Outcome, Simulation
+from paperscope.scoring.agreement import Ratings, kappa
 
 Pairs = Sequence[tuple[bool, bool]]
 _RESAMPLES = 1000
@@ -93,13 +97,12 @@ def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None,
         if chance:
             rerun = _decided(chance[0])
             shared = decided.keys() & before.keys() & rerun.keys()
-            excess = [100.0 * ((decided[p] != before[p]) - (rerun[p] != before[p])) for p in sorted(shared)]
+            excess = [_percent(decided[p] != before[p]) - _percent(rerun[p] != before[p]) for p in sorted(shared)]
             figures["changed_beyond_chance"] = _mean(excess)
     present = {name: figure for name, figure in (figures | differences).items() if figure}
     effects = [name for name in differences if name in present and present[name].excludes_zero]
     if (beyond := present.get("changed_beyond_chance")) and beyond.excludes_zero and beyond.value > 0:
         effects.append("changed_beyond_chance")
-    unreadable = sum((d.first_ratings + d.final_ratings * bool(d.updates)).count(None) for d in discussions.values())
     return Finding(
         simulation=simulation.name,
         **simulation.model_dump(
@@ -107,22 +110,19 @@ def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None,
         ),
         role=role,
         undecided=simulation.papers - len(decided),
-        unreadable_reviews=unreadable * simulation.rules.ratings,
+        unreadable_reviews=sum(d.unreadable_ratings for d in discussions.values()) if simulation.rules.ratings else 0,
         figures=present,
         effects=effects,
         reasons=reasons(discussions.values()),
     )
 
 
-def jaccard(pairs: Pairs) -> float | None:
-    either = sum(a or b for a, b in pairs)
-    return sum(a and b for a, b in pairs) / either if either else None
+def jaccard(first: Ratings, second: Ratings, axis: int = -1) -> Any:
+    return np.minimum(first, second).sum(axis) / np.maximum(first, second).sum(axis)
 
 
-def kappa(pairs: Pairs) -> float | None:
-    first, second = fmean(a for a, _ in pairs), fmean(b for _, b in pairs)
-    expected = first * second + (1 - first) * (1 - second)
-    return (fmean(a == b for a, b in pairs) - expected) / (1 - expected) if expected < 1 else None
+def _percent(flag: bool) -> float:
+    return 100.0 if flag else 0.0
 
 
 def _decided(simulation: Simulation) -> dict[str, bool]:
@@ -169,17 +169,21 @@ def _mean(values: Sequence[float]) -> Figure | None:
 def _share(flags: Sequence[bool]) -> Figure | None:
     if not flags:
         return None
-    sample = Sample.of_mean([(str(place), 100.0 * flag) for place, flag in enumerate(flags)])
+    sample = Sample.of_mean([(str(place), _percent(flag)) for place, flag in enumerate(flags)])
     low, high = interval(sample) or (None, None)
     return Figure(value=sample.score, low=low, high=high, papers=len(flags))
 
 
-def _resampled(pairs: Pairs, statistic: Callable[[Pairs], float | None]) -> Figure | None:
+def _resampled(pairs: Pairs, statistic: Callable[..., Any]) -> Figure | None:
     """With a bootstrap interval, unless all the resamples agree, which would claim a certainty that is not there."""
-    if not pairs or (value := statistic(pairs)) is None:
-        return None
-    chance = random.Random(0)
-    drawn = (statistic(chance.choices(pairs, k=len(pairs))) for _ in range(_RESAMPLES))
-    values = sorted(each for each in drawn if each is not None)
-    low, high = values[len(values) // 40], values[-1 - len(values) // 40]
+    from scipy.stats import bootstrap
+
+    sides = np.array(pairs, float).T
+    with catch_warnings(action="ignore"):  # the statistic is NaN where all the decisions are the same
+        if not pairs or np.isnan(value := statistic(*sides)):
+            return None
+        if len(pairs) == 1:
+            return Figure(value=value, papers=1)
+        drawn = bootstrap(sides, statistic, paired=True, n_resamples=_RESAMPLES, method="percentile", rng=0)
+    low, high = np.nanpercentile(drawn.bootstrap_distribution, [2.5, 97.5])
     return Figure(value=value, low=low if low < high else None, high=high if low < high else None, papers=len(pairs))

@@ -9,9 +9,9 @@ from typing import Any
 
 from paperscope.errors import PaperScopeError
 from paperscope.index.encoder import load_encoder
+from paperscope.review.parsing import reasons_in
 from paperscope.review.phases import Discussion
-from paperscope.review.reading import reasons_in
-from paperscope.scoring.standins import ENCODER
+from paperscope.scoring.overlap import ENCODER
 from paperscope.terminal import warn
 
 # AgentReview's categories. A reason may fall under several, and falls under "other" if it has none of these words.

@@ -10,8 +10,8 @@ from typing import Literal
 from paperscope.models.model import Model
 from paperscope.records import Source
 from paperscope.review import roles
+from paperscope.review.parsing import rating_in
 from paperscope.review.phases import Discussion
-from paperscope.review.reading import rating_in
 from paperscope.scoring.extract import final_answer
 
 BATCH = 10

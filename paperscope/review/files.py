@@ -1,12 +1,15 @@
 """Review sets on disk: JSON, JSON Lines or Parquet in Review-5K's shape, or AgentReview's folders."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from paperscope.data.downloads import HubDataset, Located
 from paperscope.data.fields import as_id
-from paperscope.data.jsonl import MAX_BYTES, fold_key, read_rows
-from paperscope.errors import PaperScopeError
+from paperscope.data.jsonl import MAX_BYTES, fold_keys, read_rows
+from paperscope.errors import PaperScopeError, require_extra
+from paperscope.hub import Repository
 from paperscope.parse.library import Library
 from paperscope.records import Paper
 from paperscope.review.blinding import paper_text
@@ -25,8 +28,7 @@ def find_reviews(place: Path) -> Path | None:
     names = {path.name.casefold(): path for path in sorted(place.iterdir())}
     if named := [names[name] for suffix in SUFFIXES if (name := f"review_corpus_1{suffix}") in names]:
         return named[0]
-    is_benchmark = any(name.endswith("corpus_1.jsonl") for name in names)
-    return place if _years(place) or (not is_benchmark and _test_split(place)) else None
+    return place if _years(place) or _test_split(place) else None
 
 
 def review_rows(source: Path) -> Rows:
@@ -39,7 +41,7 @@ def review_rows(source: Path) -> Rows:
     return review_rows(files[0]) if len(files) == 1 else enumerate((row for f in files for _, row in review_rows(f)), 1)
 
 
-def test_split(names: list[str]) -> list[str]:
+def _test_files(names: list[str]) -> list[str]:
     """Of a repository's files, the test split in one format."""
     tests = [
         name
@@ -51,12 +53,33 @@ def test_split(names: list[str]) -> list[str]:
 
 def _test_split(folder: Path) -> list[Path]:
     paths = [*folder.glob("*"), *folder.glob("data/*"), *folder.glob("*/test/*")]
-    return [
-        folder / name for name in test_split([path.relative_to(folder).as_posix() for path in paths if path.is_file()])
-    ]
+    names = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    beside_corpus = any(name.casefold().endswith("corpus_1.jsonl") for name in names)
+    reviews = [name for name in names if not beside_corpus and _test_files([name]) and _holds_reviews(folder / name)]
+    return [folder / name for name in _test_files(reviews)]
+
+
+def _holds_reviews(path: Path) -> bool:
+    """Other files have "test" in their names too, as predictions do. A broken one that is named like a split counts."""
+    try:
+        row = next((row for _, row in review_rows(path) if row), {})
+    except PaperScopeError:
+        return path.name.casefold().startswith("test")
+    is_blind = "messages" in row and not row.keys() & {"prediction", "question"}
+    return is_blind or bool(row.keys() & {"rates", "decision", "review_contents", "review_contexts"})
+
+
+def _locate(repository: Repository) -> Located:
+    commit, listed = repository.listing()
+    plain = [name for name in listed if re.fullmatch(r"(\w[\w.-]*/){0,2}\w[\w.-]*", name)]
+    return commit, {name: [name] for name in _test_files(plain)}
+
+
+REVIEW_5K = HubDataset("WestlakeNLP/Review-5K", _locate, "the test split only.", subfolder="review-5k")
 
 
 def _parquet_rows(path: Path) -> Rows:
+    require_extra("parquet", "pyarrow", f"Reading {path}")
     import pyarrow
     from pyarrow import parquet
 
@@ -65,15 +88,9 @@ def _parquet_rows(path: Path) -> Rows:
             if sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)) > 2 * MAX_BYTES:
                 raise PaperScopeError(f"{path} unpacks to more than the limit of 2 GiB. Split it.")
             for number, row in enumerate((row for batch in file.iter_batches(64) for row in batch.to_pylist()), 1):
-                yield number, _folded(row)
+                yield number, fold_keys(row)
     except (pyarrow.ArrowException, OSError) as error:
         raise PaperScopeError(f"{path} is not a readable Parquet file ({error}). Download it again.") from None
-
-
-def _folded(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {fold_key(key): _folded(item) for key, item in value.items()}
-    return [_folded(item) for item in value] if isinstance(value, list) else value
 
 
 def _years(folder: Path) -> list[Path]:

@@ -3,21 +3,23 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from paperscope.review.reading import Reviews
+from paperscope.review.parsing import Reviews
+from paperscope.scoring.agreement import spearman
 
 CONSTANT = 5.5
 """The middle of the scale."""
 LOWEST_ACCEPT = 6
 """ICLR's "marginally above the acceptance threshold"."""
+_ERRORS = ("mae", "mse", "mae_loo", "mse_loo")
 Scores = Sequence[Mapping[str, float]]
 
 
 def paper_metrics(written: Reviews, ratings: Sequence[float], accepted: bool) -> dict[str, float]:
     """One paper's figures. A missing rating gives no error figure, and a missing decision is a wrong one."""
     metrics = {
-        "accuracy": 100.0 * (written.accepted == accepted),
-        "missing_rating": 100.0 * (not written.ratings),
-        "missing_decision": 100.0 * (written.accepted is None),
+        "accuracy": 100.0 if written.accepted == accepted else 0.0,
+        "missing_rating": 0.0 if written.ratings else 100.0,
+        "missing_decision": 100.0 if written.accepted is None else 0.0,
         "accepted": float(accepted),
         "human_rating": fmean(ratings),
         "reviews": len(written.reviews),
@@ -42,23 +44,18 @@ def aggregate(papers: Scores) -> dict[str, float]:
     truth = [paper["accepted"] for paper in papers]
     votes = [(paper.get("decision") == 1, paper.get("decision") == 0) for paper in papers]
     metrics = _decisions("", truth, votes)
-    for name in ("mae", "mse", "mae_loo", "mse_loo"):
+    for name in _ERRORS:
         metrics |= mean(name)
-    metrics |= _spearman([(paper["rating"], paper["human_rating"]) for paper in papers if "rating" in paper])
+    correlation = spearman([(paper["rating"], paper["human_rating"]) for paper in papers if "rating" in paper])
+    if correlation is not None:
+        metrics["spearman"] = correlation
     metrics |= mean("missing_rating") | mean("missing_decision")
     if reviews := sum(paper["reviews"] for paper in papers):
         metrics["unrated_reviews"] = 100 * (1 - sum(paper["rated_reviews"] for paper in papers) / reviews)
     metrics |= _decisions("human_", truth, [(paper["human_yes"], 1 - paper["human_yes"]) for paper in papers])
     commoner = fmean(truth) > 0.5
     metrics |= _decisions("constant_", truth, [(commoner, not commoner)] * len(papers))
-    for name in (
-        "human_mae_loo",
-        "human_mse_loo",
-        "constant_mae",
-        "constant_mse",
-        "constant_mae_loo",
-        "constant_mse_loo",
-    ):
+    for name in ("human_mae_loo", "human_mse_loo", *(f"constant_{error}" for error in _ERRORS)):
         metrics |= mean(name)
     return metrics
 
@@ -86,13 +83,3 @@ def _decisions(prefix: str, truth: Sequence[float], votes: Sequence[tuple[float,
         if size := sum(vote[side] for vote in votes) + sum(actual):
             f1.append(2 * hits / size)
     return {f"{prefix}accuracy": 100 * right / len(truth), f"{prefix}macro_f1": 100 * fmean(f1)}
-
-
-def _spearman(pairs: Sequence[tuple[float, float]]) -> dict[str, float]:
-    """Absent where either side does not vary."""
-    columns = [[round(pair[side], 9) for pair in pairs] for side in (0, 1)]
-    if any(len(set(column)) < 2 for column in columns):
-        return {}
-    from scipy.stats import spearmanr
-
-    return {"spearman": float(spearmanr(*columns).statistic)}

@@ -6,11 +6,11 @@ baseline's very request, and the reply cache answers it.
 
 import re
 
-from paperscope.agents.loop import together
+from paperscope.agents.loop import gather_all
 from paperscope.models.model import Model
 from paperscope.records import Record, Source
 from paperscope.review import roles
-from paperscope.review.reading import rating_in, read_decision
+from paperscope.review.parsing import rating_in, read_decision
 from paperscope.review.settings import Setting
 from paperscope.scoring.extract import final_answer, without_thinking
 
@@ -33,6 +33,10 @@ class Discussion(Record):
     def final_ratings(self) -> list[float | None]:
         return [rating_in(review) for review in self.updates or self.reviews]
 
+    @property
+    def unreadable_ratings(self) -> int:
+        return sum(rating_in(review) is None for review in self.reviews + self.updates)
+
 
 async def discuss(model: Model, text: str, setting: Setting) -> Discussion:
     paper = [Source(heading="The paper", text="".join(re.findall(r"\S+\s*", text)[:MOST_WORDS]))]
@@ -48,17 +52,18 @@ async def discuss(model: Model, text: str, setting: Setting) -> Discussion:
             *(roles.TRAITS[trait] for trait in reviewer.traits),
             reviewer.persona,
         ]
-        who.append(roles.AUTHORS[setting.authors] * reviewer.knows_authors)
-        scale = roles.SCALE if setting.ratings else roles.NO_RATING
-        return await say(
-            sources, " ".join(filter(None, who)), scale, form.format(rating=roles.RATING_LINE * setting.ratings)
-        )
+        if reviewer.knows_authors:
+            who.append(roles.AUTHORS[setting.authors])
+        scale, rating_line = (roles.SCALE, roles.RATING_LINE) if setting.ratings else (roles.NO_RATING, "")
+        return await say(sources, " ".join(filter(None, who)), scale, form.format(rating=rating_line))
 
-    reviews = await together(review(number, paper, roles.REVIEW) for number in numbers)
+    reviews = await gather_all(review(number, paper, roles.REVIEW) for number in numbers)
     forum = [Source(heading=f"Review by Reviewer {n}", text=reviews[n - 1]) for n in numbers]
     rebuttals, updates = [], []
     if setting.rebuttal:
-        rebuttals = await together(say([*paper, Source(heading="The review", text=r)], roles.REBUTTAL) for r in reviews)
+        rebuttals = await gather_all(
+            say([*paper, Source(heading="The review", text=r)], roles.REBUTTAL) for r in reviews
+        )
         forum += [Source(heading=f"The authors' response to Reviewer {n}", text=rebuttals[n - 1]) for n in numbers]
         forum.append(Source(heading="The area chair's request", text=roles.REQUEST))
         for number in numbers:

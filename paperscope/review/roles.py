@@ -1,5 +1,8 @@
 """What each role of the simulation is told."""
 
+VERSION = 1
+"""Raise it whenever a role would be told or shown something else. It identifies simulations."""
+
 REVIEWER = (
     "You are Reviewer {number} of the paper above, which was submitted to a selective machine-learning conference."
 )

@@ -3,7 +3,7 @@
 from paperscope.data.fields import Row, as_list, as_text
 from paperscope.records import Gold
 from paperscope.review.blinding import blinded
-from paperscope.review.reading import read_rating, read_reviews, recorded_decision
+from paperscope.review.parsing import read_rating, read_reviews, recorded_decision
 
 
 def paper_and_gold(row: Row) -> tuple[str, Gold | None]:

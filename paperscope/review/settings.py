@@ -3,11 +3,11 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from paperscope.data.jsonl import fold_key, read_text
+from paperscope.data.jsonl import fold_key, fold_keys, read_text
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.records import Record
 
@@ -85,7 +85,7 @@ def _from_file(path: Path) -> dict[str, Setting]:
         where = f"{path}, [{name}]"
         if not re.fullmatch(r"[\w-]+", name) or fold_key(name) in map(fold_key, SETTINGS):
             raise PaperScopeError(f"{where}: give it a name of its own, in letters, digits and underscores.")
-        fields = _keys_folded(table)
+        fields = fold_keys(table)
         try:
             base = _named(str(fields.pop("extends", BASELINE)))[1]
             settings[name] = Setting.model_validate(base.model_dump() | fields)
@@ -100,9 +100,3 @@ def _from_file(path: Path) -> dict[str, Setting]:
             )
             raise PaperScopeError(f"{where}, {place}: {problem}.") from None
     return settings
-
-
-def _keys_folded(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {fold_key(key): _keys_folded(item) for key, item in value.items()}
-    return [_keys_folded(item) for item in value] if isinstance(value, list) else value

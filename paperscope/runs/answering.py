@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +13,11 @@ from paperscope.models.client import Client
 from paperscope.models.model import Model, Transcript
 from paperscope.models.reply import total
 from paperscope.parse.library import Library
-from paperscope.plugins import Baseline, Context
 from paperscope.records import Answer, Paper, Question
+from paperscope.runs.baseline import Baseline, Context
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Answered
-from paperscope.scoring.citations import citations, was_seen
+from paperscope.tools.citations import citations, was_seen
 from paperscope.tools.corpus import Corpus
 from paperscope.tools.web import Web
 
@@ -38,7 +39,11 @@ class Answerer:
 
     async def answer(self, question: Question, rollout: int, run: Run) -> Answered:
         """Answer, and write everything that happened to the run."""
-        answered, details = await self.attempt(question, rollout)
+        dependencies = self.baseline.dependencies
+        with dependencies.watching() if dependencies else nullcontext():
+            answered, details = await self.attempt(question, rollout)
+        if dependencies:
+            dependencies.save(run)
         details["messages"] = [run.with_images_saved(message) for message in details["messages"]]
         run.answer_log.append(answered.model_dump() | details)
         return answered
@@ -72,7 +77,7 @@ class Answerer:
             answer=answer,
             error=error,
             usage=total((transcript.usage, searches.usage)),
-            truncated=any(call["truncated"] for call in transcript.calls),
+            truncated=transcript.truncated,
             shortened=bool(transcript.cuts),
             dropped=transcript.dropped,
             seen=self._papers_seen(evidence),

@@ -3,25 +3,28 @@
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from paperscope.data.dataset import open_dataset
 from paperscope.data.items import Item
 from paperscope.errors import PaperScopeError
 from paperscope.models.client import Client
-from paperscope.models.money import Ledger
+from paperscope.models.cost import Ledger
+from paperscope.models.model import DRY_RUN_STEPS
 from paperscope.models.reply import Call, Reply, Usage, tokens_in, total
 from paperscope.records import Record
 from paperscope.runs.folder import Run, run_folder
 from paperscope.runs.jobs import plan_jobs
 from paperscope.runs.options import Options
-from paperscope.runs.plan import Planned, plan_runs
+from paperscope.runs.plan import PlannedRun, plan_runs
+from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
-from paperscope.runs.services import Services
 from paperscope.storage import fingerprint
-from paperscope.terminal import progress
 
 SAMPLE = 100
 REPLY_TOKENS = 500
 SHORT_REPLY_TOKENS = 100  # a tool call, a plan or a verdict
+_REPLIES = f"A reply has {REPLY_TOKENS} tokens, or {SHORT_REPLY_TOKENS} for a tool call, a plan or a verdict."
+_LOOP = f"A tool loop makes {DRY_RUN_STEPS} calls. Its prompt grows, so a loop twice as long costs over twice as much."
+_NO_LOOP = "The model answers at once and calls no tool, so a loop of N calls costs over N times as much."
+_OWN_CODE = "Your baseline is sent filler replies. Calls that depend on a reply, or go elsewhere, are not counted."
 
 
 class Estimate(Record):
@@ -42,35 +45,40 @@ class Estimate(Record):
     judge_input_tokens: int
     judge_output_tokens: int
     judge_cost: float | None
+    assumes: list[str]
 
 
-class Rehearsal(Client):
+class DryRunClient(Client):
+    loop_assumption: str | None = None
+
     async def call(self, call: Call) -> Reply:
         if reply := self.cached(call):
             return reply
-        written = min(SHORT_REPLY_TOKENS if call.rehearsal else REPLY_TOKENS, self.backend.reply_room)
+        if call.in_loop:
+            self.loop_assumption = _LOOP if call.dry_run_reply else _NO_LOOP
+        written = min(SHORT_REPLY_TOKENS if call.dry_run_reply else REPLY_TOKENS, self.backend.reply_room)
         read, rates = tokens_in(call, self.backend), self.rates
         cost = rates.call + read * rates.input_token + written * rates.output_token if rates else None
         usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
         self.ledger.settle(self.role, usage, None)
-        return Reply(message=call.rehearsal or {"role": "assistant", "content": "word " * written}, usage=usage)
+        return Reply(message=call.dry_run_reply or {"role": "assistant", "content": "word " * written}, usage=usage)
 
     async def probe(self, occasion: str) -> None:
-        pass
+        """A dry run reaches no service."""
 
 
 async def estimate(options: Options) -> AsyncIterator[Estimate]:
-    dataset = open_dataset(options.data, options.corpus, options.revision, options.task)
+    dataset = options.dataset()
     jobs = plan_jobs(options, dataset)
-    async with Services(options.spending(), Rehearsal) as services:
-        for plan in await plan_runs(options, dataset, jobs, services):
+    async with Runner(options, DryRunClient) as runner:
+        for plan in await plan_runs(options, dataset, jobs, runner):
             run = Run(run_folder(options.results, plan.manifest), plan.manifest)
             judge = plan.judge if plan.job.task.judged_metric else None
             scorer = Scorer(run, plan.job.task, plan.job.items, dataset.catalog, judge)
-            yield await _estimate(replace(plan, judge=judge), run, scorer, services)
+            yield await _estimate(replace(plan, judge=judge), run, scorer, runner)
 
 
-async def _estimate(plan: Planned, run: Run, scorer: Scorer, services: Services) -> Estimate:
+async def _estimate(plan: PlannedRun, run: Run, scorer: Scorer, runner: Runner) -> Estimate:
     answers = {key: answered.answer for key, answered in run.answers().items() if answered.answer}
     attempts = [(item, rollout) for item in plan.job.usable for rollout in range(plan.manifest.system.rollouts)]
     unanswered = [(item, rollout) for item, rollout in attempts if (item.question.id, rollout) not in answers]
@@ -80,24 +88,30 @@ async def _estimate(plan: Planned, run: Run, scorer: Scorer, services: Services)
         if (answer := answers.get((item.question.id, rollout))) and not scorer.stored(item, rollout, answer)
     ]
 
-    async def rehearse(group: list[tuple[Item, int]]) -> tuple[Usage, Usage]:
-        services.charge_to(ledger := Ledger())
+    async def try_out(attempt: tuple[Item, int]) -> None:
+        item, rollout = attempt
+        if not (answer := answers.get((item.question.id, rollout))):
+            answered, _ = await plan.answerer.attempt(item.question, rollout)
+            if not (answer := answered.answer):
+                raise PaperScopeError(f"The {plan.job.baseline.name} baseline failed: {answered.error}")
+        if plan.judge and item.gold:
+            await scorer.grade(item, rollout, answer)
+
+    async def usage_of(group: list[tuple[Item, int]]) -> tuple[Usage, Usage]:
+        """The model's and the judge's, scaled up from a sample."""
+        runner.charge_to(ledger := Ledger())
         sample = sorted(group, key=lambda attempt: fingerprint(attempt[0].question.id, attempt[1]))[:SAMPLE]
-        with progress(f"Estimating {plan.job.task.name}, {plan.job.baseline.name}", len(sample), "answer") as bar:
-            for item, rollout in sample:
-                if not (answer := answers.get((item.question.id, rollout))):
-                    answered, _ = await plan.answerer.attempt(item.question, rollout)
-                    if not (answer := answered.answer):
-                        raise PaperScopeError(f"The {plan.job.baseline.name} baseline failed: {answered.error}")
-                if plan.judge and item.gold:
-                    await scorer.grade(item, rollout, answer)
-                bar.update()
+        await runner.map(f"Estimating {plan.job.task.name}, {plan.job.baseline.name}", "answer", sample, try_out)
         factor = len(group) / max(len(sample), 1)
-        searches = ledger.new["search"].model_copy(update={"calls": 0, "input_tokens": 0, "output_tokens": 0})
+        searches = Usage(cost=ledger.new["search"].cost)
         return _scaled(total((ledger.new["model"], searches)), factor), _scaled(ledger.new["judge"], factor)
 
-    model, judged = await rehearse(unanswered)
-    judged = total((judged, (await rehearse(unjudged if plan.judge else []))[1]))
+    model, judged = await usage_of(unanswered)
+    judged = total((judged, (await usage_of(unjudged if plan.judge else []))[1]))
+    assumes = [_REPLIES, _OWN_CODE] if plan.job.baseline.dependencies else [_REPLIES]
+    if isinstance(client := plan.answerer.client, DryRunClient) and client.loop_assumption:
+        assumes.append(client.loop_assumption)
+        client.loop_assumption = None
     return Estimate(
         run=run.name,
         task=plan.job.task.name,
@@ -106,6 +120,7 @@ async def _estimate(plan: Planned, run: Run, scorer: Scorer, services: Services)
         judge=plan.judge.settings.name if plan.judge else None,
         total=len(plan.job.items),
         to_answer=len(unanswered),
+        assumes=assumes,
         **model.model_dump(),
         **{f"judge_{name}": value for name, value in judged.model_dump().items()},
     )

@@ -3,17 +3,18 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from paperscope.errors import PaperScopeError, unknown
-from paperscope.models.money import Ledger
+from paperscope.errors import PaperScopeError, first_problem, unknown
+from paperscope.models.cost import Ledger
 from paperscope.models.reply import Message
 from paperscope.records import Record
+from paperscope.runs.migrate import migrated
 from paperscope.runs.records import FORMAT, Answered, Attempt, Manifest, Scored, Summary
 from paperscope.storage import Log, read_json, slug, write_bytes, write_json
 
@@ -27,11 +28,13 @@ class Run:
         self.manifest = manifest
         self.answer_log = Log(folder / "answers.jsonl")
         self.spend_log = Log(folder / "spend.jsonl")
+        self.dependency_log = Log(folder / "dependencies.jsonl")
         self.ledger = Ledger(self.spend_log)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(folder, _record(Manifest, read_json(folder / "run.json", FORMAT), folder / "run.json"))
+        manifest = _record(Manifest, read_json(folder / "run.json", FORMAT), folder / "run.json")
+        return cls(folder, migrated(manifest, folder))
 
     @classmethod
     def start(cls, results: Path, manifest: Manifest) -> Self:
@@ -51,13 +54,13 @@ class Run:
 
     def answers(self) -> dict[Attempt, Answered]:
         """The last line for each question and rollout, without its transcript."""
-        return {(answer.id, answer.rollout): answer for answer in _light(Answered, self.answer_log)}
+        return {(answer.id, answer.rollout): answer for answer in _without_details(Answered, self.answer_log)}
 
     def score_log(self, scorer: str) -> Log:
         return Log(self.folder / "scores" / f"{scorer}.jsonl")
 
     def scores(self, scorer: str) -> dict[Attempt, Scored]:
-        return {(score.id, score.rollout): score for score in _light(Scored, self.score_log(scorer))}
+        return {(score.id, score.rollout): score for score in _without_details(Scored, self.score_log(scorer))}
 
     def save_summary(self, scorer: str, summary: Summary) -> None:
         write_json(self.folder / "scores" / f"{scorer}.json", summary.model_dump())
@@ -97,9 +100,20 @@ def locked(folder: Path) -> Iterator[None]:
 
 def run_folder(results: Path, manifest: Manifest) -> Path:
     model = (manifest.system.model_name or "").rpartition("/")[2]
-    shard = "shard-{}-of-{}".format(*manifest.shard) if manifest.shard else ""
-    parts = (slug(manifest.task), slug(manifest.system.baseline), slug(model), manifest.identity[:10], shard)
-    return results / "runs" / "_".join(filter(None, parts))
+    prefix = "_".join(filter(None, (slug(manifest.task), slug(manifest.system.baseline), slug(model))))
+    shard = "_shard-{}-of-{}".format(*manifest.shard) if manifest.shard else ""
+    folder = results / "runs" / f"{prefix}_{manifest.identity[:10]}{shard}".lstrip("_")
+    for run in readable_runs(results, prefix) if not folder.exists() else ():  # a migrated run keeps its old name
+        if (run.manifest.identity, run.manifest.shard) == (manifest.identity, manifest.shard):
+            return run.folder
+    return folder
+
+
+def readable_runs(results: Path, prefix: str = "") -> Iterator[Run]:
+    for folder in run_folders(results):
+        with suppress(PaperScopeError):
+            if folder.name.startswith(prefix):
+                yield Run.open(folder)
 
 
 def run_folders(results: Path) -> list[Path]:
@@ -118,7 +132,7 @@ def find_run(results: Path, name: str) -> Run:
     raise unknown("file or run", name, list(folders))
 
 
-def _light(kind: type[R], log: Log) -> Iterator[R]:
+def _without_details(kind: type[R], log: Log) -> Iterator[R]:
     for row in log:
         yield _record(kind, {name: row[name] for name in kind.model_fields if name in row}, log.path)
 
@@ -127,6 +141,5 @@ def _record(kind: type[R], row: dict[str, Any], path: Path) -> R:
     try:
         return kind.model_validate(row)
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
-        raise PaperScopeError(f"{path} is damaged ({where}: {first['msg']}). Restore it, or move it away.") from None
+        problem = ": ".join(first_problem(error))
+        raise PaperScopeError(f"{path} is damaged ({problem}). Restore it, or move it away.") from None

@@ -1,14 +1,15 @@
 """Which baselines run on which questions, checked before anything slow or paid is done."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.selection import of_shard, of_subtasks, select
+from paperscope.data.task import Task, known_task, task_names
 from paperscope.errors import PaperScopeError, unknown
-from paperscope.plugins import Baseline, Task, load_baseline
-from paperscope.runs.keywords import own_options, parameters_of
+from paperscope.runs.baseline import Baseline, Need, load_baseline
+from paperscope.runs.baseline_options import own_options, parameters_of
 from paperscope.runs.options import Options
 
 
@@ -20,58 +21,47 @@ class Job:
     whole: list[Item]
     """The run's questions over all its shards."""
     items: list[Item]
-    web: bool
+    web_search: str | None
 
     @property
     def usable(self) -> list[Item]:
         return [item for item in self.items if not item.problem]
 
     @property
+    def needs(self) -> frozenset[Need]:
+        uses = self.baseline.uses
+        return uses.needs | {"index"} if self.options.get(uses.index_if or "") else uses.needs
+
+    @property
+    def web(self) -> bool:
+        return "index" in self.needs and bool(self.web_search)
+
+    @property
     def searches(self) -> bool:
-        return "index" in self.baseline.needs and not self.web
+        return "index" in self.needs and not self.web
 
     @property
     def reads(self) -> bool:
-        return self.searches or "cited" in self.baseline.needs
+        return self.searches or "cited" in self.needs
 
     @property
     def gets_cited(self) -> bool:
-        return "cited" in self.baseline.needs and self.task.answer_kind != "papers"
+        return "cited" in self.needs and self.task.answer_kind != "papers"
 
 
 def plan_jobs(options: Options, dataset: Dataset) -> list[Job]:
-    chosen = _questions(options, dataset)
-    named = list(
-        {(baseline.name, baseline.source): baseline for baseline in map(load_baseline, options.baseline)}.values()
-    )
-    pairs = [(task, baseline) for baseline in named for task in chosen]
-    pairs = pairs or [(task, load_baseline(task.default_baseline)) for task in chosen]
-    pairs = [(task, baseline) for task, baseline in pairs if not baseline.tasks or task.name in baseline.tasks]
-    for baseline in named:
-        if all(baseline is not paired for _, paired in pairs):
-            raise PaperScopeError(f"The {baseline.name} baseline runs only with --task {' or '.join(baseline.tasks)}.")
-    pairs = [(task, _with_needs(baseline, options.option)) for task, baseline in pairs]
-    jobs = [
-        Job(
-            task,
-            baseline,
-            own_options(baseline, options.option),
-            chosen[task],
-            of_shard(chosen[task], options.part()),
-            web=bool(options.web_search) and "index" in baseline.needs,
-        )
-        for task, baseline in pairs
-    ]
-    for name in sorted(
-        options.option.keys() - {name for job in jobs for name in parameters_of(job.baseline, options.option)}
-    ):
-        raise unknown(
-            "option", name, sorted({name for job in jobs for name in parameters_of(job.baseline, {})}) or ["none"]
-        )
+    chosen, given = _questions(options, dataset), options.option
+    jobs = []
+    for task, baseline in _pairs(list(chosen), options.baseline):
+        items = of_shard(chosen[task], options.part())
+        jobs.append(Job(task, baseline, own_options(baseline, given), chosen[task], items, options.web_search))
+    for name in sorted(given.keys() - {name for job in jobs for name in parameters_of(job.baseline, given)}):
+        taken = {name for job in jobs for name in parameters_of(job.baseline, {})}
+        raise unknown("option", name, sorted(taken) or ["none"])
     if options.web_search and not any(job.web for job in jobs):
         raise PaperScopeError("--web-search replaces the corpus's search, which none of these baselines uses.")
     for job in jobs:
-        if "model" in job.baseline.needs and not options.model:
+        if "model" in job.needs and not options.model:
             raise PaperScopeError(
                 f"The {job.baseline.name} baseline needs a model. Name one, as in --model gpt-5-mini."
             )
@@ -97,6 +87,14 @@ def _questions(options: Options, dataset: Dataset) -> dict[Task, list[Item]]:
     return {task: select(group, options.limit, options.seed) for task, group in wanted.items() if group}
 
 
-def _with_needs(baseline: Baseline, given: dict[str, Any]) -> Baseline:
-    wants_index = baseline.index_if and own_options(baseline, given).get(baseline.index_if)
-    return replace(baseline, needs=baseline.needs | {"index"}) if wants_index else baseline
+def _pairs(tasks: list[Task], specs: list[str]) -> list[tuple[Task, Baseline]]:
+    if not specs:
+        return [pair for task in tasks for pair in _pairs([task], [task.default_baseline])]
+    pairs = []
+    for baseline in {(baseline.name, baseline.source): baseline for baseline in map(load_baseline, specs)}.values():
+        if not (fitting := list(filter(baseline.uses.fits, tasks))):
+            known = [task.name for task in map(known_task, task_names()) if task and baseline.uses.fits(task)]
+            names = " or ".join(baseline.uses.tasks or known)
+            raise PaperScopeError(f"The {baseline.name} baseline runs only with --task {names}.")
+        pairs += [(task, baseline) for task in fitting]
+    return pairs

@@ -8,7 +8,8 @@ from importlib.metadata import version
 
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
-from paperscope.plugins import Task
+from paperscope.data.task import Task
+from paperscope.models.model import LAYOUT_VERSION
 from paperscope.runs.records import Coverage, Manifest, Origin, System
 from paperscope.storage import fingerprint
 from paperscope.text import tidy
@@ -51,4 +52,5 @@ def describe(
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+    packages = {package: version(package) for package in _PACKAGES}
+    return {"python": platform.python_version(), "prompt_layout": str(LAYOUT_VERSION)} | packages

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from paperscope.data.dataset import Dataset
+from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import load_task
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Summary
 from paperscope.runs.rescore import items_of
-from paperscope.runs.scoring import Way, still_valid
-from paperscope.runs.tally import tally
+from paperscope.runs.scoring import ScoringMethod, still_valid
+from paperscope.runs.summary import summarise
 from paperscope.storage import Log
 from paperscope.terminal import warn
 
@@ -50,17 +50,19 @@ def _difference(a: Run, b: Run) -> str:
 
 
 def merge(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
-    """The run that one machine would have made, with a summary for each way in which every part was scored."""
+    """The run that one machine would have made, with a summary for each method by which every part was scored."""
     with ExitStack() as locks:
         for part in parts:
             locks.enter_context(part.locked())
             _require_finished(part, dataset)
+        _require_same_dependencies(parts)
         questions = dict(sorted(pair for part in parts for pair in part.manifest.questions.items()))
         run = Run.start(results, parts[0].manifest.model_copy(update={"shard": None, "questions": questions}))
         locks.enter_context(run.locked())
         _join([part.answer_log for part in parts], run.answer_log)
         if not run.spend_log.path.exists():
             _join([part.spend_log for part in parts], run.spend_log, keyed=False)
+        _join([part.dependency_log for part in parts], run.dependency_log, keyed=False)
         for part in parts:
             if (part.folder / "images").is_dir():
                 shutil.copytree(part.folder / "images", run.folder / "images", dirs_exist_ok=True)
@@ -74,8 +76,10 @@ def merge(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
         task, items, answers, summaries = load_task(run.manifest.task), items_of(run, dataset), run.answers(), []
         for name, summary in common.items():
             _join([part.score_log(name) for part in parts], run.score_log(name))
-            way = Way(name, summary.metric, summary.judge_settings)
-            summaries.append(tally(run, task, items, way, answers, still_valid(run.scores(name), items, answers)))
+            method = ScoringMethod(name, summary.metric, summary.judge_settings)
+            summaries.append(
+                summarise(run, task, items, method, answers, still_valid(run.scores(name), items, answers))
+            )
         return summaries
 
 
@@ -85,6 +89,15 @@ def _require_finished(part: Run, dataset: Dataset) -> None:
     wanted = {(item.question.id, n) for item in items_of(part, dataset) if not item.problem for n in rollouts}
     if gaps := wanted - done:
         raise PaperScopeError(f"{part.name} is missing {len(gaps)} answers. Run its command again to finish it.")
+
+
+def _require_same_dependencies(parts: list[Run]) -> None:
+    digests = defaultdict(set)
+    for line in (line for part in parts for line in part.dependency_log):
+        digests[line["file"]].add(line["sha256"])
+    for file, found in digests.items():
+        if len(found) > 1 and None not in found:
+            raise PaperScopeError(f"The shards' baseline read different versions of {Path(file).name}. Run them alike.")
 
 
 def _join(sources: list[Log], target: Log, *, keyed: bool = True) -> None:

@@ -2,28 +2,31 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator
 
+from paperscope.data.dataset import Dataset, DataSettings
 from paperscope.data.jsonl import read_rows
 from paperscope.environment import redact
-from paperscope.errors import PaperScopeError, unknown
-from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
-from paperscope.models.settings import ModelSettings, judge_settings, model_settings
-from paperscope.records import Record
-from paperscope.runs.services import Spending
+from paperscope.errors import PaperScopeError
+from paperscope.index.settings import IndexSettings
+from paperscope.models.settings import JudgeFlags, ModelFlags, ModelSettings
+from paperscope.settings import Flag, Settings
+
+RESULTS = Path("results")
+MODEL_HELP = "A LiteLLM name, or local/<Hugging Face id or folder>."
+_TASKS = "induction, reasoning, solution, summary, all, or review (never for real review; see `review --help`)."
+_BASELINES = (
+    "rag (the default), direct, closed-book, search, agent, react, deep-research, reviewer, committee, or FILE.py:NAME."
+)
 
 
 def _listed(value: object) -> object:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _price(value: object) -> object:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-
-class Typed(str):
+class RawValue(str):
     """An option's value as it was typed. What it means depends on the parameter that takes it."""
 
 
@@ -35,74 +38,46 @@ def _keywords(value: object) -> object:
         name, equals, text = pair.partition("=")
         if not equals:
             raise ValueError(f"write {pair!r} as key=value")
-        keywords[name.strip().replace("-", "_")] = Typed(text)
+        keywords[name.strip().replace("-", "_")] = RawValue(text)
     return keywords
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
-Price = Annotated[str | None, BeforeValidator(_price)]
+Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
 
 
-class Options(Record):
-    task: Annotated[Names, Field(min_length=1)]
-    model: Names = []
-    baseline: Names = []
-    option: Annotated[dict[str, Any], BeforeValidator(_keywords)] = {}
-    data: Path | None = None
-    corpus: str = "corpus_1"
-    revision: str | None = None
-    subtask: Names = []
-    limit: Annotated[int, Field(ge=1)] | None = None
-    seed: int = 0
-    rollouts: Annotated[int, Field(ge=1, le=1000)] = 1
-    shard: str | None = None
-    allow_partial: bool = False
-    api_base: str | None = None
-    context_window: int | None = None
-    max_tokens: int | None = None
-    temperature: float | None = None
-    vision: bool = False
-    no_images: bool = False
-    web_search: str | None = None
-    price: Price = None
-    judge: str | None = None
-    judge_api_base: str | None = None
-    judge_price: Price = None
-    encoder: str = DEFAULT_ENCODER
-    image_encoder: str = DEFAULT_IMAGE_ENCODER
-    scheduler: str | None = None
-    max_cost: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    no_cache: bool = False
-    concurrency: Annotated[int, Field(ge=1, le=1024)] = 8
-    timeout: float = 600
-    results: Path = Path("results")
+class RunnerSettings(Settings):
+    max_cost: float | None = Flag(
+        "Stop before spending more, judge and earlier tries included.", "USD", "Money"
+    ).default(None, ge=0, allow_inf_nan=False)
+    no_cache: bool = Flag("Ask anew for what a run lacks, even where a reply is cached.", panel="Money").default(False)
+    concurrency: int = Flag("Model calls in flight.").default(8, ge=1, le=1024)
+    timeout: float = Flag("The longest wait for one call.", "SECONDS").default(600, gt=0)
 
-    @classmethod
-    def checked(cls, given: dict[str, Any]) -> Self:
-        for name in given.keys() - cls.model_fields.keys():
-            raise unknown("setting", name, list(cls.model_fields))
-        if not given.get("task"):
+
+class EvalFlags(Settings):
+    task: Names = Flag(f"{_TASKS} May repeat.").default([])
+    model: Names = Flag(f"{MODEL_HELP} May repeat.").default([])
+    baseline: Names = Flag(f"{_BASELINES} May repeat.").default([])
+    option: Keywords = Flag("A keyword argument for the baseline.", "KEY=VALUE").default({})
+    rollouts: int = Flag("Answers to each question.").default(1, ge=1, le=1000)
+    web_search: str | None = Flag("Search the web in place of the corpus.", "PROVIDER").default(None)
+    results: Path = Flag("The folder that holds runs.", "DIR").default(RESULTS)
+    subtask: Names = Flag("Run only this subtask. May repeat.", panel="Data").default([])
+    limit: int | None = Flag("Run a sample of each task.", panel="Data").default(None, ge=1)
+    seed: int = Flag("Chooses that sample.", panel="Data").default(0)
+    shard: str | None = Flag("Run one of N parts; see `merge`.", "I/N", "Data").default(None)
+    allow_partial: bool = Flag("Run although papers are missing.", panel="Data").default(False)
+
+
+class Options(IndexSettings, JudgeFlags, RunnerSettings, ModelFlags, DataSettings, EvalFlags):
+    def dataset(self) -> Dataset:
+        if not self.task:
             raise PaperScopeError("Name a task with --task: induction, reasoning, solution, summary or all.")
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            flag = str(first["loc"][0]).replace("_", "-")
-            raise PaperScopeError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from None
+        return self.open(self.task)
 
     def models(self) -> list[ModelSettings]:
-        shared = self.model_dump(include={"api_base", "context_window", "max_tokens", "temperature", "timeout"})
-        vision = False if self.no_images else self.vision or None
-        return [model_settings(name, self.price, vision=vision, **shared) for name in dict.fromkeys(self.model)]
-
-    def judging(self) -> ModelSettings | None:
-        return judge_settings(self.judge, self.judge_api_base, self.judge_price, self.timeout)
-
-    def index(self) -> IndexSettings:
-        return IndexSettings(encoder=self.encoder, image_encoder=self.image_encoder, scheduler=self.scheduler)
-
-    def spending(self) -> Spending:
-        return Spending(self.concurrency, self.max_cost, not self.no_cache)
+        return [self.for_model(name) for name in dict.fromkeys(self.model)]
 
     def part(self) -> tuple[int, int] | None:
         """Part 0 is part N, so that a job array may count from 0 or from 1."""
@@ -133,7 +108,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise PaperScopeError(f"{path}: `config` must be an object whose keys are flags.")
     config = {name.lstrip("_"): value for name, value in config.items() if value is not None}
     try:
-        Options.checked({"task": "all"} | config)
+        Options.checked(config)
     except PaperScopeError as error:
         raise PaperScopeError(f"{path}: {error}") from None
     return config

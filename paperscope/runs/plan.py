@@ -11,13 +11,14 @@ from paperscope.models.settings import ModelSettings
 from paperscope.parse.library import Library
 from paperscope.records import Paper
 from paperscope.runs.answering import Answerer
+from paperscope.runs.baseline_options import recorded
 from paperscope.runs.coverage import coverage, require_coverage
+from paperscope.runs.folder import readable_runs
 from paperscope.runs.jobs import Job
-from paperscope.runs.keywords import recorded
 from paperscope.runs.manifest import describe
 from paperscope.runs.options import Options
 from paperscope.runs.records import Manifest, System
-from paperscope.runs.services import Services
+from paperscope.runs.runner import Runner
 from paperscope.storage import fingerprint
 from paperscope.terminal import interruptible, warn
 from paperscope.tools.web import SearchBackend
@@ -27,23 +28,23 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Planned:
+class PlannedRun:
     job: Job
     manifest: Manifest
     answerer: Answerer
     judge: Client | None
 
 
-async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], services: Services) -> list[Planned]:
+async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], runner: Runner) -> list[PlannedRun]:
     """One for each job and model, a model's runs together."""
-    with_model = [job for job in jobs if "model" in job.baseline.needs]
-    clients = [await services.connect(settings, "model") for settings in options.models() if with_model]
-    judging = options.judging()
-    judge = await services.connect(judging, "judge") if judging and any(j.task.judged_metric for j in jobs) else None
+    with_model = [job for job in jobs if "model" in job.needs]
+    clients = [await runner.connect(settings, "model") for settings in options.models() if with_model]
+    judging = options.for_judge()
+    judge = await runner.connect(judging, "judge") if judging and any(j.task.judged_metric for j in jobs) else None
     web = None
     if options.web_search:
-        settings = ModelSettings(name=f"{options.web_search.casefold()}/search", timeout=options.timeout)
-        web = await services.connect(settings, "search", SearchBackend(settings))
+        settings = ModelSettings(name=f"{options.web_search.casefold()}/search")
+        web = await runner.connect(settings, "search", SearchBackend)
     if options.rollouts > 1 and options.temperature == 0:
         warn("At temperature 0 the rollouts will hardly differ.")
 
@@ -55,22 +56,13 @@ async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], service
         with interruptible():
             library, index = _papers(options, dataset, jobs)
 
-    def planned(job: Job, client: Client | None) -> Planned:
+    def planned(job: Job, client: Client | None) -> PlannedRun:
         own_library = library if job.reads else None
-        cited = _cited(job, own_library)
-        answerer = Answerer(
-            job.baseline,
-            job.options,
-            client,
-            dataset.catalog,
-            own_library,
-            index if job.searches else None,
-            web if job.web else None,
-            cited,
-        )
-        return Planned(job, _manifest(options, dataset, job, answerer), answerer, judge)
+        own_index, own_web, cited = index if job.searches else None, web if job.web else None, _cited(job, own_library)
+        answerer = Answerer(job.baseline, job.options, client, dataset.catalog, own_library, own_index, own_web, cited)
+        return PlannedRun(job, _manifest(options, dataset, job, answerer), answerer, judge)
 
-    without_model = [planned(job, None) for job in jobs if "model" not in job.baseline.needs]
+    without_model = [planned(job, None) for job in jobs if "model" not in job.needs]
     return without_model + [planned(job, client) for client in clients for job in with_model]
 
 
@@ -95,7 +87,7 @@ def _papers(options: Options, dataset: Dataset, jobs: list[Job]) -> "tuple[Libra
 
     if library.missing:
         warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
-    return library, open_index(library, options.index())
+    return library, open_index(library, options)
 
 
 def _cited(job: Job, library: Library | None) -> dict[str, tuple[Paper, ...]]:
@@ -107,15 +99,17 @@ def _cited(job: Job, library: Library | None) -> dict[str, tuple[Paper, ...]]:
 
 def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) -> Manifest:
     library, index, client = answerer.library, answerer.index, answerer.client
-    keywords = recorded(job.options)
+    keywords, source = recorded(job.options), job.baseline.source
+    if job.baseline.dependencies:
+        source = job.baseline.dependencies.source_for(source, readable_runs(options.results))
     system = System(
         baseline=job.baseline.name,
-        baseline_source=job.baseline.source,
+        baseline_source=source,
         options=keywords,
         model=client.identity if client else None,
         rollouts=options.rollouts,
         web_search=options.web_search if job.web else None,
-        gold_context="cited" in job.baseline.needs,
+        gold_context="cited" in job.needs,
         corpus=library.fingerprint if library and index else None,
         index=index.identity if index else {"parser": library.store.fingerprint} if library else None,
     )

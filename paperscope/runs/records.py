@@ -7,6 +7,8 @@ from paperscope.records import Answer, Record
 from paperscope.storage import fingerprint
 
 FORMAT = 1
+SUBMISSION = "submission"
+"""The option that marks a system as having come in a package."""
 Attempt = tuple[str, int]
 """A question's id, and which rollout."""
 
@@ -112,14 +114,14 @@ class Scored(Record):
     usage: Usage = Usage()
 
 
-class Part(Record):
+class Aggregate(Record):
     scored: int
     score: float | None
     metrics: dict[str, float]
 
 
 class Summary(Record):
-    """The result of scoring one run in one way."""
+    """The result of scoring one run by one method."""
 
     format: int = FORMAT
     run: str
@@ -130,7 +132,7 @@ class Summary(Record):
     metric: str
     score: float | None
     metrics: dict[str, float]
-    subtasks: dict[str, Part]
+    subtasks: dict[str, Aggregate]
     total: int
     scored: int
     unscored: int

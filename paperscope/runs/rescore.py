@@ -3,24 +3,28 @@
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from paperscope.data.dataset import Dataset, open_dataset
+from paperscope.data.dataset import Dataset, DataSettings, open_dataset
 from paperscope.data.items import Item
 from paperscope.data.predictions import read_predictions
+from paperscope.data.task import Task, load_task, load_tasks
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
 from paperscope.models.settings import ModelSettings
-from paperscope.plugins import Task, load_task, load_tasks
 from paperscope.records import Answer
+from paperscope.runs.execute import answer_and_score
 from paperscope.runs.folder import Run
 from paperscope.runs.manifest import describe, text_key
+from paperscope.runs.options import RunnerSettings
 from paperscope.runs.records import Answered, Summary, System
-from paperscope.runs.runner import drive
+from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
-from paperscope.runs.services import Services, Spending
 
 
-def dataset_of(run: Run) -> Dataset:
+def dataset_of(run: Run, given: DataSettings) -> Dataset:
+    """The one that the flags name, or else the run's own."""
     origin = run.manifest.dataset
+    if given.data or given.revision:
+        return given.open([run.manifest.task], origin.corpus)
     if origin.revision:
         return open_dataset(None, origin.corpus, origin.revision, [run.manifest.task])
     if not Path(origin.folder).exists():
@@ -69,14 +73,12 @@ def import_predictions(
 
 
 async def rescore(
-    runs: Sequence[Run], dataset: Dataset, judge: ModelSettings | None, spending: Spending
+    runs: Sequence[Run], dataset: Dataset, judge: ModelSettings | None, settings: RunnerSettings
 ) -> AsyncIterator[Summary]:
-    async with Services(spending) as services:
-        client = await services.connect(judge, "judge") if judge else None
+    async with Runner(settings) as runner:
+        client = await runner.connect(judge, "judge") if judge else None
         for run in runs:
-            services.count_earlier(run.ledger, [client])
+            runner.resume(run.folder, run.ledger, [client])
         for run in runs:
-            items = items_of(run, dataset)
-            with run.locked():
-                scorer = Scorer(run, load_task(run.manifest.task), items, dataset.catalog, client)
-                yield await drive(run, None, scorer, services)
+            scorer = Scorer(run, load_task(run.manifest.task), items_of(run, dataset), dataset.catalog, client)
+            yield await answer_and_score(run, None, scorer, runner)

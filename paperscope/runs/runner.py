@@ -1,104 +1,124 @@
-"""Driving one run to its end: answering what is unanswered, and scoring what is unscored."""
+"""The paid work of one command: its clients, its cap, progress, and what an interruption or a failure does."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Self, TypeVar
 
-from paperscope.data.items import Item
-from paperscope.errors import FatalServiceError
-from paperscope.models.reply import total
-from paperscope.runs.answering import Answerer
-from paperscope.runs.folder import Run
-from paperscope.runs.records import Summary
-from paperscope.runs.scoring import Scorer
-from paperscope.runs.services import Services
-from paperscope.runs.tally import tally
+from paperscope.errors import FatalServiceError, ServiceError
+from paperscope.models.client import Client
+from paperscope.models.cost import Budget, Ledger
+from paperscope.models.reply import Backend, Usage, total
+from paperscope.models.settings import ModelSettings
+from paperscope.runs.folder import locked
+from paperscope.runs.options import RunnerSettings
 from paperscope.terminal import progress, say, warn
+from paperscope.text import dollars
 
 T = TypeVar("T")
 GRACE = 30
 """Seconds that calls in flight are given to end after an interruption."""
 
 
-class Stopped(FatalServiceError):
-    """A run that a fatal fault ended early, with what it had by then."""
+class Runner:
+    def __init__(self, settings: RunnerSettings, client_type: type[Client] = Client) -> None:
+        self._settings = settings
+        self._client_type = client_type
+        self._budget = None if settings.max_cost is None else Budget(settings.max_cost)
+        self._clients: list[Client] = []
+        self._open = AsyncExitStack()
+        self.ledger = Ledger()
+        """Where calls are charged."""
 
-    def __init__(self, cause: str, summary: Summary) -> None:
-        super().__init__(f"{cause}\nFinished answers are kept, and the same command continues the run.")
-        self.summary = summary
+    async def __aenter__(self) -> Self:
+        return self
 
+    async def __aexit__(self, *_: object) -> None:
+        await self._open.aclose()
 
-async def for_each(things: Sequence[T], work: Callable[[T], Awaitable[None]], services: Services) -> None:
-    """After an error or Ctrl-C no new call starts, but those in flight, which are being paid for, may end."""
-    queue, errors = iter(things), list[BaseException]()
-
-    def stop(error: BaseException) -> None:
-        errors.append(error)
-        services.stop(str(error))
-
-    async def worker() -> None:
-        while not errors and (thing := next(queue, None)) is not None:
-            try:
-                await work(thing)
-            except Exception as error:
-                stop(error)
-            await asyncio.sleep(0)  # work that never waits would otherwise be deaf to Ctrl-C
-
-    workers = [asyncio.create_task(worker()) for _ in range(services.spending.concurrency)]
-    try:
-        await asyncio.wait(workers)
-    except asyncio.CancelledError as interruption:
-        stop(interruption)
-        say(f"Stopping. Calls in flight get {GRACE} s to end; Ctrl-C again gives them up.")
-        await asyncio.wait(workers, timeout=GRACE)
-        raise
-    finally:
-        for task in workers:
-            task.cancel()
-    if errors:
-        raise errors[0]
-
-
-async def drive(run: Run, answerer: Answerer | None, scorer: Scorer, services: Services) -> Summary:
-    """Without an answerer, only the answers that the run holds are scored."""
-    answers = run.answers()
-    rollouts = range(run.manifest.system.rollouts)
-    attempts = [(item, rollout) for item in scorer.items if not item.problem for rollout in rollouts]
-    done = {attempt for attempt, answered in answers.items() if answered.answer}
-    attempts.sort(key=lambda attempt: (attempt[0].question.id, attempt[1]) not in done)
-    if answerer and done:
-        say(f"{run.name}: {len(done)} of {len(attempts)} answers are already there.")
-    services.charge_to(run.ledger)
-    errors, headline = Counter[str](), [0.0, 0]
-
-    async def step(attempt: tuple[Item, int]) -> None:
-        item, rollout = attempt
-        key = (item.question.id, rollout)
-        if answerer and key not in done:
-            answers[key] = await answerer.answer(item.question, rollout, run)
-        answered = answers.get(key)
-        scored = await scorer.score(item, rollout, answered.answer) if answered and answered.answer else None
-        if error := (answered.error or (scored and scored.error)) if answered else "Not answered yet.":
-            errors[str(error)] += 1
-        if scored and scored.metrics and scorer.way.metric in scored.metrics:
-            headline[:] = headline[0] + scored.metrics[scorer.way.metric], headline[1] + 1
-        spent = total(run.ledger.new.values()).cost
-        so_far = f"score {headline[0] / headline[1]:.1f}, " if headline[1] else ""
-        bar.set_postfix_str(
-            f"{so_far}spent {'?' if spent is None else f'${spent:.2f}'}, failed {errors.total()}", False
+    async def connect(self, model: ModelSettings, role: str, backend: Callable[..., Backend] | None = None) -> Client:
+        model = model.model_copy(update={"timeout": self._settings.timeout})
+        client = self._client_type(
+            model,
+            self._settings.concurrency,
+            role=role,
+            budget=self._budget,
+            read_cache=not self._settings.no_cache,
+            backend=backend(model) if backend else None,
         )
-        bar.update()
+        client.ledger = self.ledger
+        self._clients.append(await self._open.enter_async_context(client))
+        return client
 
-    fatal = None
-    with progress(f"{run.manifest.task}, {run.manifest.system.baseline}", len(attempts), "answer") as bar:
-        try:
-            await for_each(attempts, step, services)
-        except FatalServiceError as error:
-            fatal = str(error)
-    summary = tally(run, scorer.task, scorer.items, scorer.way, answers, scorer.current(answers))
-    if fatal:
-        raise Stopped(fatal, summary)
-    for cause, count in errors.most_common(3):
-        warn(f"{count} of {len(attempts)} answers failed: {cause}")
-    return summary
+    def resume(self, folder: Path, ledger: Ledger, clients: Iterable[Client | None]) -> None:
+        """Lock the folder, and count its earlier spending against the cap, at today's prices where it knew none."""
+        self._open.enter_context(locked(folder))
+        by_role = {client.role: client for client in clients if client}
+
+        def priced(role: str, usage: Usage) -> Usage:
+            return by_role[role].priced(usage) if usage.cost is None and role in by_role else usage
+
+        if self._budget:
+            self._budget.spent += ledger.so_far(priced)
+
+    def charge_to(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        for client in self._clients:
+            client.ledger = ledger
+
+    @property
+    def spent(self) -> float | None:
+        """By this command, on the ledger at hand."""
+        return total(self.ledger.new.values()).cost
+
+    async def map(
+        self, label: str, unit: str, items: Sequence[T], work: Callable[[T], Awaitable[str | None]]
+    ) -> list[ServiceError]:
+        """Work through the items, and return the errors of those on which a service failed.
+
+        What `work` returns is shown in the progress line. After any other error, or Ctrl-C, no new call starts, but
+        those in flight, which are being paid for, may end.
+        """
+        queue, failures, fatal = iter(items), list[ServiceError](), list[BaseException]()
+
+        def stop(error: BaseException) -> None:
+            fatal.append(error)
+            for client in self._clients:
+                client.limiter.close(str(error))
+
+        async def worker() -> None:
+            while not fatal and (item := next(queue, None)) is not None:
+                status = None
+                try:
+                    status = await work(item)
+                except Exception as error:
+                    if isinstance(error, FatalServiceError) or not isinstance(error, ServiceError):
+                        stop(error)
+                        return
+                    failures.append(error)
+                figures = (status, f"spent {dollars(self.spent)}", f"failed {len(failures)}")
+                bar.set_postfix_str(", ".join(filter(None, figures)), refresh=False)
+                bar.update()
+                await asyncio.sleep(0)  # work that never waits would otherwise be deaf to Ctrl-C
+
+        with progress(label, len(items), unit) as bar:
+            workers = [asyncio.create_task(worker()) for _ in range(self._settings.concurrency)]
+            try:
+                await asyncio.wait(workers)
+            except asyncio.CancelledError as interruption:
+                stop(interruption)
+                say(f"Stopping. Calls in flight get {GRACE} s to end; Ctrl-C again gives them up.")
+                await asyncio.wait(workers, timeout=GRACE)
+                raise
+            finally:
+                for task in workers:
+                    task.cancel()
+        if fatal and isinstance(fatal[0], FatalServiceError):
+            raise FatalServiceError(f"{fatal[0]}\nFinished work is kept, and the same command continues it.")
+        if fatal:
+            raise fatal[0]
+        for cause, count in Counter(map(str, failures)).most_common(3):
+            warn(f"{count} of {len(items)} {unit}s failed: {cause}")
+        return failures

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from paperscope.data.catalog import Catalog
 from paperscope.data.items import Item
+from paperscope.data.task import Task
 from paperscope.errors import FatalServiceError, PaperScopeError
 from paperscope.models.client import Client
 from paperscope.models.model import Model, Transcript
-from paperscope.plugins import Task
+from paperscope.plugins import called
 from paperscope.records import Answer
 from paperscope.runs.answering import described
 from paperscope.runs.folder import Run
@@ -19,8 +20,8 @@ from paperscope.scoring.grader import Grader
 from paperscope.storage import fingerprint, slug
 
 
-class Way(NamedTuple):
-    """One way of scoring a run."""
+class ScoringMethod(NamedTuple):
+    """A task's version, offline or with one judge."""
 
     name: str
     metric: str
@@ -35,7 +36,8 @@ class Scorer:
         label = slug(self._judge.settings.name.rpartition("/")[2]) if self._judge else "offline"
         papers = [(paper.id, paper.title) for paper in catalog.by_id.values()]
         name = f"{label}_{fingerprint(task.version, settings, papers)[:8]}"
-        self.way = Way(name, task.judged_metric if self._judge and task.judged_metric else task.metric, settings)
+        metric = task.judged_metric if self._judge and task.judged_metric else task.metric
+        self.method = ScoringMethod(name, metric, settings)
         self._log = run.score_log(name)
         self._scores = run.scores(name)
 
@@ -61,9 +63,11 @@ class Scorer:
         text, rule = final_answer(answer.text, self.task.answer_kind)
         metrics, error = None, None
         try:
-            found = await self.task.score(item.question, answer.model_copy(update={"text": text}), item.gold, grader)
+            found = await called(
+                self.task.score, item.question, answer.model_copy(update={"text": text}), item.gold, grader
+            )
             transcript.raise_fault()
-            metrics = _finite(found)
+            metrics = finite(found)
         except FatalServiceError:
             raise
         except Exception as failure:  # a broken judge is not a wrong answer
@@ -110,7 +114,7 @@ def still_valid(
     }
 
 
-def _finite(metrics: Mapping[str, float]) -> dict[str, float]:
-    if not all(map(math.isfinite, metrics.values())):
-        raise PaperScopeError(f"The task's score is not a finite number: {metrics}.")
+def finite(metrics: Mapping[str, float]) -> dict[str, float]:
+    if not isinstance(metrics, Mapping) or not all(map(math.isfinite, metrics.values())):
+        raise PaperScopeError(f"A task's scores must be a dict of finite numbers, not {str(metrics)[:200]}.")
     return dict(metrics)

@@ -1,9 +1,14 @@
 """How well two sets of ratings of the same answers agree."""
 
 from collections.abc import Sequence
-from statistics import fmean, pvariance
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from paperscope.records import Record
+
+Ratings = NDArray[np.float64]
 
 
 class Agreement(Record):
@@ -16,24 +21,37 @@ class Agreement(Record):
     bias: float
     """How much higher the first ratings are."""
     kappa: float | None
-    """Cohen's, with quadratic weights, which for right-or-wrong ratings is the plain one."""
     rank_correlation: float | None
     """Spearman's."""
 
 
 def agreement(pairs: Sequence[tuple[float, float]]) -> Agreement | None:
-    from scipy.stats import spearmanr
-
     if not pairs:
         return None
-    first, second = ([round(pair[side], 6) for pair in pairs] for side in (0, 1))
-    gaps = [a - b for a, b in zip(first, second, strict=True)]
-    by_chance = pvariance(first) + pvariance(second) + fmean(gaps) ** 2
+    first, second = np.round(pairs, 6).T
     return Agreement(
         pairs=len(pairs),
-        identical=100 * gaps.count(0) / len(gaps),
-        mean_gap=fmean(map(abs, gaps)),
-        bias=fmean(gaps),
-        kappa=1 - fmean(gap**2 for gap in gaps) / by_chance if by_chance else None,
-        rank_correlation=float(spearmanr(first, second)[0]) if min(len(set(first)), len(set(second))) > 1 else None,
+        identical=100 * np.mean(first == second),
+        mean_gap=np.abs(first - second).mean(),
+        bias=(first - second).mean(),
+        kappa=None if np.isnan(value := kappa(first, second)) else value,
+        rank_correlation=spearman(pairs),
     )
+
+
+def kappa(first: Ratings, second: Ratings, axis: int = -1) -> Any:
+    """Cohen's, weighted by the square of the gap. It is NaN where no rating differs from any other.
+
+    scikit-learn's weights count the places between labels, which is wrong for ratings that are not evenly spaced.
+    """
+    by_chance = first.var(axis) + second.var(axis) + (first - second).mean(axis) ** 2
+    with np.errstate(invalid="ignore"):
+        return 1 - np.square(first - second).mean(axis) / by_chance.round(12)
+
+
+def spearman(pairs: Sequence[tuple[float, float]]) -> float | None:
+    """None where either side does not vary."""
+    from scipy.stats import spearmanr
+
+    sides = [[round(pair[side], 6) for pair in pairs] for side in (0, 1)]
+    return float(spearmanr(*sides).statistic) if all(len(set(side)) > 1 for side in sides) else None

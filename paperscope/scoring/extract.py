@@ -3,9 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
-from paperscope.scoring.citations import without_citations
-
-AnswerKind = Literal["short", "long", "papers", "whole"]
+from paperscope.records import AnswerKind
+from paperscope.tools.citations import without_citations
 
 _THINK = re.compile(r"(</?think(?:ing)?>)", re.IGNORECASE)
 _ANSWER = re.compile(r"(</?answer>)", re.IGNORECASE)
@@ -50,7 +49,7 @@ def _spoken(reply: str) -> str:
             thinking, last_tag = not closing, ""
         elif not thinking:
             kept.append(piece)
-            last_tag = ["", last_tag, *_ANSWER.findall(piece)][-1].lower()
+            last_tag = [last_tag, *_ANSWER.findall(piece)][-1].lower()
     return "".join(kept).strip()
 
 
@@ -61,6 +60,11 @@ def final_answer(reply: str, kind: AnswerKind) -> Extracted:
     text, rule = _stated(reply, kind)
     text = text.replace(_MASK, "<")
     return Extracted(without_citations(text) if kind == "short" else text, rule)
+
+
+def extract_answer(reply: str, kind: AnswerKind = "long") -> str:
+    """The final answer in a model's reply, as a task of this kind would be given it to score."""
+    return final_answer(reply, kind).text
 
 
 def _stated(reply: str, kind: AnswerKind) -> Extracted:

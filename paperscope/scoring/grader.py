@@ -62,7 +62,7 @@ class Grader:
 
         lowest = {"role": "assistant", "content": json.dumps({name: low for name, (low, _) in scales.items()})}
         for _ in range(_ASKS):
-            call = Call(messages, {"temperature": 0}, keep=lambda reply: not problem(reply), rehearsal=lowest)
+            call = Call(messages, {"temperature": 0}, keep=lambda reply: not problem(reply), dry_run_reply=lowest)
             reply = await self._judge._call(call)
             if not (why := problem(reply)):
                 return read_verdict(reply.text, scales, candidate)

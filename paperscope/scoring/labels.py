@@ -9,8 +9,8 @@ from paperscope.data.fields import as_text
 from paperscope.data.items import Item
 from paperscope.data.jsonl import bad_row, read_rows
 from paperscope.data.predictions import Matcher
+from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import Task
 from paperscope.terminal import warn
 
 _WORDS = dict.fromkeys(("true", "yes", "right", "correct"), 1) | dict.fromkeys(("false", "no", "wrong", "incorrect"), 0)
@@ -34,7 +34,7 @@ def read_labels(path: Path, items: Mapping[Task, Sequence[Item]], top: float | N
             if row and (absent := [key for key in ("prediction", "label") if key not in row]):
                 raise ValueError(f"the row has no `{absent[0]}`. Add one; its keys are: {', '.join(row)}.")
             if not as_text(row.get("label")):
-                blank += bool(row)
+                blank += 1 if row else 0
                 continue
             if not (questions := matcher.match(row)):
                 raise ValueError("the row matches no judged question that has gold. Correct its `id` or `question`.")
@@ -64,7 +64,7 @@ def _score(label: str, task: Task, top: float | None) -> float:
     if task.answer_kind != "long":
         if number not in (0, 1, 100):
             raise ValueError(f"a {task.name} answer is right or wrong. Label it true or false, not {label[:40]!r}.")
-        return 100.0 * bool(number)
+        return 100.0 if number else 0.0
     if not 0 <= number <= (top or 100):
         raise ValueError(f"the label must be a number from 0 to {top or 100:g} (see --label-max), not {label[:40]!r}.")
     return 100 * number / (top or 100)

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from paperscope.data.items import Item
-from paperscope.plugins import Task
+from paperscope.data.task import Task
 from paperscope.records import Record
 from paperscope.scoring.match import exact_match
 from paperscope.storage import fingerprint

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import ValidationError
 
-from paperscope.errors import PaperScopeError
+from paperscope.errors import PaperScopeError, first_problem
 from paperscope.records import Record
 from paperscope.submit.package import COVER, FORMAT, IMAGE, MANIFEST, Prediction, Submission
 
@@ -132,7 +132,6 @@ def _record(kind: type[R], fields: object, where: str) -> R:
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{where} is malformed ({'.'.join(map(str, first['loc']))}: {first['msg']})") from None
+        raise ValueError(f"{where} is malformed ({': '.join(first_problem(error))})") from None
     except RecursionError:
         raise ValueError(f"{where} is nested too deeply") from None

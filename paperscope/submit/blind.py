@@ -10,8 +10,8 @@ from typing import Any
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.jsonl import fold_key
+from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
-from paperscope.plugins import Task
 from paperscope.terminal import warn
 
 

@@ -10,18 +10,20 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from paperscope.errors import PaperScopeError
+from paperscope.data.task import known_task
+from paperscope.errors import PaperScopeError, first_problem
 from paperscope.models.reply import total
-from paperscope.plugins import load_task, task_names
+from paperscope.records import AnswerKind
 from paperscope.report.privacy import Scrubber, public_setting
-from paperscope.report.sheets import dollars, line
+from paperscope.report.table import line
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Coverage, System
-from paperscope.scoring.extract import AnswerKind, final_answer
+from paperscope.scoring.extract import final_answer
 from paperscope.storage import write_bytes
 from paperscope.submit.archive import MAX_ARCHIVE, MIB, parse_package, zipped
 from paperscope.submit.package import COVER, IMAGE, MANIFEST, Prediction, Submission, TaskRecord, predictions_file
-from paperscope.text import encodable
+from paperscope.terminal import warn
+from paperscope.text import applicable, dollars, encodable
 
 _COVER = """# PaperScope submission
 
@@ -71,10 +73,11 @@ def pack(runs: Sequence[Run], out: Path, *, name: str | None, traces: bool, allo
             raise ValueError(f"it is larger than the limit of {MAX_ARCHIVE // MIB} MiB")
         parse_package(io.BytesIO(content), len(content))
     except ValidationError as error:
-        field, problem = error.errors()[0]["loc"][0], error.errors()[0]["msg"]
+        field, problem = first_problem(error)
         raise PaperScopeError(f"The package would be refused for its `{field}`: {problem}.") from None
     except ValueError as error:
-        raise PaperScopeError(f"The package would be refused: {error}.{' Leave out --traces.' * traces}") from None
+        remedy = " Leave out --traces." if traces else ""
+        raise PaperScopeError(f"The package would be refused: {error}.{remedy}") from None
     write_bytes(out, content)
     return manifest
 
@@ -99,9 +102,11 @@ def _require_one_system(runs: Sequence[Run]) -> None:
 def _add(run: Run, files: dict[str, bytes], traces: bool, allow_partial: bool) -> TaskRecord:
     """Put the run's files among the package's."""
     manifest, summaries, scrub = run.manifest, run.summaries(), Scrubber(run)
-    if manifest.task not in task_names():
+    if not (task := known_task(manifest.task)):
         raise PaperScopeError(f"{run.name} is of the task {manifest.task!r}, which is not installed. Install it.")
-    kind = load_task(manifest.task).answer_kind
+    if task.files:
+        warn(f"The package holds the text of every {task.name} question. {task.files.terms}")
+    kind = task.answer_kind
     saw_gold = manifest.system.gold_context and kind != "papers"
     if traces and saw_gold:
         raise PaperScopeError(f"The traces of {run.name} hold the cited papers, which are gold. Leave out --traces.")
@@ -112,9 +117,10 @@ def _add(run: Run, files: dict[str, bytes], traces: bool, allow_partial: bool) -
     excluded = min((summary.excluded for summary in summaries), default=0)
     unanswered = max(0, manifest.available - excluded - len(done))
     if not done or (unanswered and not allow_partial):
+        otherwise = ", or pass --allow-partial and they are scored as wrong" if done else ""
         raise PaperScopeError(
             f"{run.name} has no answer for {unanswered} of its task's {len(done) + unanswered} questions. Finish it "
-            "with `paperscope eval`" + ", or pass --allow-partial and they are scored as wrong" * bool(done) + "."
+            f"with `paperscope eval`{otherwise}."
         )
     lines: list[dict[str, bytes]] = [{} for _ in range(manifest.system.rollouts)]
     for row in run.answer_log:
@@ -122,10 +128,17 @@ def _add(run: Run, files: dict[str, bytes], traces: bool, allow_partial: bool) -
         if not answered or not answered.answer or answered.id not in done:
             continue
         messages = row.get("messages", []) if traces else []
+        original = encodable(answered.answer.text)
+        text = _prediction(scrub(original), kind)
+        if text != _prediction(original, kind):
+            warn(
+                f"The answer to {answered.id} held a key or a local path, and is packed as {text[:200]!r}. "
+                "It may now score differently. If that value is no secret, unset its variable and pack again."
+            )
         prediction = Prediction(
             id=answered.id,
             question=row.get("question", ""),
-            prediction=_prediction(encodable(scrub(answered.answer.text)), kind),
+            prediction=text,
             messages=scrub(messages),
             termination=scrub.error(answered.answer.stopped or "answer")[:300],
             papers=answered.answer.papers,
@@ -167,19 +180,18 @@ def _without_causes(coverage: Coverage) -> Coverage:
 
 def describe(manifest: Submission) -> list[str]:
     system = manifest.system
-    facts = [
-        f"System: {manifest.name}",
-        f"Baseline: {system.baseline}" + f", with {system.model_name}" * bool(system.model_name),
-        *["It was given the papers that each question cites."] * system.gold_context,
-        *[f"It searched the web with {system.web_search}."] * bool(system.web_search),
-        f"Corpus: {manifest.corpus}",
-        *[f"Rollouts: {system.rollouts}"] * (system.rollouts > 1),
-    ]
+    baseline = f"{system.baseline}, with {system.model_name}" if system.model_name else system.baseline
+    conditions = {
+        "It was given the papers that each question cites.": system.gold_context,
+        f"It searched the web with {system.web_search}.": system.web_search,
+        f"Rollouts: {system.rollouts}": system.rollouts > 1,
+    }
+    facts = [f"System: {manifest.name}", f"Baseline: {baseline}", f"Corpus: {manifest.corpus}", *applicable(conditions)]
     for task, own in manifest.tasks.items():
         facts.append(f"{task}: {own.answered} answered, {own.unanswered} unanswered, cost {dollars(own.cost)}")
         if (covered := own.coverage) and (covered.missing or covered.abstract_only):
             facts[-1] += f"; of {covered.total} papers, {len(covered.missing)} missing"
-            facts[-1] += f" and {covered.abstract_only} abstract-only" * bool(covered.abstract_only)
+            facts[-1] += f" and {covered.abstract_only} abstract-only" if covered.abstract_only else ""
     return list(map(line, facts))
 
 

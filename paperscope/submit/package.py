@@ -21,7 +21,7 @@ Name = Annotated[str, Field(min_length=1, max_length=300)]
 
 def predictions_file(task: str, rollout: int) -> str:
     """Each rollout has its own, so that each is a predictions file by itself."""
-    return f"predictions/{task}{f'.rollout-{rollout + 1}' * bool(rollout)}.jsonl"
+    return f"predictions/{task}.rollout-{rollout + 1}.jsonl" if rollout else f"predictions/{task}.jsonl"
 
 
 class Prediction(Record):

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from paperscope.data.dataset import Dataset
+from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
-from paperscope.plugins import load_task
 from paperscope.records import Answer
-from paperscope.report.sheets import SUBMISSION
 from paperscope.runs.folder import Run
 from paperscope.runs.manifest import describe
-from paperscope.runs.records import Answered
+from paperscope.runs.records import SUBMISSION, Answered
 from paperscope.storage import fingerprint
 from paperscope.submit.archive import Package
 from paperscope.submit.check import check

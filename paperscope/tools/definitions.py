@@ -1,187 +1,141 @@
-"""The tools, each defined once: its docstring and fields are what a model is told."""
+"""The built-in tools. A model is told each one's docstring and parameters."""
 
 import re
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document
 from paperscope.records import Element, Source
-from paperscope.tools.calculator import calculate
-from paperscope.tools.desk import Desk, heading, labelled
+from paperscope.text import shortened
+from paperscope.tools import calculator
+from paperscope.tools.context import ToolContext, heading, labelled
 
+Several = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Lower = BeforeValidator(lambda value: str(value).strip().lower())
 Query = Annotated[str, Field(min_length=1, max_length=4000)]
+Queries = Annotated[list[Query], Several, Field(min_length=1, max_length=10, json_schema_extra={"type": "string"})]
 PaperId = Annotated[str, Field(description="The paper's id, or its full title.")]
 Offset = Annotated[int, Field(ge=0, description="Where to continue a result that was cut short.")]
 Count = Annotated[int, Field(ge=1, le=20, description="How many results.")]
-Several = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Lower = BeforeValidator(lambda value: str(value).strip().lower())
+Label = Annotated[str, Field(description='As in "Figure 3" or "Equation 5". Leave it out to see the whole page.')]
 
 
-class Tool(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
-    name: ClassVar[str]
-
-    async def run(self, desk: Desk) -> str | Source:
-        raise NotImplementedError
-
-
-class Search(Tool):
+async def search(
+    context: ToolContext,
+    query: Query,
+    kind: Annotated[Literal["any", "text", "figure", "table", "algorithm", "formula"], Lower] = "any",
+    papers: Annotated[Sequence[str], Several, Field(description="Search only the papers with these ids.")] = (),
+    k: Count = 6,
+) -> str:
     """Find passages, figures, tables, algorithms and formulas in the papers. Ask for one fact at a time."""
-
-    name = "search"
-    query: Query
-    kind: Annotated[Literal["any", "text", "figure", "table", "algorithm", "formula"], Lower] = "any"
-    papers: Annotated[list[str], Several, Field(description="Search only the papers with these ids.")] = []
-    k: Count = 6
-
-    async def run(self, desk: Desk) -> str:
-        papers = [desk.paper(name).id for name in self.papers]
-        hits = await desk.corpus.search(
-            self.query, self.k, kinds=() if self.kind == "any" else [self.kind], papers=papers
-        )
-        return desk.listing(hits, f"For more, use read, read_table{', view' * desk.images} or a higher k.")
+    ids = [context.paper(name).id for name in papers]
+    hits = await context.corpus.search(query, k, kinds=() if kind == "any" else [kind], papers=ids)
+    return context.listing(hits, f"For more, use read, read_table{', view' if context.images else ''} or a higher k.")
 
 
-class WebSearch(Tool):
+async def web_search(context: ToolContext, query: Query, k: Count = 6) -> str:
     """Search the web."""
-
-    name = "search"
-    query: Query
-    k: Count = 6
-
-    async def run(self, desk: Desk) -> str:
-        return desk.listing(await desk.corpus.search(self.query, self.k), "For more, ask more narrowly or raise k.")
+    return context.listing(await context.corpus.search(query, k), "For more, ask more narrowly or raise k.")
 
 
-class FindPapers(Tool):
+async def find_papers(context: ToolContext, query: Query, k: Count = 8) -> str:
     """Find whole papers by topic, description or title."""
-
-    name = "find_papers"
-    query: Query
-    k: Count = 8
-
-    async def run(self, desk: Desk) -> str:
-        hits = await desk.corpus.search_papers(self.query, self.k)
-        briefs = [hit.model_copy(update={"text": hit.text[:400] + "…" * (len(hit.text) > 400)}) for hit in hits]
-        return desk.listing(briefs, "For more, use outline on a paper, or a higher k.")
+    hits = await context.corpus.search_papers(query, k)
+    briefs = [hit.model_copy(update={"text": shortened(hit.text, 400)}) for hit in hits]
+    return context.listing(briefs, "For more, use outline on a paper, or a higher k.")
 
 
-class Outline(Tool):
+async def outline(context: ToolContext, paper: PaperId, offset: Offset = 0) -> str:
     """List a paper's sections, figures, tables and algorithms, with their pages."""
-
-    name = "outline"
-    paper: PaperId
-    offset: Offset = 0
-
-    async def run(self, desk: Desk) -> str:
-        paper, document = await desk.open(self.paper)
-        lines = [f"{document.pages} pages. Use read for the text, and read_table{' or view' * desk.images} by label."]
-        for section, group in groupby(document.elements, key=lambda element: element.section):
-            elements = list(group)
-            lines += [f"{section} (p. {elements[0].page})"] * bool(section)
-            floats = [element for element in elements if element.label and element.kind != "formula"]
-            lines += [f"  {_caption(element)[:110]} (p. {element.page})" for element in floats]
-        return desk.paged(paper, [(1, "\n".join(lines))], self.offset)
+    found, document = await context.open(paper)
+    by_label = "read_table or view" if context.images else "read_table"
+    lines = [f"{document.pages} pages. Use read for the text, and {by_label} by label."]
+    for section, group in groupby(document.elements, key=lambda element: element.section):
+        elements = list(group)
+        if section:
+            lines.append(f"{section} (p. {elements[0].page})")
+        floats = [element for element in elements if element.label and element.kind != "formula"]
+        lines += [f"  {_caption(element)[:110]} (p. {element.page})" for element in floats]
+    return context.paged(found, [(1, "\n".join(lines))], offset)
 
 
-class Read(Tool):
+async def read(
+    context: ToolContext,
+    paper: PaperId,
+    section: Annotated[str, Field(description="A section's number or heading, as in the outline.")] = "",
+    pages: Annotated[str, Field(description='A page or a range, as in "3" or "3-5".')] = "",
+    offset: Offset = 0,
+) -> str:
     """Read a section or some pages of a paper, with their tables, algorithms, formulas and captions."""
-
-    name = "read"
-    paper: PaperId
-    section: str = Field("", description="A section's number or heading, as in the outline.")
-    pages: str = Field("", description='A page or a range, as in "3" or "3-5".')
-    offset: Offset = 0
-
-    async def run(self, desk: Desk) -> str:
-        paper, document = await desk.open(self.paper)
-        elements = _section(document, self.section) if self.section else document.elements
-        if self.pages:
-            pages = _pages(self.pages, document.pages)
-            elements = [element for element in elements if element.page in pages]
-        if not elements:
-            raise PaperScopeError(
-                f"There is no text there. Give a section or pages, not both{', or use view' * desk.images}."
-            )
-        return desk.paged(paper, [(element.page, element.text) for element in elements], self.offset)
+    found, document = await context.open(paper)
+    elements = _section(document, section) if section else document.elements
+    if pages:
+        wanted = _pages(pages, document.pages)
+        elements = [element for element in elements if element.page in wanted]
+    if not elements:
+        or_view = ", or use view" if context.images else ""
+        raise PaperScopeError(f"There is no text there. Give a section or pages, not both{or_view}.")
+    return context.paged(found, [(element.page, element.text) for element in elements], offset)
 
 
-class ReadTable(Tool):
+async def read_table(
+    context: ToolContext,
+    paper: PaperId,
+    label: Annotated[str, Field(description='As in "Table 2" or "Algorithm 1".')],
+    offset: Offset = 0,
+) -> str:
     """Read a table's caption and all its cells, or an algorithm's steps."""
-
-    name = "read_table"
-    paper: PaperId
-    label: str = Field(description='As in "Table 2" or "Algorithm 1".')
-    offset: Offset = 0
-
-    async def run(self, desk: Desk) -> str:
-        paper, document = await desk.open(self.paper)
-        elements = labelled(document, f"Table {self.label}" if self.label[:1].isdigit() else self.label)
-        return desk.paged(paper, [(element.page, element.text) for element in elements], self.offset)
+    found, document = await context.open(paper)
+    elements = labelled(document, f"Table {label}" if label[:1].isdigit() else label)
+    return context.paged(found, [(element.page, element.text) for element in elements], offset)
 
 
-class View(Tool):
+async def view(
+    context: ToolContext, paper: PaperId, label: Label = "", page: Annotated[int, Field(ge=0)] = 0
+) -> Source:
     """Look at a figure, table, algorithm, equation or whole page as an image. Use it to read values off a plot."""
-
-    name = "view"
-    paper: PaperId
-    label: str = Field("", description='As in "Figure 3" or "Equation 5". Leave it out to see the whole page.')
-    page: int = Field(0, ge=0)
-
-    async def run(self, desk: Desk) -> Source:
-        paper, document = await desk.open(self.paper)
-        if not self.label and not self.page:
-            raise PaperScopeError("Give a label or a page.")
-        first, *others = labelled(document, self.label, self.page) if self.label else [None]
-        page, label = (first.page, first.label) if first else (self.page, None)
-        png = await desk.corpus.view(paper.id, page, first.bbox if first else None)
-        text = first.text[: desk.budget // 4] if first else ""
-        desk.show(paper.id, page, text)
-        more = f"For its surroundings, view page {page} with no label." if first else "A label gives a closer view."
-        more += "".join(f" It goes on, on page {other.page}." for other in others if other and other.page != page)
-        place = heading(paper.id, paper.title, page, label)
-        return Source(text="\n".join(filter(None, (place, text, more))), images={place: png})
+    found, document = await context.open(paper)
+    if label:
+        first, *others = labelled(document, label, page)
+        page, box, text = first.page, first.bbox, first.text[: context.budget // 4]
+        place = heading(found.id, found.title, page, first.label)
+        more = f"For its surroundings, view page {page} with no label."
+        more += "".join(f" It goes on, on page {other.page}." for other in others if other.page != page)
+    elif page:
+        box, text, place, more = None, "", heading(found.id, found.title, page), "A label gives a closer view."
+    else:
+        raise PaperScopeError("Give a label or a page.")
+    png = await context.corpus.view(found.id, page, box)
+    context.show(found.id, page, text)
+    return Source(text="\n".join(filter(None, (place, text, more))), images={place: png})
 
 
-class Calculate(Tool):
+def calculate(expression: str) -> str:
     """Work out an arithmetic expression exactly, as in "(86.6 - 79.06) / sqrt(2)". log is the natural logarithm."""
-
-    name = "calculate"
-    expression: str
-
-    async def run(self, desk: Desk) -> str:
-        return calculate(self.expression)
+    return calculator.calculate(expression)
 
 
-class FileSearch(Tool):
+async def file_search(context: ToolContext, query: Queries, top_k: Count = 3, **ignored: object) -> str:
     """Search the local collection of scientific papers. Returns the pages that best match the query."""
-
-    model_config = ConfigDict(extra="ignore")  # models trained on the official tool pass it other arguments too
-    name = "FileSearchTool"
-    query: Annotated[list[Query], Several, Field(min_length=1, max_length=10, json_schema_extra={"type": "string"})]
-    top_k: Count = 3
-
-    async def run(self, desk: Desk) -> str:
-        blocks: list[tuple[tuple[str, str, int], tuple[str, str]]] = []
-        for query in self.query:
-            pages = {}
-            for hit in await desk.corpus.search(query, self.top_k):
-                elements = [hit] if desk.corpus._web else (await desk.corpus._document(hit.paper)).elements
-                pages[hit.paper, hit.title, hit.page] = (
-                    "\n".join(e.text for e in elements if e.page == hit.page),
-                    hit.text,
-                )
-            blocks += pages.items()
-        longest = min(10_000, desk.budget // max(len(blocks), 1) - 200)
-        shown = []
-        for (paper, title, page), (whole, passage) in blocks:
-            text = whole if len(whole) <= longest else passage[: max(longest, 50)]
-            desk.show(paper, page, text)
-            shown.append(f"{heading(paper, title, page)}\n{text}")
-        return "\n\n".join(shown) or "Nothing was found."
+    blocks: list[tuple[tuple[str, str, int], tuple[str, str]]] = []
+    for words in query:
+        pages = {}
+        for hit in await context.corpus.search(words, top_k):
+            elements = [hit] if context.corpus._web else (await context.corpus._document(hit.paper)).elements
+            whole = "\n".join(element.text for element in elements if element.page == hit.page)
+            pages[hit.paper, hit.title, hit.page] = (whole, hit.text)
+        blocks += pages.items()
+    longest = min(10_000, context.budget // max(len(blocks), 1) - 200)
+    shown = []
+    for (paper, title, page), (whole, passage) in blocks:
+        text = whole if len(whole) <= longest else passage[: max(longest, 50)]
+        context.show(paper, page, text)
+        shown.append(f"{heading(paper, title, page)}\n{text}")
+    return "\n\n".join(shown) or "Nothing was found."
 
 
 def _caption(element: Element) -> str:

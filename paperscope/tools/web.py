@@ -16,7 +16,7 @@ from paperscope.models.settings import ModelSettings
 from paperscope.records import Hit, Paper
 from paperscope.text import encodable
 
-_REHEARSED = {"url": "https://example.org", "title": "A page", "snippet": "word " * 150}
+_DRY_RUN_PAGE = {"url": "https://example.org", "title": "A page", "snippet": "word " * 150}
 
 
 class SearchBackend:
@@ -67,9 +67,10 @@ class Web:
 
     async def search(self, query: str, k: int) -> list[Hit]:
         """Pages as hits, each with its address for an id. A query is cut to the 400 characters that providers take."""
-        rehearsal = {"role": "assistant", "content": json.dumps([_REHEARSED] * k)}
-        call = Call([{"role": "user", "content": encodable(query)[:400]}], {"max_results": k}, rehearsal=rehearsal)
-        pages = json.loads((await self._transcript.through(self._client, call)).text)[:k]
+        dry_run_reply = {"role": "assistant", "content": json.dumps([_DRY_RUN_PAGE] * k)}
+        message = {"role": "user", "content": encodable(query)[:400]}
+        call = Call([message], {"max_results": k}, dry_run_reply=dry_run_reply)
+        pages = json.loads((await self._transcript.call(self._client, call)).text)[:k]
         return [
             Hit(paper=page["url"], title=page["title"], page=1, kind="text", text=page["snippet"], score=-place)
             for place, page in enumerate(pages)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import scenario
+from helpers import prompt_of
 from surface import surface
 
 from paperscope.models.hosted import load_litellm
@@ -125,6 +126,13 @@ def test_an_old_and_a_new_run_of_one_system_share_a_row_and_old_and_new_shards_m
     assert {"reasoning", "induction"} in [set(row["tasks"]) for row in rows]
     cli(*next(command for command in scenario.FINISHED if "--shard" in command).replace("1/2", "2/2").split())
     assert cli("merge", *Path("results/runs").glob("*shard*"), "--json").row["scored"] == 4
+
+
+def test_a_users_run_is_not_continued_if_its_prompt_file_was_edited_since(cli, expected, server):
+    (step,) = [step for step in expected["finished"] if "mine.py:solve" in step["command"]]
+    Path("prompt.txt").write_text("Answer in a new {style} style.\n")
+    assert cli(*step["command"].split(), "--json").row["run"] != step["rows"][0]["run"]
+    assert [prompt_of(request)[:15] for request in server.requests] == ["Answer in a new"] * 4
 
 
 @pytest.mark.parametrize("baseline", ["agent", "react", "deep-research"])

@@ -1,0 +1,43 @@
+"""The commands that look after cached replies."""
+
+from contextlib import closing
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from paperscope.cli import options
+from paperscope.cli.output import print_json
+from paperscope.errors import PaperScopeError
+from paperscope.models.cache import ReplyCache
+from paperscope.terminal import printable
+from paperscope.text import dollars
+
+app = Typer()
+
+
+@app.callback(invoke_without_command=True)
+def cache(context: Context, as_json: options.Json = False) -> None:
+    """Show the cached model replies, or prune them."""
+    if context.invoked_subcommand:
+        return
+    with closing(ReplyCache()) as replies:
+        if not as_json:
+            print(f"{replies.path} ({replies.path.stat().st_size / 1e6:.1f} MB)")
+        for row in replies.contents():
+            if as_json:
+                print_json(row)
+            else:
+                line = "  {model}: {replies:,} replies, {input_tokens:,} tokens in and {output_tokens:,} out, "
+                print(printable((line + "{oldest} to {newest}, cost ").format(**row) + dollars(row["cost"])))
+
+
+@app.command()
+def prune(
+    model: Annotated[str | None, Option(help="Only this model's replies.")] = None,
+    older_than: Annotated[float | None, Option(min=0, metavar="DAYS", help="Only older replies; 0 for all.")] = None,
+) -> None:
+    """Delete cached replies. Runs keep their answers, but a new run must pay for them again."""
+    if model is None and older_than is None:
+        raise PaperScopeError("Say what to delete: --model NAME, --older-than DAYS, or both.")
+    with closing(ReplyCache()) as replies:
+        print(f"{replies.prune(model, older_than or 0):,} replies deleted.")

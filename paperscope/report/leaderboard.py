@@ -1,0 +1,144 @@
+"""The leaderboard's tables."""
+
+from collections.abc import Sequence
+
+from paperscope.data.task import Metrics, TaskTable
+from paperscope.report.published import published_rows
+from paperscope.report.result import Result
+from paperscope.report.standings import OVERALL, Board, Entry, declared_tables, have_own_data
+from paperscope.report.table import Cell, Costs, Row, Table, line, score_cell
+from paperscope.report.uncertainty import interval
+from paperscope.runs.records import SUBMISSION
+from paperscope.text import applicable
+
+_MARKS = {
+    "~": "An offline stand-in: overlap with the reference, not the judged score.",
+    "?": "Partial: only a sample or a shard of the questions. Not ranked.",
+    "!": "Partial: questions that failed or have no gold are left out. Not ranked.",
+    "*": "Given the papers that each question cites.",
+    "^": "Lacked some of the papers that the questions cite. Not ranked.",
+    "+": "A submission: its settings and cost are as its authors state them.",
+}
+
+
+def tables(boards: Sequence[Board], *, subtasks: bool = False, published: bool = False) -> list[Table]:
+    found = []
+    for board in boards:
+        found += [board_table(board), *task_tables(board), *(subtask_tables(board) if subtasks else [])]
+    return found + (published_tables(boards) if published else [])
+
+
+def board_table(board: Board) -> Table:
+    def cell(entry: Entry, column: str) -> Cell:
+        divided = any(other.ranks.get(column, 1) > 1 for other in board.entries)
+        marks = _score_marks(entry.results[column]) if column in entry.results else ""
+        best = divided and entry.ranks.get(column) == 1
+        return score_cell(entry.score(column), entry.interval(column), marks)._replace(best=best)
+
+    rows = [
+        _row(entry, [cell(entry, name) for name in board.columns])._replace(rank=board.rank(entry), costs=_costs(entry))
+        for entry in board.entries
+    ]
+    method = "Scores have 95% intervals, clustered by paper set."
+    if board.ranked_by:
+        method += f" Ranked by {board.ranked_by}: rows that a paired test cannot tell from the best of a rank share it."
+    examples = map(board.example, board.tasks)
+    counts = (f"{s.task} {'up to ' if s.partial else ''}{s.total - s.excluded} ({s.metric})" for s in examples)
+    notes = [method, f"Questions: {'; '.join(counts)}.", *_legend(rows)]
+    if OVERALL not in board.columns and not have_own_data(board.tasks):
+        notes.append("The overall score needs whole, judged runs of all four tasks.")
+    return Table(_title(board), [line(c.capitalize()) for c in board.columns], rows, list(map(line, notes)))
+
+
+def task_tables(board: Board) -> list[Table]:
+    """The tables that tasks declare for their further metrics."""
+    found = []
+    for task, table in declared_tables(board.tasks).items():
+        results = [(entry, entry.results[task]) for entry in board.entries if task in entry.results]
+        rows = [_row(entry, _cells(table, result.summary.metrics, _score_marks(result))) for entry, result in results]
+        rows += [Row(reference.name, _cells(table, reference.metrics)) for reference in board.references(task)]
+        headings = [heading for heading, _ in table.columns.values()]
+        found.append(Table(table.title, headings, rows, [*table.notes, *_legend(rows)]))
+    return found
+
+
+def subtask_tables(board: Board) -> list[Table]:
+    found = []
+    for task in board.tasks:
+        entries = [entry for entry in board.entries if task in entry.results]
+        if not (names := sorted({name for entry in entries for name in entry.results[task].summary.subtasks})):
+            continue
+        rows = [_row(entry, [subtask_cell(entry.results[task], name) for name in names]) for entry in entries]
+        counts = "; ".join(f"{name} {part.scored}" for name, part in board.example(task).subtasks.items())
+        notes = [line(f"Questions: {counts}."), *_legend(rows)]
+        found.append(Table(line(f"{task.capitalize()} by subtask"), list(map(line, names)), rows, notes))
+    return found
+
+
+def subtask_cell(result: Result, subtask: str) -> Cell:
+    if not (part := result.summary.subtasks.get(subtask)):
+        return Cell()
+    sample = result.subtask_sample(subtask)
+    return score_cell(part.score, interval(sample) if sample else None, _score_marks(result))
+
+
+def published_tables(boards: Sequence[Board]) -> list[Table]:
+    tasks = [task for board in boards for task in board.tasks]
+    found = [] if have_own_data(tasks) else [_benchmark_table()]
+    for task, table in declared_tables(tasks).items():
+        published = table.published()
+        shown = [name for name in table.columns if any(name in row.metrics for row in published)]
+        rows = [Row(row.name, [score_cell(row.metrics.get(name), digits=2) for name in shown]) for row in published]
+        headings = [table.columns[name][0] for name in shown]
+        found.append(Table(f"Published {task} results, outside the ranking", headings, rows, [table.published_note]))
+    return found
+
+
+def _benchmark_table() -> Table:
+    rows = published_rows()
+    return Table(
+        "Published reference, outside the ranking",
+        [name.capitalize() for name in rows[0].scores],
+        [Row(row.agent, [score_cell(score, digits=2) for score in row.scores.values()], row.model) for row in rows],
+        [
+            f"From the benchmark's paper, {rows[0].source} (CC BY-NC 4.0). These rows appear to come from its private "
+            "split, and were judged with its own prompts, so they cannot be ranked with runs made here."
+        ],
+    )
+
+
+def _cells(table: TaskTable, metrics: Metrics, marks: str = "") -> list[Cell]:
+    return [score_cell(metrics.get(name), None, marks, digits) for name, (_, digits) in table.columns.items()]
+
+
+def _title(board: Board) -> str:
+    if have_own_data(board.tasks):
+        return line(board.dataset)
+    parts = [board.dataset, board.corpus, f"judged by {board.judge}" if board.judge else "no judge"]
+    if covered := board.coverage:
+        gaps = {"missing": len(covered.missing), "abstract-only": covered.abstract_only}
+        gaps["as preprints"] = len(covered.preprints)
+        parts += [f"{count} of {covered.total} papers {what}" for what, count in gaps.items() if count]
+    return line(", ".join(parts) + (f" ({board.setting})" if board.setting else ""))
+
+
+def _row(entry: Entry, cells: list[Cell]) -> Row:
+    lacking = any(result.lacks_papers and not result.coverage for result in entry.results.values())
+    marks = applicable({"*": entry.system.gold_context, "^": lacking, "+": SUBMISSION in entry.system.options})
+    return Row(line(entry.baseline) + "".join(marks), cells, line(entry.model or ""), line(entry.setting))
+
+
+def _costs(entry: Entry) -> Costs:
+    failed = int(entry.total("failed") or 0)
+    return Costs(entry.total("cost"), entry.total("new_cost"), entry.total("judge_cost"), entry.tokens(), failed)
+
+
+def _score_marks(result: Result) -> str:
+    summary = result.summary
+    return "".join(applicable({"?": summary.partial, "!": summary.failed or summary.unscored, "~": summary.stand_in}))
+
+
+def _legend(rows: Sequence[Row]) -> list[str]:
+    used = {mark for row in rows for mark in row.label[len(row.label.rstrip("*^+")) :]}
+    used |= {mark for row in rows for cell in row.cells for mark in cell.text}
+    return [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]

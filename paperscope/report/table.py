@@ -1,0 +1,75 @@
+"""What a table shows, whichever format it is then written in. Its texts are single printable lines."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from paperscope.report.uncertainty import Interval
+from paperscope.terminal import printable
+from paperscope.text import tidy
+
+
+class Cell(NamedTuple):
+    text: str = "–"
+    limits: str = ""
+    """Its interval, as shown."""
+    score: float | None = None
+    interval: Interval | None = None
+    best: bool = False
+    """It shares the first rank, and some other row does not."""
+
+
+class Costs(NamedTuple):
+    cost: float | None
+    new_cost: float | None
+    judge_cost: float | None
+    tokens: int
+    failed: int
+
+
+class Row(NamedTuple):
+    label: str
+    cells: Sequence[Cell]
+    model: str = ""
+    setting: str = ""
+    rank: int | None = None
+    costs: Costs | None = None
+
+    @property
+    def name(self) -> str:
+        return system_name(self.label, self.model, self.setting)
+
+
+class Table(NamedTuple):
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    notes: Sequence[str] = ()
+    first_column: str = "System"
+
+    @property
+    def is_board(self) -> bool:
+        """It has ranks and costs."""
+        return any(row.costs for row in self.rows)
+
+
+def score_cell(score: float | None, interval: Interval | None = None, marks: str = "", digits: int = 1) -> Cell:
+    if score is None:
+        return Cell()
+    limits = f"{interval.low:.1f}{',' if interval.low < 0 else '–'}{interval.high:.1f}" if interval else ""
+    return Cell(f"{marks}{score:.{digits}f}", limits, score, interval)
+
+
+def system_name(baseline: str, model: str | None, setting: str) -> str:
+    name = f"{baseline}, {model}" if model else baseline
+    return f"{name} ({setting})" if setting else name
+
+
+def line(text: str) -> str:
+    return printable(tidy(text))
+
+
+def brief(count: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= 0.9995 * size:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.0f}"

@@ -1,0 +1,109 @@
+"""The review track's tables, and plots."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from paperscope.report.chart import IntervalPlot, Section, interval_plot
+from paperscope.report.privacy import public_setting
+from paperscope.report.table import Cell, Row, Table, line
+from paperscope.review.analysis import Figure, Finding
+
+# A figure's name: its heading, and its decimals.
+_TABLES = {
+    "Decisions against the baseline": {
+        "changed": ("Changed, %", 1),
+        "changed_beyond_chance": ("Beyond chance", 1),
+        "jaccard": ("Jaccard", 2),
+        "kappa": ("Kappa", 2),
+    },
+    "Decisions against the real ones": {"real_agreement": ("Agreement, %", 1), "real_kappa": ("Kappa", 2)},
+    "Ratings": {
+        "first_rating": ("First", 2),
+        "final_rating": ("Final", 2),
+        "final_rating_shift": ("Final, less the baseline's", 2),
+    },
+    "Discussion": {
+        "discussion_change": ("Rating change", 2),
+        "first_spread": ("Spread before", 2),
+        "convergence": ("Fall in spread", 2),
+    },
+    "Text": {
+        "review_words": ("Review, words", 0),
+        "update_words": ("Update, words", 0),
+        "similarity": ("Likeness to meta-review", 2),
+    },
+}
+_PLOTS = {"changed": "Decisions changed, %", "final_rating_shift": "Shift in the final rating"}
+
+
+def studies(findings: Sequence[Finding]) -> list[Section]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[finding.study].append(finding)
+    return [_study(group) for group in groups.values()]
+
+
+def _study(findings: list[Finding]) -> Section:
+    names = [line(_name(finding, findings)) for finding in findings]
+    tables = []
+    for title, columns in _TABLES.items():
+        shown = {key: column for key, column in columns.items() if any(key in f.figures for f in findings)}
+        rows = [
+            Row(name, [_cell(f.figures.get(key), digits, key in f.effects) for key, (_, digits) in shown.items()])
+            for name, f in zip(names, findings, strict=True)
+            if shown.keys() & f.figures.keys()
+        ]
+        if rows:
+            tables.append(Table(title, [heading for heading, _ in shown.values()], rows, first_column="Setting"))
+    for side in ("acceptance", "rejection"):
+        given = [(name, f.reasons[side]) for name, f in zip(names, findings, strict=True) if f.reasons[side]]
+        if rows := [Row(name, [Cell(f"{share:.0f}") for share in shares.values()]) for name, shares in given]:
+            title = f"Reasons for {side}, % of reviews, by keyword"
+            tables.append(Table(title, list(given[0][1]), rows, first_column="Setting"))
+    plots = [plot for key, title in _PLOTS.items() if (plot := _plot(title, key, names, findings))]
+    first, roles = findings[0], {finding.role for finding in findings}
+    notes = ["Under each value is its 95% interval. * marks an effect: its interval excludes zero."]
+    if "baseline" not in roles:
+        notes.append("There is no baseline to compare with. Simulate the setting BASELINE.")
+    is_own_simulation = "/" not in first.study
+    if roles == {"baseline", "setting"} and is_own_simulation:
+        notes.append("`review analyze --rerun-seed N` shows how many decisions change by chance.")
+    notes += [
+        f"{name}: {f.unreadable_reviews} reviews had no readable rating, and {f.undecided} papers no decision. "
+        "They are left out."
+        for name, f in zip(names, findings, strict=True)
+        if f.unreadable_reviews or f.undecided
+    ]
+    notes += [
+        f"{name}: prompts were shortened for {f.shortened} papers, and replies cut off for {f.truncated}."
+        for name, f in zip(names, findings, strict=True)
+        if f.shortened or f.truncated
+    ]
+    title = f"Simulated peer review: {first.dataset}, {public_setting(first.model)}, {first.papers} papers"
+    return Section(line(title), tables, plots, notes)
+
+
+def _name(finding: Finding, findings: list[Finding]) -> str:
+    if finding.role == "chance":
+        return f"chance (baseline, seed {finding.seed})"
+    twins = [f for f in findings if f.setting == finding.setting and f.role == finding.role]
+    if len(twins) == 1:
+        return finding.setting
+    by_seed = len({twin.seed for twin in twins}) == len(twins)
+    return f"{finding.setting} ({f'seed {finding.seed}' if by_seed else finding.simulation[-10:]})"
+
+
+def _cell(figure: Figure | None, digits: int, is_effect: bool) -> Cell:
+    if not figure:
+        return Cell()
+    limits = "" if figure.low is None else f"{figure.low:z.{digits}f} to {figure.high:z.{digits}f}"
+    return Cell(f"{figure.value:z.{digits}f}{'*' if is_effect else ''}", limits)
+
+
+def _plot(title: str, key: str, names: list[str], findings: list[Finding]) -> IntervalPlot | None:
+    rows = []
+    for name, finding in zip(names, findings, strict=True):
+        if figure := finding.figures.get(key):
+            low, high = (figure.value if end is None else end for end in (figure.low, figure.high))
+            rows.append((name, finding.role == "chance", figure.value, low, high))
+    return interval_plot(title, rows) if rows else None

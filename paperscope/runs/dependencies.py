@@ -1,0 +1,126 @@
+"""The files that a user's baseline reads, such as its prompts. They are known only once it has run."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from paperscope.environment import home
+from paperscope.runs.code_fingerprint import contents, folder_of, is_library_file, object_fingerprint
+from paperscope.runs.folder import Run
+from paperscope.storage import file_sha256, fingerprint
+
+OBJECTS = "<objects>"
+"""Stands for the values that a baseline had when it was handed to `evaluate`."""
+_SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/usr/share", "/usr/lib")
+_LARGEST_HASHED = 2**28
+_LONGEST_PATH = 200
+_watcher: ContextVar["Dependencies | None"] = ContextVar("watcher", default=None)
+Digests = dict[str, str | None]
+"""By file. None marks one that the baseline writes, which is its output or cache and so no dependency."""
+
+
+class Dependencies:
+    def __init__(self) -> None:
+        self._found: Digests = {OBJECTS: ""}
+        self._saved: dict[Run, Digests] = defaultdict(dict)
+        self._named: list[str] = []
+
+    def inspect(self, solver: object, *, handed_over: bool) -> None:
+        texts = {text for text in contents(solver) if isinstance(text, str) and len(text) < _LONGEST_PATH}
+        paths = (os.path.join(folder, text) for text in texts for folder in (folder_of(solver), Path.cwd()))  # noqa: PTH118
+        self._named = list(filter(os.path.isfile, paths))
+        if handed_over:
+            self._found[OBJECTS] = object_fingerprint(solver)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        _listen()
+        token = _watcher.set(self)
+        try:
+            yield
+        finally:
+            _watcher.reset(token)
+
+    def note(self, file: str, *, written: bool) -> None:
+        is_new = file not in self._found
+        if is_new or written:
+            self._found[file] = None  # first, since hashing opens the file again
+        if is_new and not written and _is_input(Path(file)):
+            self._found[file] = _digest(Path(file))
+
+    def save(self, run: Run) -> None:
+        """Paths are relative to the run, so that a project can be moved."""
+        saved = self._saved[run] = self._saved[run] or recorded([run])
+        for file, digest in list(self._found.items()):
+            if saved.get(file) != digest:
+                saved[file] = digest
+                same_drive = file != OBJECTS and Path(file).drive == run.folder.resolve().drive
+                name = os.path.relpath(file, run.folder.resolve()) if same_drive else file
+                run.dependency_log.append({"file": name, "sha256": digest})
+
+    def source_for(self, code: str, runs: Iterable[Run]) -> str:
+        """The source of this code's earlier runs if what they read is unchanged, or else a new one."""
+        variants = defaultdict(list)
+        for run in runs:
+            if (source := run.manifest.system.baseline_source or "").endswith(code):
+                variants[source].append(run)
+        changes = {source: self._changes(own) for source, own in variants.items()}
+        if unchanged := [source for source in changes if not changes[source]]:
+            return unchanged[0]
+        return f"{fingerprint(changes)[:8]}-{code}" if changes else code
+
+    def _changes(self, runs: list[Run]) -> list[str]:
+        """The new digests of what has changed. A file that is gone may have been a temporary one."""
+        changes = []
+        for file, digest in recorded(runs).items():
+            now = self._found[OBJECTS] if file == OBJECTS else digest and _digest(Path(file))
+            if now and digest and now != digest:
+                changes.append(now)
+        for answers in (run.answer_log.path for run in runs if not run.dependency_log.path.exists()):
+            if answers.exists():  # it is older than this record, so the files that the code names must be older too
+                edited = [file for file in map(Path, self._named) if file.stat().st_mtime > answers.stat().st_mtime]
+                changes += filter(None, map(_digest, edited))
+        return sorted(changes)
+
+
+def recorded(runs: Iterable[Run]) -> Digests:
+    found: Digests = {}
+    for run in runs:
+        for line in run.dependency_log:
+            file = OBJECTS if line["file"] == OBJECTS else os.path.normpath(run.folder.resolve() / line["file"])
+            if file not in found or line["sha256"] is None:
+                found[file] = line["sha256"]
+    return found
+
+
+@cache
+def _listen() -> None:
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("open", "os.rename") and (watcher := _watcher.get()):
+            path = arguments[0] if event == "open" else arguments[1]
+            if not isinstance(path, int):
+                written = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+                watcher.note(os.path.abspath(os.fsdecode(path)), written=written)  # noqa: PTH100
+
+    sys.addaudithook(on_event)
+
+
+def _is_input(path: Path) -> bool:
+    is_hidden = any(part.startswith(".") for part in path.parts if part not in Path.cwd().parts)
+    is_system = is_library_file(path) or any(map(path.is_relative_to, (str(home()), *_SYSTEM_FOLDERS)))
+    return not (is_hidden or is_system or path.suffix in (".py", ".pyc"))
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        if not path.is_file():  # reading a pipe would take its content from the baseline
+            return None
+        return file_sha256(path) if (size := path.stat().st_size) < _LARGEST_HASHED else f"{size} bytes"
+    except OSError:
+        return None

@@ -1,0 +1,48 @@
+"""Offline stand-ins for a judge. They measure overlap with the reference, not quality."""
+
+import re
+from functools import cache
+from typing import Any
+
+# Fixed, unlike the index's encoder, so that the figure means the same in every run.
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+# ROUGE-L takes time in proportion to the product of the lengths. References run to a few hundred words.
+MAX_WORDS = 5000
+
+
+def overlap_metrics(answer: str, reference: str) -> dict[str, float]:
+    """`offline_rouge_l` and `offline_coverage`, from 0 to 100."""
+    answer, reference = (_opening(text) for text in (answer, reference))
+    return {"offline_rouge_l": 100 * rouge_l(answer, reference), "offline_coverage": 100 * coverage(answer, reference)}
+
+
+def rouge_l(answer: str, reference: str) -> float:
+    return float(_rouge().score(reference, answer)["rougeL"].fmeasure)
+
+
+def coverage(answer: str, reference: str) -> float:
+    """The mean, over the reference's sentences, of the cosine similarity to the nearest sentence of the answer."""
+    from paperscope.index.encoder import load_encoder
+
+    said, points = _sentences(answer), _sentences(reference)
+    if not said or not points:
+        return 0.0
+    encoder = load_encoder(ENCODER)
+    similarity = encoder.passages(points) @ encoder.passages(said).T
+    return round(float(similarity.max(axis=1).clip(0, 1).mean()), 5)
+
+
+def _opening(text: str) -> str:
+    return "".join(re.findall(r"\S+\s*", text)[:MAX_WORDS])
+
+
+def _sentences(text: str) -> list[str]:
+    return [piece for piece in re.split(r"(?<=[.!?])\s+|\n", text) if re.search(r"[^\W\d_]", piece)]
+
+
+@cache
+def _rouge() -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+    from rouge_score.tokenizers import DefaultTokenizer
+
+    return RougeScorer(["rougeL"], tokenizer=DefaultTokenizer(use_stemmer=True))

@@ -1,0 +1,146 @@
+"""A run is identified by declared versions, so what is sent under a version must never change.
+
+If a test here fails, raise the version that it names, and add the new digest beside the old ones.
+"""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from paperscope import Answer, Context, Corpus, Element, Gold, Grader, Hit, Model, Paper, Question, Source, run_agent
+from paperscope.data.catalog import Catalog
+from paperscope.data.task import load_task
+from paperscope.models.model import LAYOUT_VERSION, Transcript
+from paperscope.models.reply import Reply, Usage, tool_call
+from paperscope.parse.document import Document
+from paperscope.plugins import installed
+from paperscope.review import decisions, roles
+from paperscope.review.phases import discuss
+from paperscope.review.settings import SETTINGS
+from paperscope.runs.baseline import load_baseline
+from paperscope.storage import fingerprint
+from paperscope.tools.toolbox import TOOLS_VERSION
+
+SENT = {}
+
+PAPER = Paper(id="p", title="Folding Ledgers")
+ELEMENTS = [
+    Element(kind="text", page=1, text="We fold ledgers. " * 40, section="1 Method"),
+    Element(kind="table", page=1, text="Table 1: Scores.\nFold | 71.5", label="Table 1", section="1 Method"),
+    Element(kind="figure", page=2, text="Figure 1: A fold.", label="Figure 1", bbox=(0, 0, 9, 9)),
+    Element(kind="reference", page=2, text="[1] An earlier paper."),
+]
+HITS = [Hit(**element.model_dump(), paper="p", title=PAPER.title, score=1) for element in ELEMENTS[:3]]
+TOOL_CALLS = [
+    ("search", {"query": "fold"}),
+    ("FileSearchTool", {"query": "fold"}),
+    ("find_papers", {"query": "fold"}),
+    ("outline", {"paper": "p"}),
+    ("read", {"paper": "p", "section": "1"}),
+    ("read_table", {"paper": "p", "label": "1"}),
+    ("view", {"paper": "p", "label": "Figure 1"}),
+    ("calculate", {"expression": "1/3"}),
+    ("calculate", {"expression": "1/3"}),
+    ("search", {"query": "again"}),
+    ("read", {"page": 1}),
+]
+
+
+class Library:
+    papers, pdfs = {"p": PAPER}, {"p": "p.pdf"}
+
+    def document(self, paper):
+        return Document(title=PAPER.title, pages=2, elements=ELEMENTS)
+
+
+class Recorder:
+    """A model client that goes through every tool, says nothing once, and goes on until a limit stops it."""
+
+    def __init__(self, window=20_000, calls_tools=True):
+        self.sent = []
+        self.backend = SimpleNamespace(
+            context_window=window,
+            reply_room=100,
+            vision=True,
+            image_tokens=10,
+            calls_tools=calls_tools,
+            count=lambda text: len(text) // 4,
+        )
+
+    async def call(self, call):
+        self.sent.append(fingerprint(call.messages, call.parameters))
+        turn = sum(message["role"] == "assistant" for message in call.messages)
+        if call.keep:
+            message = call.dry_run_reply if turn else {"role": "assistant", "content": "No verdict."}
+        elif not call.in_loop or "no more tools" in str(call.messages[-1]):
+            message = {"role": "assistant", "content": "Overall rating: 6\n<answer>It is 99 [p, p. 1]</answer>"}
+        elif turn == 2:
+            message = {"role": "assistant", "content": ""}
+        else:
+            message = tool_call(*TOOL_CALLS[turn % len(TOOL_CALLS)])
+        return Reply(message=message, usage=Usage())
+
+
+@pytest.fixture(autouse=True)
+def no_pdf(monkeypatch):
+    monkeypatch.setattr("paperscope.tools.corpus.render", lambda *_: b"png")
+
+
+def context_for(client):
+    index = SimpleNamespace(search=lambda *_: HITS, search_papers=lambda *_: HITS[:1])
+    return Context(model=Model(client, Transcript()), corpus=Corpus(Library(), index, []), cited=(PAPER,))
+
+
+def assert_unchanged(name, sent):
+    assert sent and fingerprint(sorted(sent)) == SENT.get(name), f"{name} now sends {fingerprint(sorted(sent))}"
+
+
+@pytest.mark.parametrize("name", sorted(installed("baseline").names))
+def test_a_baseline_sends_what_its_version_always_has(name):
+    baseline, client = load_baseline(name), Recorder()
+    options = {"related": 1} if name == "reviewer" else {}
+    for kind in ("short", "papers"):
+        question = Question(id="q", task="t", text="How well?", instructions="Be brief.", answer_kind=kind)
+        answer = asyncio.run(baseline.solve(question, context_for(client), **options))
+        client.sent.append(answer.model_dump_json())
+    assert_unchanged(f"{name} {baseline.source}", client.sent)
+
+
+def test_the_layout_of_sources_is_what_its_version_has_always_been():
+    sources = [Source(heading="A", text="One. " * 900, images={"Figure 1": b"png"}), Source(text="Two.")]
+    whole, shortened = Recorder(), Recorder(window=600)
+    for client in (whole, shortened):
+        asyncio.run(context_for(client).model.ask("Why?", sources))
+    assert_unchanged(f"LAYOUT_VERSION {LAYOUT_VERSION}", whole.sent + shortened.sent)
+
+
+def test_the_tools_and_the_loop_say_what_their_version_always_has():
+    clients = [Recorder(), Recorder(calls_tools=False), Recorder(window=1800)]
+    for context in map(context_for, clients):
+        asyncio.run(run_agent(context.model, context.toolbox(), "Research.", "How well?", max_steps=14))
+    assert_unchanged(f"TOOLS_VERSION {TOOLS_VERSION}", [sent for client in clients for sent in client.sent])
+
+
+@pytest.mark.parametrize("name", ["reasoning", "solution", "summary"])
+def test_a_judge_is_sent_what_the_tasks_version_always_has(name):
+    task, client = load_task(name), Recorder()
+    grader = Grader(Catalog([]), Model(client, Transcript()))
+    asyncio.run(task.score(Question(id="q", task=name, text="Why?"), Answer(text="So."), Gold(answer="Thus."), grader))
+    assert_unchanged(f"{name} task {task.version}", client.sent)
+
+
+def test_the_roles_of_a_simulation_are_told_what_their_version_always_has():
+    client = Recorder()
+    model = context_for(client).model
+    for setting in SETTINGS.values():
+        discussion = asyncio.run(discuss(context_for(client).model, "A paper.", setting))
+    asyncio.run(decisions.rank(model, {"a": discussion, "b": discussion}))
+    assert_unchanged(f"roles.VERSION {roles.VERSION}, LAYOUT_VERSION {LAYOUT_VERSION}", client.sent)
+
+
+def test_a_new_layout_starts_new_runs_of_every_baseline(monkeypatch, tmp_path):
+    (tmp_path / "mine.py").write_text("async def solve(question, context): ...")
+    before = {load_baseline(name).source for name in ("rag", "mine.py:solve")}
+    monkeypatch.setattr("paperscope.runs.baseline.LAYOUT_VERSION", LAYOUT_VERSION + 1)
+    assert before.isdisjoint(load_baseline(name).source for name in ("rag", "mine.py:solve"))
