@@ -32,7 +32,7 @@ from paperscope.index.encoder import fastest_encoder
 from paperscope.index.images import ImageEncoder
 from paperscope.index.search import Index
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
-from paperscope.index.shards import Maker
+from paperscope.index.shards import ShardBuilder
 from paperscope.parse.library import Library
 from paperscope.records import Paper
 from paperscope.storage import Log, write_bytes
@@ -82,15 +82,15 @@ def search(papers: Path, size: int = 2000) -> None:
     library = library_of(papers)
     open_index(library, IndexSettings())
     image_encoder = ImageEncoder(find_weights(DEFAULT_IMAGE_ENCODER))
-    maker = Maker(library.store.fingerprint, fastest_encoder(DEFAULT_ENCODER), image_encoder)
+    builder = ShardBuilder(library.store.fingerprint, fastest_encoder(DEFAULT_ENCODER), image_encoder)
     questions = [
         row["question"] for task in ("reasoning", "induction") for row in Log(papers / f"{task}_corpus_1.jsonl")
     ]
     originals = {
         paper.id: (
             library.document(paper.id),
-            stored.read_shard(maker.text_path(library.content_key(paper))),
-            path.read_bytes() if (path := maker.image_path(library.hashes[paper.id])).exists() else None,
+            stored.read_shard(builder.text_path(library.content_key(paper))),
+            path.read_bytes() if (path := builder.image_path(library.hashes[paper.id])).exists() else None,
         )
         for paper in library.present
     }
@@ -103,9 +103,9 @@ def search(papers: Path, size: int = 2000) -> None:
             large.store.save(large.hashes[copy.id], document)
             vectors = (shard["vectors"] + noise.normal(0, 0.01, shard["vectors"].shape)).astype(np.float16)
             np.savez(buffer := io.BytesIO(), allow_pickle=False, **shard | {"vectors": vectors})
-            write_bytes(maker.text_path(large.content_key(copy)), buffer.getvalue())
+            write_bytes(builder.text_path(large.content_key(copy)), buffer.getvalue())
             if pictures:
-                write_bytes(maker.image_path(large.hashes[copy.id]), pictures)
+                write_bytes(builder.image_path(large.hashes[copy.id]), pictures)
         start = time.perf_counter()
         open_index(library_of(data), IndexSettings())
         print(f"Joining the shards of {size} papers: {time.perf_counter() - start:.1f} s")

@@ -26,7 +26,7 @@ from paperscope.index import passages
 from paperscope.index.build import open_index
 from paperscope.index.encoder import QuantizedEncoder
 from paperscope.index.images import ImageEncoder
-from paperscope.index.ranking import Recipe, Shortlist
+from paperscope.index.ranking import RankingParams, Shortlist
 from paperscope.index.search import Index
 from paperscope.index.settings import IndexSettings
 from paperscope.index.stored import Array
@@ -41,8 +41,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "No facets": {"facets": 0},
     "No paper score for passages": {"paper": 0},
     "No whole-paper keywords": {"whole_paper": 0},
-    "No discount of a paper's common words": {"local": 0},
-    "No bonus for tables and algorithms": {"exhibits": 0},
+    "No discount of a paper's common words": {"common_word_discount": 0},
+    "No bonus for tables and algorithms": {"table_bonus": 0},
     "No penalty for the same page": {"same_page": 0},
     "No penalty for the same paper": {"same_paper": 0},
     "No image vectors": {"images": 0, "images_among_figures": 0},
@@ -61,11 +61,11 @@ COLUMNS = (
 class WithPages(Shortlist):
     """Half of a passage's keyword score is its whole page's."""
 
-    def _passage_keywords(self, rarity: Array) -> Array:
+    def _passage_keywords(self, idf: Array) -> Array:
         firsts = np.flatnonzero(np.diff(self._pages, prepend=-1))
         counts, lengths = (np.add.reduceat(array, firsts) for array in (self._counts, self._lengths))
-        pages = self._keywords(counts, lengths, rarity[firsts])[self._pages, 0]
-        return np.asarray((super()._passage_keywords(rarity) + pages) / 2)
+        pages = self._keywords(counts, lengths, idf[firsts])[self._pages, 0]
+        return np.asarray((super()._passage_keywords(idf) + pages) / 2)
 
 
 def opened(folder: Path) -> Index:
@@ -153,9 +153,9 @@ def main(papers: Path, abstracts: Path, slow: bool) -> None:
     print("| |", *(f"{column} |" for column in COLUMNS))
     print("|---" * (len(COLUMNS) + 1) + "|")
     for name, change in ABLATIONS.items():
-        index.recipe = other.recipe = replace(Recipe(), **change)
+        index.params = other.params = replace(RankingParams(), **change)
         show(name, measure(papers, index, abstracts, other))
-    index.recipe = other.recipe = Recipe()
+    index.params = other.params = RankingParams()
     with patch("paperscope.index.search.Shortlist", WithPages):
         show("With a page score", measure(papers, index, abstracts, other))
     if slow:

@@ -2,9 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +16,12 @@ from paperscope.index.encoder import fastest_encoder
 from paperscope.index.images import ImageEncoder
 from paperscope.index.search import Figures, Index
 from paperscope.index.settings import IndexSettings
-from paperscope.index.shards import KINDS, Maker
+from paperscope.index.shards import KINDS, ShardBuilder
 from paperscope.parse.library import Library
 from paperscope.parse.workers import Workers, on_all_cores
 from paperscope.records import Paper
 from paperscope.storage import fingerprint, write_bytes
-from paperscope.terminal import progress, warn
+from paperscope.terminal import warn
 
 
 def open_index(library: Library, settings: IndexSettings) -> Index:
@@ -35,48 +35,49 @@ def open_index(library: Library, settings: IndexSettings) -> Index:
 
 
 def build_index(library: Library, settings: IndexSettings, retry: bool = False) -> Index | None:
-    """Does only the work that is not yet stored, and with `retry` what failed before. None if no paper can be read."""
+    """Builds what is not yet stored, and with `retry` what failed before. None if no paper can be read."""
     if retry:
         library.store.forget_failures()
-    pictures = bool(library.pdfs) and settings.image_encoder.casefold() != "none"
-    image_encoder = ImageEncoder(find_weights(settings.image_encoder)) if pictures else None
-    maker = Maker(library.store.fingerprint, fastest_encoder(settings.encoder), image_encoder)
+    with_images = bool(library.pdfs) and settings.image_encoder.casefold() != "none"
+    image_encoder = ImageEncoder(find_weights(settings.image_encoder)) if with_images else None
+    builder = ShardBuilder(library.store.fingerprint, fastest_encoder(settings.encoder), image_encoder)
     if settings.scheduler:
         from paperscope.index.cluster import work_on_cluster
 
-        work_on_cluster(settings.scheduler, library, maker)
+        work_on_cluster(settings.scheduler, library, builder)
     library.parse(library.papers)
     papers = sorted(library.present, key=lambda paper: paper.id)
     if not papers:
         return None
     contents = [(paper.id, library.content_key(paper)) for paper in papers]
-    folder = home() / "indexes" / fingerprint(stored.FORMAT, maker.text_identity, contents)
+    folder = home() / "indexes" / fingerprint(stored.FORMAT, builder.text_identity, contents)
     if not (folder / "index.json").exists():
-        shards = [maker.text_path(key) for _, key in contents]
+        shards = [builder.text_path(key) for _, key in contents]
 
         def text_shard(paper: Paper) -> bytes:
-            return maker.text_shard(paper.title, library.document(paper.id))
+            return builder.text_shard(paper.title, library.document(paper.id))
 
-        _make("Indexing", dict(zip(shards, papers, strict=True)), text_shard)
-        _publish(folder, "index.json", lambda draft: stored.write(draft, papers, shards, maker.text_identity))
-    opened = stored.Stored(folder)
-    figures = _figures(folder, opened, library, maker, retry)
-    identity = maker.text_identity | {"image_encoder": maker.image_identity if figures else None}
-    return Index(opened, maker.encoder, figures, identity | {"ranking": ranking.VERSION})
+        _write_shards("Indexing", dict(zip(shards, papers, strict=True)), text_shard)
+        with _atomic_folder(folder, "index.json") as draft:
+            stored.write(draft, papers, shards, builder.text_identity)
+    opened = stored.StoredIndex(folder)
+    figures = _figures(folder, opened, library, builder, retry)
+    identity = builder.text_identity | {"image_encoder": builder.image_identity if figures else None}
+    return Index(opened, builder.encoder, figures, identity | {"ranking": ranking.VERSION})
 
 
-def _make(description: str, shards: dict[Path, Paper], make: Callable[[Paper], bytes]) -> None:
+def _write_shards(description: str, shards: dict[Path, Paper], make: Callable[[Paper], bytes]) -> None:
     todo = [path for path in shards if not path.exists()]
-    with progress(description, len(todo), "paper") as bar:
-        for _ in on_all_cores(lambda path: write_bytes(path, make(shards[path])), todo):
-            bar.update()
+    on_all_cores(description, lambda path: write_bytes(path, make(shards[path])), todo)
 
 
-def _publish(folder: Path, marker: str, write: Callable[[Path], None]) -> None:
-    """The folder appears whole, or not at all."""
+@contextmanager
+def _atomic_folder(folder: Path, marker: str) -> Iterator[Path]:
+    """Yields a folder to fill, which is then renamed to `folder`. A complete one has the file `marker`."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        write(draft := Path(scratch, "draft"))
+        (draft := Path(scratch, "draft")).mkdir()
+        yield draft
         if folder.exists() and not (folder / marker).exists():
             shutil.rmtree(folder, ignore_errors=True)
         try:
@@ -86,26 +87,27 @@ def _publish(folder: Path, marker: str, write: Callable[[Path], None]) -> None:
                 raise
 
 
-def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker, retry: bool) -> Figures | None:
+def _figures(
+    folder: Path, opened: stored.StoredIndex, library: Library, builder: ShardBuilder, retry: bool
+) -> Figures | None:
     passages = np.flatnonzero(opened.kinds == KINDS.index("figure"))
-    if not maker.image_encoder or not len(passages):
+    if not builder.image_encoder or not len(passages):
         return None
-    folder /= f"figures-{fingerprint(maker.image_identity)}"
+    folder /= f"figures-{fingerprint(builder.image_identity)}"
     if not (folder / "passages.npy").exists():
         owners = opened.owners[passages]
         papers = {owner: library.papers[opened.papers[owner][0]] for owner in np.unique(owners).tolist()}
-        paths = {owner: maker.image_path(library.hashes[paper.id]) for owner, paper in papers.items()}
+        paths = {owner: builder.image_path(library.hashes[paper.id]) for owner, paper in papers.items()}
         for path in paths.values() if retry else ():
             if path.exists() and "failure" in stored.read_shard(path):
                 path.unlink()
         with Workers() as workers:
 
             def image_shard(paper: Paper) -> bytes:
-                return maker.image_shard(library.pdfs[paper.id], library.document(paper.id), workers)
+                return builder.image_shard(library.pdfs[paper.id], library.document(paper.id), workers)
 
-            _make("Encoding figures", {paths[owner]: paper for owner, paper in papers.items()}, image_shard)
-        vectors: Any = None
-        drawn = []
+            _write_shards("Encoding figures", {paths[owner]: paper for owner, paper in papers.items()}, image_shard)
+        vectors, encoded = None, []
         for owner, path in paths.items():
             shard = stored.read_shard(path)
             if "failure" in shard:
@@ -114,16 +116,13 @@ def _figures(folder: Path, opened: stored.Stored, library: Library, maker: Maker
                     "`paperscope index` tries them again."
                 )
                 continue
-            vectors = vectors or stored.half_precision_index(shard["vectors"].shape[1])
-            vectors.add(shard["vectors"].astype(np.float32))
-            drawn.append(owner)
-        if len(drawn) < len(paths):  # only a whole set is stored
-            return Figures(maker.image_encoder, vectors, passages[np.isin(owners, drawn)]) if drawn else None
-
-        def write(draft: Path) -> None:
-            draft.mkdir()
+            vectors = stored.add_vectors(vectors, shard["vectors"])
+            encoded.append(owner)
+        if len(encoded) < len(paths):  # only a whole set is stored
+            return Figures(builder.image_encoder, vectors, passages[np.isin(owners, encoded)]) if encoded else None
+        with _atomic_folder(folder, "passages.npy") as draft:
             stored.write_vectors(draft / "vectors.faiss", vectors)
             np.save(draft / "passages.npy", passages)
-
-        _publish(folder, "passages.npy", write)
-    return Figures(maker.image_encoder, stored.read_vectors(folder / "vectors.faiss"), np.load(folder / "passages.npy"))
+    return Figures(
+        builder.image_encoder, stored.read_vectors(folder / "vectors.faiss"), np.load(folder / "passages.npy")
+    )

@@ -1,4 +1,4 @@
-"""The work for each paper, on a Dask cluster. PDFs travel with their tasks, so workers need no shared disk."""
+"""Parsing and encoding papers on a Dask cluster. PDFs are sent with their tasks, so no disk is shared."""
 
 import tempfile
 import warnings
@@ -11,7 +11,7 @@ from typing import Any
 
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.index import images, passages, shards
-from paperscope.index.shards import Maker
+from paperscope.index.shards import ShardBuilder
 from paperscope.parse.document import Document, UnreadablePdf, abstract_only, parser_fingerprint
 from paperscope.parse.library import Library
 from paperscope.parse.pdf import MAX_BYTES
@@ -26,15 +26,15 @@ _TASKS_PER_THREAD = 3
 
 
 @dataclass
-class _Done:
+class _Result:
     document: Document | None = None
     text: bytes | None = None
     image: bytes | None = None
 
 
-def work_on_cluster(address: str, library: Library, maker: Maker) -> None:
+def work_on_cluster(address: str, library: Library, builder: ShardBuilder) -> None:
     """Store the parses and shards that the library lacks. A paper that kills its workers is left to this machine."""
-    todo = [paper for paper in library.present if any(_lacks(paper, library, maker))]
+    todo = [paper for paper in library.present if any(_missing_work(paper, library, builder))]
     if not todo:
         return
     try:
@@ -50,13 +50,13 @@ def work_on_cluster(address: str, library: Library, maker: Maker) -> None:
     waiting, running = iter(todo), as_completed(loop=client.loop)
     papers: dict[Any, Paper] = {}
 
-    def top_up() -> None:
+    def submit_more() -> None:
         # A few PDFs for each thread, so that neither this machine nor the scheduler holds the whole corpus.
         room = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())) - len(papers)
         for paper in islice(waiting, max(0, room)):
             pdf = library.pdfs[paper.id].read_bytes() if paper.id in library.pdfs else None
-            _, text, image = _lacks(paper, library, maker)
-            future = client.submit(_work, _versions(), maker, paper, pdf, text, image, pure=False)
+            _, text, image = _missing_work(paper, library, builder)
+            future = client.submit(_work, _versions(), builder, paper, pdf, text, image, pure=False)
             papers[future] = paper
             running.add(future)
 
@@ -65,16 +65,16 @@ def work_on_cluster(address: str, library: Library, maker: Maker) -> None:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}. Start one with `dask worker {address}`.")
         try:
-            top_up()
+            submit_more()
             for future in running:
                 paper = papers.pop(future)
                 try:
-                    _keep(future.result(), paper, library, maker)
+                    _save(future.result(), paper, library, builder)
                 except KilledWorker:
                     warn(f"Workers died on {paper.id} again and again, so it is indexed here.")
                 future.release()
                 bar.update()
-                top_up()
+                submit_more()
         except (ImportError, CancelledError, OSError, RuntimeError) as error:
             raise ServiceError(
                 f"The cluster at {address} failed ({type(error).__name__}: {error}). Each worker needs this version "
@@ -82,28 +82,28 @@ def work_on_cluster(address: str, library: Library, maker: Maker) -> None:
             ) from None
 
 
-def _lacks(paper: Paper, library: Library, maker: Maker) -> tuple[bool, bool, bool]:
+def _missing_work(paper: Paper, library: Library, builder: ShardBuilder) -> tuple[bool, bool, bool]:
     """Whether the paper needs its parse, its text shard and its image shard."""
-    text = not maker.text_path(library.content_key(paper)).exists()
+    text = not builder.text_path(library.content_key(paper)).exists()
     if paper.id not in library.pdfs:
         return False, text, False
     sha256 = library.hashes[paper.id]
     if library.store.failure(sha256) or library.pdfs[paper.id].stat().st_size > MAX_BYTES:
         return False, False, False
-    return sha256 not in library.store, text, bool(maker.image_encoder) and not maker.image_path(sha256).exists()
+    return sha256 not in library.store, text, bool(builder.image_encoder) and not builder.image_path(sha256).exists()
 
 
-def _keep(done: _Done | UnreadablePdf, paper: Paper, library: Library, maker: Maker) -> None:
-    if isinstance(done, UnreadablePdf):
-        library.store.note_failure(library.hashes[paper.id], done)
-        library.missing[paper.id] = f"{library.pdfs[paper.id].name}: {done}"
+def _save(result: _Result | UnreadablePdf, paper: Paper, library: Library, builder: ShardBuilder) -> None:
+    if isinstance(result, UnreadablePdf):
+        library.store.note_failure(library.hashes[paper.id], result)
+        library.missing[paper.id] = f"{library.pdfs[paper.id].name}: {result}"
         return
-    if done.document:
-        library.store.save(library.hashes[paper.id], done.document)
-    if done.text:
-        write_bytes(maker.text_path(library.content_key(paper)), done.text)
-    if done.image:
-        write_bytes(maker.image_path(library.hashes[paper.id]), done.image)
+    if result.document:
+        library.store.save(library.hashes[paper.id], result.document)
+    if result.text:
+        write_bytes(builder.text_path(library.content_key(paper)), result.text)
+    if result.image:
+        write_bytes(builder.image_path(library.hashes[paper.id]), result.image)
 
 
 @cache
@@ -115,20 +115,20 @@ _WORKERS = Workers()  # its processes end with the Dask worker, when their pipes
 
 
 def _work(
-    versions: str, maker: Maker, paper: Paper, pdf: bytes | None, text: bool, image: bool
-) -> _Done | UnreadablePdf:
+    versions: str, builder: ShardBuilder, paper: Paper, pdf: bytes | None, text: bool, image: bool
+) -> _Result | UnreadablePdf:
     if versions != _versions():
         raise PaperScopeError("A Dask worker has another version of PaperScope or PyMuPDF. Install the same on all.")
     if pdf is None:
-        return _Done(text=maker.text_shard(paper.title, abstract_only(paper)))
+        return _Result(text=builder.text_shard(paper.title, abstract_only(paper)))
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, "paper.pdf")).write_bytes(pdf)
         try:
             document = _WORKERS.call(parse, path)
         except UnreadablePdf as error:
             return error
-        return _Done(
+        return _Result(
             document,
-            maker.text_shard(paper.title, document) if text else None,
-            maker.image_shard(path, document, _WORKERS) if image else None,
+            builder.text_shard(paper.title, document) if text else None,
+            builder.image_shard(path, document, _WORKERS) if image else None,
         )

@@ -1,11 +1,13 @@
 """Cutting a paper into the passages that search returns."""
 
+import math
 import re
 from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
 
 from paperscope.parse.document import Document
+from paperscope.parse.geometry import union
 from paperscope.records import Element
 from paperscope.text import encodable
 
@@ -33,10 +35,10 @@ def passages(document: Document) -> list[Passage]:
     for _, group in groupby(elements, key=lambda element: element.page):
         on_page = list(group)
         running = [element for element in on_page if element.kind in ("text", "formula")]
-        found += [Passage(piece) for section in _sections(running) for piece in _pieces(section)]
+        found += [Passage(chunk) for section in _sections(running) for chunk in _chunks(section)]
         for at, element in enumerate(running):
             if element.kind == "formula":
-                found.append(Passage(_explained(element, running[:at], running[at + 1 :])))
+                found.append(Passage(_with_context(element, running[:at], running[at + 1 :])))
         for element in on_page:
             if element.kind not in ("text", "formula"):
                 found.append(Passage(element, " ".join(mentions[element.label or ""][:MOST_MENTIONS])))
@@ -59,7 +61,7 @@ def _mentions(elements: list[Element]) -> defaultdict[str, list[str]]:
 
 
 def _sections(elements: list[Element]) -> list[list[Element]]:
-    """A scrap of a section, such as its heading at the foot of a page, stays with its neighbour."""
+    """A very short section, such as a heading at the foot of a page, joins its neighbour."""
     sections: list[list[Element]] = []
     for _, group in groupby(elements, key=lambda element: element.section):
         section = list(group)
@@ -74,34 +76,31 @@ def _length(elements: list[Element]) -> int:
     return sum(len(element.text.split()) for element in elements)
 
 
-def _pieces(elements: list[Element]) -> list[Element]:
+def _chunks(elements: list[Element]) -> list[Element]:
     """Whole sentences, in pieces of about even length."""
     total = _length(elements)
-    count = -(-total // WORDS)
-    pieces: defaultdict[int, list[tuple[str, Element]]] = defaultdict(list)
+    count = math.ceil(total / WORDS)
+    chunks: defaultdict[int, list[tuple[str, Element]]] = defaultdict(list)
     done = 0
     for element in elements:
         for sentence in _SENTENCE_END.split(element.text):
             words = sentence.split()
             for start in range(0, len(words), WORDS // 2):
                 part = words[start : start + WORDS // 2]
-                pieces[(done + len(part) // 2) * count // total].append((" ".join(part), element))
+                chunks[(done + len(part) // 2) * count // total].append((" ".join(part), element))
                 done += len(part)
-    return [_joined(piece) for piece in pieces.values()]
+    return [_joined(chunk) for chunk in chunks.values()]
 
 
 def _joined(parts: list[tuple[str, Element]]) -> Element:
     boxes = [element.bbox for _, element in parts if element.bbox]
-    bbox = None
-    if boxes:
-        x0, y0, x1, y1 = zip(*boxes, strict=True)
-        bbox = min(x0), min(y0), max(x1), max(y1)
+    bbox = union(boxes) if boxes else None
     middle = parts[len(parts) // 2][1]
     text = " ".join(text for text, _ in parts)
     return Element(kind="text", page=middle.page, text=text, bbox=bbox, section=middle.section)
 
 
-def _explained(formula: Element, before: list[Element], after: list[Element]) -> Element:
+def _with_context(formula: Element, before: list[Element], after: list[Element]) -> Element:
     """A formula says little without the sentence that leads to it and the one that names its symbols."""
     lead = _SENTENCE_END.split(before[-1].text)[-1] if before and before[-1].kind == "text" else ""
     rest = _SENTENCE_END.split(after[0].text)[0] if after and after[0].kind == "text" else ""

@@ -1,4 +1,4 @@
-"""Searching a built index: a shortlist of papers from the whole corpus, and then a close look at those."""
+"""Searching an index in two stages: shortlist papers from the whole corpus, then score their passages."""
 
 import unicodedata
 from collections.abc import Collection
@@ -11,9 +11,9 @@ import numpy as np
 
 from paperscope.index.encoder import Encoder
 from paperscope.index.images import ImageEncoder
-from paperscope.index.ranking import Query, Recipe, Shortlist, paper_keywords, standardised
+from paperscope.index.ranking import Query, RankingParams, Shortlist, paper_keywords, z_scores
 from paperscope.index.shards import KINDS
-from paperscope.index.stored import Array, Stored
+from paperscope.index.stored import Array, StoredIndex
 from paperscope.index.terms import facets, terms
 from paperscope.records import Hit, Kind
 from paperscope.text import encodable
@@ -31,9 +31,11 @@ class Figures:
 
 
 class Index:
-    def __init__(self, stored: Stored, encoder: Encoder, figures: Figures | None, identity: dict[str, Any]) -> None:
+    def __init__(
+        self, stored: StoredIndex, encoder: Encoder, figures: Figures | None, identity: dict[str, Any]
+    ) -> None:
         self.identity = identity
-        self.recipe = Recipe()
+        self.params = RankingParams()
         self._stored = stored
         self._encoder = encoder
         self._figures = figures
@@ -43,7 +45,7 @@ class Index:
         if not (scored := self._scored(query, k, kinds, papers)):
             return []
         shortlist, _, scores = scored
-        scores = shortlist.varied(scores)
+        scores = shortlist.diversify(scores)
         return [self._hit(shortlist.passages[at], scores[at]) for at in _best(scores, k)]
 
     def search_papers(
@@ -62,23 +64,23 @@ class Index:
     def _scored(
         self, text: str, k: int, kinds: Collection[Kind], papers: Collection[str]
     ) -> tuple[Shortlist, Array, Array] | None:
-        """With the scores of its papers and of its passages. A passage that is filtered out scores minus infinity."""
+        """The shortlist, its papers' scores and its passages' scores. A filtered passage scores minus infinity."""
         allowed = self._allowed(kinds, papers)
         if k < 1 or not allowed.any():
             return None
         text = unicodedata.normalize("NFKC", encodable(text[:LONGEST_QUERY]))
-        faiss.omp_set_num_threads(1)  # for this thread: one query is too small to share out, above all on busy cores
-        parts = facets(text) if self.recipe.facets else []
+        faiss.omp_set_num_threads(1)  # for this thread: one query is too small to gain from more
+        parts = facets(text) if self.params.facets else []
         with ThreadPoolExecutor(1) as helper:  # the shortlist needs no facet's vector
             facet_vectors = helper.map(self._encoder.queries, [parts] if parts else [])
             query, vector = self._query([text, *parts]), self._encoder.queries([text])
-            pictures = self._pictures(text, allowed, set(kinds) == {"figure"})
+            visual = self._visual_scores(text, allowed, set(kinds) == {"figure"})
             whole_papers = paper_keywords(self._stored, query)
-            chosen = self._shortlisted(vector, whole_papers, pictures, allowed, max(k, self.recipe.shortlist))
-            shortlist = Shortlist(self._stored, chosen, query, np.concatenate([vector, *facet_vectors]), self.recipe)
-        allowed, pictures = allowed[shortlist.passages], pictures[shortlist.passages]
-        paper_scores = shortlist.paper_scores(whole_papers, allowed, pictures)
-        return shortlist, paper_scores, np.where(allowed, shortlist.passage_scores(paper_scores, pictures), -np.inf)
+            chosen = self._shortlisted(vector, whole_papers, visual, allowed, max(k, self.params.shortlist))
+            shortlist = Shortlist(self._stored, chosen, query, np.concatenate([vector, *facet_vectors]), self.params)
+        allowed, visual = allowed[shortlist.passages], visual[shortlist.passages]
+        paper_scores = shortlist.paper_scores(whole_papers, allowed, visual)
+        return shortlist, paper_scores, np.where(allowed, shortlist.passage_scores(paper_scores, visual), -np.inf)
 
     def _allowed(self, kinds: Collection[Kind], papers: Collection[str]) -> Array:
         if not kinds and not papers:
@@ -97,18 +99,18 @@ class Index:
         uses = np.array([np.isin(vocabulary[known], part) for part in hashes], np.float32).T
         return Query(known, uses)
 
-    def _pictures(self, text: str, allowed: Array, only_figures: bool) -> Array:
-        """For each passage that is a figure, how much more than other figures it looks like what the query says."""
+    def _visual_scores(self, text: str, allowed: Array, only_figures: bool) -> Array:
+        """Each figure's weighted z-score for its image's similarity to the query. Other passages get 0."""
         scores = np.zeros(len(allowed), np.float32)
         figures = self._figures
-        weight = self.recipe.images_among_figures if only_figures else self.recipe.images
-        describes = len(text.split()) <= self.recipe.longest_description
+        weight = self.params.images_among_figures if only_figures else self.params.images
+        describes = len(text.split()) <= self.params.longest_description
         if figures and weight and describes and allowed[figures.passages].any():
             similarities, places = figures.vectors.search(figures.encoder.queries([text]), len(figures.passages))
-            scores[figures.passages[places[0]]] = weight * standardised(similarities[0], 0.01)
+            scores[figures.passages[places[0]]] = weight * z_scores(similarities[0], 0.01)
         return scores
 
-    def _shortlisted(self, vector: Array, whole_papers: Array, pictures: Array, allowed: Array, size: int) -> Array:
+    def _shortlisted(self, vector: Array, whole_papers: Array, visual: Array, allowed: Array, size: int) -> Array:
         """Papers in order of their best rank: by keywords for the query or any facet, by vector, or by picture."""
         stored = self._stored
         eligible = np.logical_or.reduceat(allowed, stored.paper_starts[:-1])
@@ -118,13 +120,13 @@ class Index:
         only = None if allowed.all() else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
         similarities, nearest = stored.vectors.search(vector, 5 * size, params=only)
         found = nearest[0] >= 0
-        by_vector, by_picture = np.zeros((2, len(eligible)))
+        by_vector, by_image = np.zeros((2, len(eligible)))
         np.maximum.at(by_vector, stored.owners[nearest[0][found]], similarities[0][found] + 1)
-        shown = np.flatnonzero((pictures > 0) & allowed)
-        np.maximum.at(by_picture, stored.owners[shown], pictures[shown])
+        shown = np.flatnonzero((visual > 0) & allowed)
+        np.maximum.at(by_image, stored.owners[shown], visual[shown])
         ranks = np.where(eligible, 1e9, np.inf)
         # The whole query, by keywords and by vector, fills four places for each that another list fills.
-        lists = [(whole_papers[:, 0], 1), (by_vector, 1), (by_picture, 4), *((f, 4) for f in whole_papers.T[1:])]
+        lists = [(whole_papers[:, 0], 1), (by_vector, 1), (by_image, 4), *((f, 4) for f in whole_papers.T[1:])]
         for scores, step in lists:
             best = _best(np.where(eligible & (scores > 0), scores, -np.inf), size)
             ranks[best] = np.minimum(ranks[best], step * np.arange(len(best)))
@@ -136,6 +138,6 @@ class Index:
 
 
 def _best(scores: Array, k: int) -> Array:
-    """All is stored by paper id and then by position, so a stable sort breaks ties the same way every time."""
+    """Passages are stored by paper id and position, so a stable sort always breaks ties alike."""
     best = np.argsort(-scores.round(4), kind="stable")[:k]
     return best[scores[best] > -np.inf]

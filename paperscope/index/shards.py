@@ -1,4 +1,4 @@
-"""The work that the index needs from one paper, kept by the paper's content."""
+"""A shard is one paper's part of the index. It is cached under a hash of the paper's content."""
 
 import io
 from collections import Counter
@@ -26,8 +26,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True)
-class Maker:
-    """All that shapes a paper's shards. It is small, and can be sent to another machine."""
+class ShardBuilder:
+    """Builds shards and names their files. It holds no loaded model, so it can be sent to another machine."""
 
     parser: str
     encoder: Encoder
@@ -56,7 +56,7 @@ class Maker:
         pieces = passages.passages(document) or [passages.title_only(title)]
         counted = [Counter(terms(f"{title} {p.element.section or ''} {p.element.text} {p.context}")) for p in pieces]
         lines = [piece.element.model_dump_json(exclude_none=True).encode() + b"\n" for piece in pieces]
-        return _packed(
+        return _npz(
             records=np.frombuffer(b"".join(lines), np.uint8),
             record_sizes=np.array([len(line) for line in lines], np.int64),
             kinds=np.array([KINDS.index(piece.element.kind) for piece in pieces], np.uint8),
@@ -64,7 +64,7 @@ class Maker:
             terms=np.array([term for counts in counted for term in counts], np.uint32),
             counts=np.array([min(count, 255) for counts in counted for count in counts.values()], np.uint8),
             term_sizes=np.array([len(counts) for counts in counted], np.int64),
-            vectors=self.encoder.passages([f"{title}. {_gist(piece)}" for piece in pieces]).astype(np.float16),
+            vectors=self.encoder.passages([f"{title}. {_text_to_embed(piece)}" for piece in pieces]).astype(np.float16),
         )
 
     def image_shard(self, pdf: Path, document: Document, workers: Workers) -> bytes:
@@ -74,18 +74,18 @@ class Maker:
         try:
             pngs = workers.call(render_all, pdf.absolute(), places, SIDE) if places else []
         except UnreadablePdf as error:
-            return _packed(vectors=np.empty((0, 0), np.float16), failure=np.array(str(error)))
-        return _packed(vectors=(self.image_encoder.images(pngs) if pngs else np.empty((0, 0))).astype(np.float16))
+            return _npz(vectors=np.empty((0, 0), np.float16), failure=np.array(str(error)))
+        return _npz(vectors=(self.image_encoder.images(pngs) if pngs else np.empty((0, 0))).astype(np.float16))
 
 
-def _gist(passage: Passage) -> str:
-    """Vectors blur in a mass of numbers, so a float gives its caption, what is said of it, and its start."""
+def _text_to_embed(passage: Passage) -> str:
+    """A mass of numbers embeds badly, so a float gives only its caption, its mentions and its start."""
     if passage.element.kind in ("text", "formula"):
         return passage.element.text
     caption, _, inner = passage.element.text.partition("\n")
     return f"{caption} {passage.context[:400]} {inner[:300]}"
 
 
-def _packed(**arrays: Any) -> bytes:
+def _npz(**arrays: Any) -> bytes:
     np.savez(buffer := io.BytesIO(), **arrays)
     return buffer.getvalue()

@@ -24,14 +24,12 @@ Array = NDArray[Any]
 
 
 def write(folder: Path, papers: Sequence[Paper], shards: Iterable[Path], identity: dict[str, Any]) -> None:
-    folder.mkdir()
     parts: defaultdict[str, list[Array]] = defaultdict(list)
     vectors = None
     with (folder / "passages.jsonl").open("wb") as records:
         for shard in map(read_shard, shards):
             records.write(shard["records"].tobytes())
-            vectors = vectors or half_precision_index(shard["vectors"].shape[1])
-            vectors.add(shard["vectors"].astype(np.float32))
+            vectors = add_vectors(vectors, shard["vectors"])
             for name in ("record_sizes", "kinds", "pages", "terms", "counts", "term_sizes"):
                 parts[name].append(shard[name])
             owners = np.repeat(np.arange(len(shard["kinds"])), shard["term_sizes"])
@@ -71,8 +69,12 @@ def read_shard(path: Path) -> dict[str, Array]:
         return dict(np.load(file))
 
 
-def half_precision_index(dimensions: int) -> Any:
-    return faiss.IndexScalarQuantizer(dimensions, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
+def add_vectors(index: Any, vectors: Array) -> Any:
+    """Add to the FAISS index, or to a new half-precision one if it is None."""
+    if index is None:
+        index = faiss.IndexScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT)
+    index.add(vectors.astype(np.float32))
+    return index
 
 
 # Both go through Python's files, because FAISS cannot open a non-ASCII path on Windows.
@@ -94,7 +96,7 @@ def _damage_reported(path: Path, remove: Path | None = None) -> Iterator[None]:
         raise PaperScopeError(f"{path} is damaged. Delete {remove or 'it'}, and it will be made again.") from None
 
 
-class Stored:
+class StoredIndex:
     def __init__(self, folder: Path) -> None:
         def array(name: str) -> Array:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

@@ -20,7 +20,7 @@ class Caption:
     label: str
     lines: list[Line]
     mark: str
-    """What sets the label off from the words after it."""
+    """What separates the label from the text: a punctuation mark, "bold" or nothing."""
 
     @property
     def box(self) -> Rect:
@@ -53,7 +53,8 @@ def _caption(line: Line, page: Page) -> Caption | None:
     kind = _KINDS[name[0].lower()]
     if not mark:
         ruled = kind == "algorithm" and any(0 < line.box.y - r.y < 12 and r.x_gap(line.box) < -20 for r in page.rules)
-        if ruled or (line.words[0].bold and (not rest[:1].islower() or not line.bold) and kind == "algorithm"):
+        bold_label = line.words[0].bold and not (rest[:1].islower() and line.bold)
+        if ruled or (kind == "algorithm" and bold_label):
             mark = "bold"
         elif rest and not rest[0].isupper():
             return None

@@ -1,4 +1,4 @@
-"""A parse as a person would check it: as Markdown with images, or as pages with the boxes drawn."""
+"""Exporting a parse as Markdown with images, or as pages with the boxes drawn."""
 
 import re
 from pathlib import Path
@@ -36,7 +36,8 @@ def write_markdown(path: Path, document: Document, folder: Path) -> Path:
 def _markdown(element: Element, image: str | None, title: str) -> str:
     if not image:
         depth = 2 + len(re.findall(r"\.\d", element.text.split(" ")[0])) if element.text == element.section else 0
-        return f"{'#' * (1 if element.text == title else min(depth, 6))} {_escaped(element.text)}".lstrip()
+        hashes = "#" if element.text == title else "#" * min(depth, 6)
+        return f"{hashes} {_escaped(element.text)}".lstrip()
     caption, _, inner = ("", "", element.text) if element.kind == "formula" else element.text.partition("\n")
     if element.rows:
         head, *body = ("| " + " | ".join(map(_escaped, row)) + " |" for row in element.rows)

@@ -1,7 +1,7 @@
 """The region that each caption describes.
 
-Running text and captions are walls. What remains of the page's ink falls into pieces; each caption takes the piece next
-to it, and then all grow by their nearest pieces until they meet a wall or each other.
+Running text and captions are obstacles. An XY-cut splits the rest of the page's ink into pieces. Each caption takes the
+piece next to it as a seed, which grows by its nearest pieces until it meets an obstacle or another float.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class _Piece:
     box: Rect
     ruled: bool = False
     """It lies between rules of one width, as a table or an algorithm does."""
-    wordy: bool = False
+    is_text: bool = False
     """It is only text in the body's size, and so may be a list item or a formula of the running text."""
 
 
@@ -52,13 +52,13 @@ def find_floats(page: Page, captions: list[Caption], style: Style) -> list[Float
     body += [line for line in lines if line.box.y1 < front - 5 and line.size > style.size - 0.5]
     frames = _frames(page, captions, [block for block in blocks if block.heading], body, lines)
     body = [line for line in body if not any(frame.holds(line.box) for frame in frames)]
-    walls = [line.box for line in body] + [caption.box for caption in captions]
-    pieces = _pieces(page, walls, frames, lines, style)
-    floats = _seeded(captions, pieces, walls)
-    _grow(floats, pieces, walls, style)
+    obstacles = [line.box for line in body] + [caption.box for caption in captions]
+    pieces = _pieces(page, obstacles, frames, lines, style)
+    floats = _seed(captions, pieces, obstacles)
+    _grow(floats, pieces, obstacles, style)
     for caption in captions:
         if all(found.caption is not caption for found in floats):
-            floats.append(_of_text(caption, blocks, [found.box for found in floats] + [c.box for c in captions]))
+            floats.append(_text_float(caption, blocks, [found.box for found in floats] + [c.box for c in captions]))
     for found in floats:
         found.lines = [line for line in lines if line not in taken and found.box.holds(line.box)]
         taken.update(found.lines)
@@ -89,33 +89,33 @@ def _frames(
     frames: list[Rect] = []
     for box in sorted((union(chain) for chain in chains), key=lambda box: -box.width * box.height):
         if box.height > 10 and not any(frame.overlaps(box) for frame in frames):
-            frames += _parted(box, captions)
+            frames += _split_frame(box, captions)
     return frames
 
 
-def _parted(frame: Rect, captions: list[Caption]) -> list[Rect]:
+def _split_frame(frame: Rect, captions: list[Caption]) -> list[Rect]:
     """The rules of tables that touch side by side read as one, so the frame is cut between their captions."""
     near = sorted(c.box for c in captions if c.box.y_gap(frame) < 20 and frame.x0 < c.box.x < frame.x1)
     cuts = [(a.x1 + b.x0) / 2 for a, b in pairwise(near) if a.y_gap(b) < 0 < a.x_gap(b)]
     return [frame._replace(x0=x0, x1=x1) for x0, x1 in pairwise([frame.x0, *cuts, frame.x1])]
 
 
-def _pieces(page: Page, walls: list[Rect], frames: list[Rect], lines: list[Line], style: Style) -> list[_Piece]:
+def _pieces(page: Page, obstacles: list[Rect], frames: list[Rect], lines: list[Line], style: Style) -> list[_Piece]:
     ink = page.ink()
-    for boxes, margin in ((walls, 1.6), (page.furniture, 1), (frames, 0.5)):
+    for boxes, margin in ((obstacles, 1.6), (page.furniture, 1), (frames, 0.5)):
         for box in boxes:
             x0, y0, x1, y1 = (max(0, int(v)) for v in (box.x0 - 2, box.y0 - margin, box.x1 + 3, box.y1 + margin + 1))
             ink[y0:y1, x0:x1] = False
     pieces = [_Piece(frame, ruled=True) for frame in frames]
     text = [line.box for line in lines if style.is_body_size(line) or line.words[0].math]
-    for box in _cut(ink, 0, 0):
+    for box in _xy_cut(ink, 0, 0):
         if len(pieces) < _MOST_PIECES and max(box.width, box.height) > 3:
-            wordy = box.height < 3 * style.size and any(line.overlaps(box) for line in text)
-            pieces.append(_Piece(box, wordy=wordy))
+            is_text = box.height < 3 * style.size and any(line.overlaps(box) for line in text)
+            pieces.append(_Piece(box, is_text=is_text))
     return pieces
 
 
-def _cut(ink: NDArray[np.bool_], x: int, y: int, depth: int = 0) -> Iterator[Rect]:
+def _xy_cut(ink: NDArray[np.bool_], x: int, y: int, depth: int = 0) -> Iterator[Rect]:
     """Split at blank rows and columns, for as long as there are any."""
     rows, columns = _runs(ink.any(axis=1), 2), _runs(ink.any(axis=0), 6)
     if not rows:
@@ -124,10 +124,10 @@ def _cut(ink: NDArray[np.bool_], x: int, y: int, depth: int = 0) -> Iterator[Rec
         yield Rect(x + columns[0][0], y + rows[0][0], x + columns[-1][1], y + rows[-1][1])
     elif len(columns) > 1:
         for start, end in columns:
-            yield from _cut(ink[:, start:end], x + start, y, depth + 1)
+            yield from _xy_cut(ink[:, start:end], x + start, y, depth + 1)
     else:
         for start, end in rows:
-            yield from _cut(ink[start:end], x, y + start, depth + 1)
+            yield from _xy_cut(ink[start:end], x, y + start, depth + 1)
 
 
 def _runs(filled: NDArray[np.bool_] | np.bool_, gap: int) -> list[tuple[int, int]]:
@@ -138,7 +138,7 @@ def _runs(filled: NDArray[np.bool_] | np.bool_, gap: int) -> list[tuple[int, int
     return list(zip(places[np.r_[0, breaks + 1]].tolist(), (places[np.r_[breaks, -1]] + 1).tolist(), strict=True))
 
 
-def _options(caption: Caption, pieces: list[_Piece], walls: list[Rect]) -> list[tuple[float, str, _Piece]]:
+def _options(caption: Caption, pieces: list[_Piece], obstacles: list[Rect]) -> list[tuple[float, str, _Piece]]:
     """The nearest piece on each side of the caption, with a cost that is low where it is likely to be the float."""
     box = caption.box
     best: dict[str, tuple[float, str, _Piece]] = {}
@@ -147,10 +147,8 @@ def _options(caption: Caption, pieces: list[_Piece], walls: list[Rect]) -> list[
         if other.height < 4 and (caption.kind == "algorithm" or other.width < 60):
             continue
         if box.x_gap(other) < -3 or (box.x_gap(other) < 60 and box.y_gap(other) > 0):
-            side, gap = (
-                "above" if other.y < box.y else "below",
-                max(0, box.y_gap(other)) + max(0, box.x_gap(other) + 3) * 2,
-            )
+            side = "above" if other.y < box.y else "below"
+            gap = max(0, box.y_gap(other)) + max(0, box.x_gap(other) + 3) * 2
             between = Rect(max(box.x0, other.x0), min(box.y1, other.y1), min(box.x1, other.x1), max(box.y0, other.y0))
             if box.x_gap(other) >= -3:
                 between = Rect(min(box.x0, other.x0), between.y0, max(box.x1, other.x1), between.y1)
@@ -160,24 +158,24 @@ def _options(caption: Caption, pieces: list[_Piece], walls: list[Rect]) -> list[
             between = Rect(min(box.x1, other.x1), max(box.y0, other.y0), max(box.x0, other.x0), min(box.y1, other.y1))
         else:
             continue
-        if gap > _FARTHEST_CAPTION or any(wall != box and wall.overlaps(between) for wall in walls):
+        if gap > _FARTHEST_CAPTION or any(obstacle != box and obstacle.overlaps(between) for obstacle in obstacles):
             continue
         if caption.kind == "figure":
-            cost = gap + 30 * (side == "below")
+            cost = gap + (30 if side == "below" else 0)
         else:
-            cost = gap + 25 * (not piece.ruled) + 20 * (caption.kind == "algorithm" and side == "above")
+            cost = gap + (0 if piece.ruled else 25) + (20 if caption.kind == "algorithm" and side == "above" else 0)
         if side not in best or cost < best[side][0]:
             best[side] = cost, side, piece
     options = sorted(best.values(), key=lambda option: option[0])
     return [option for option in options if option[0] < options[0][0] + 35]
 
 
-def _seeded(captions: list[Caption], pieces: list[_Piece], walls: list[Rect]) -> list[Float]:
+def _seed(captions: list[Caption], pieces: list[_Piece], obstacles: list[Rect]) -> list[Float]:
     """Captions that have no choice go first, which settles a stack of floats from its end."""
     floats: list[Float] = []
     waiting = list(captions)
     while waiting:
-        choices = [(options, caption) for caption in waiting if (options := _options(caption, pieces, walls))]
+        choices = [(options, caption) for caption in waiting if (options := _options(caption, pieces, obstacles))]
         if not choices:
             break
         options, caption = min(choices, key=lambda c: (len(c[0]) > 1 or c[0][0][0] > 45, c[0][0][0]))
@@ -188,14 +186,14 @@ def _seeded(captions: list[Caption], pieces: list[_Piece], walls: list[Rect]) ->
     return floats
 
 
-def _grow(floats: list[Float], pieces: list[_Piece], walls: list[Rect], style: Style) -> None:
+def _grow(floats: list[Float], pieces: list[_Piece], obstacles: list[Rect], style: Style) -> None:
     # First only straight out from the caption, so that floats side by side part where their captions do.
     for reach, sideways in ((4, 0), (9, 0), (16, 0), (26, 0), (9, 12), (16, 30), (26, 60), (45, 150)):
         grown = True
         while grown:
             grown = False
             for found in floats:
-                others = walls + [other.box for other in floats if other is not found]
+                others = obstacles + [other.box for other in floats if other is not found]
                 for piece in sorted(pieces, key=lambda piece: piece.box.y_gap(found.box)):
                     if _may_join(found, piece, reach, sideways, style):
                         box = union((found.box, piece.box))
@@ -211,32 +209,25 @@ def _may_join(found: Float, piece: _Piece, reach: float, sideways: float, style:
         return False
     if found.box.holds(box):
         return True
-    if across > sideways if sideways else not caption.x0 <= box.x <= caption.x1:
-        return False
+    near = across <= sideways if sideways else caption.x0 <= box.x <= caption.x1
     left, right = style.column(union((caption, found.box)))
-    if not left - 40 < box.x < right + 40 or (
-        right - left < style.right - style.left and not left - 9 < box.x < right + 9
-    ):
+    margin = 9 if right - left < style.right - style.left else 40
+    if not near or not left - margin < box.x < right + margin:
         return False
     towards_caption = found.side != "beside" and min(found.box.y, caption.y) < box.y < max(found.box.y, caption.y)
     if found.caption.kind == "algorithm" and found.closed:
         return False
     if found.closed and not piece.ruled and not towards_caption:
-        return down < (0 if piece.wordy and across > 0 else 7) or (down < 16 and box.height < 12 and not piece.wordy)
-    return not piece.wordy or down < 16 or towards_caption
+        if piece.is_text:
+            return down < (0 if across > 0 else 7)
+        return down < (16 if box.height < 12 else 7)
+    return not piece.is_text or down < 16 or towards_caption
 
 
-def _of_text(caption: Caption, blocks: list[Paragraph], others: list[Rect]) -> Float:
-    """A float that is nothing but running text, such as a prompt. Only the paragraph at the caption is surely part."""
+def _text_float(caption: Caption, blocks: list[Paragraph], others: list[Rect]) -> Float:
+    """A float of plain text, such as a prompt. Only the paragraph next to the caption is sure to belong to it."""
     box = caption.box
-    near = [
-        block.box
-        for block in blocks
-        if not block.heading
-        and block.box.x_gap(box) < 0
-        and 0 <= block.box.y_gap(box) < 30
-        and not any(block.box.overlaps(other) for other in others)
-    ]
-    return Float(
-        caption, min(near, key=lambda b: (caption.kind == "figure" and b.y > box.y, b.y_gap(box)), default=box)
-    )
+    near = [b.box for b in blocks if not b.heading and b.box.x_gap(box) < 0 and 0 <= b.box.y_gap(box) < 30]
+    free = [one for one in near if not any(one.overlaps(other) for other in others)]
+    best = min(free, key=lambda one: (caption.kind == "figure" and one.y > box.y, one.y_gap(box)), default=box)
+    return Float(caption, best)

@@ -45,27 +45,20 @@ def find_formulas(page: Page, style: Style) -> list[Formula]:
     """Their lines are taken off the page."""
     numbers = {line: number for line in page.lines if (number := _number(line, style))}
     prose = {line for line in page.lines if line not in numbers and _is_prose(line, style, list(numbers))}
-    loose = [
-        line
-        for line in page.lines
-        if line.upright
-        and line not in prose
-        and (
-            line in numbers
-            or not any(abs(line.baseline - p.baseline) < 0.55 * p.size and line.box.x_gap(p.box) < 15 for p in prose)
-        )
-    ]
+
+    def is_inline(line: Line) -> bool:
+        return any(abs(line.baseline - p.baseline) < 0.55 * p.size and line.box.x_gap(p.box) < 15 for p in prose)
+
+    others = [line for line in page.lines if line.upright and line not in prose]
+    loose = [line for line in others if line in numbers or not is_inline(line)]
     clusters: list[list[Line]] = []
     for line in sorted(loose, key=lambda line: line.box.y0):
         for cluster in reversed(clusters[-4:]):
             box = union(member.box for member in cluster)
             both = union((box, line.box))
             one_column = style.column(both) in (style.column(box), style.column(line.box))
-            if (
-                one_column
-                and box.y_gap(line.box) < 1.2 * style.size
-                and not any(both.overlaps(p.box, 6) for p in prose)
-            ):
+            close = box.y_gap(line.box) < 1.2 * style.size
+            if one_column and close and not any(both.overlaps(p.box, 6) for p in prose):
                 cluster.append(line)
                 break
         else:
@@ -80,37 +73,28 @@ def find_formulas(page: Page, style: Style) -> list[Formula]:
 def _number(line: Line, style: Style) -> str | None:
     last = line.words[-1]
     match = _NUMBER.fullmatch(last.text)
-    if not match or not any(
-        abs(last.box.x1 - right) < (15 if len(line.words) == 1 else 4) for _, right in style.columns
-    ):
+    tolerance = 15 if len(line.words) == 1 else 4
+    if not match or not any(abs(last.box.x1 - right) < tolerance for _, right in style.columns):
         return None
-    apart = len(line.words) == 1 or last.box.x0 - line.words[-2].box.x1 > 0.7 * last.size or _wordiness(line) < 0.3
+    apart = len(line.words) == 1 or last.box.x0 - line.words[-2].box.x1 > 0.7 * last.size or _word_share(line) < 0.3
     return match[1] if apart else None
 
 
-def _wordiness(line: Line) -> float:
-    plain = sum(
-        len(w.text) for w in line.words if not w.math and re.fullmatch(r"\W?[a-zA-Z][a-zA-Z’'-]+\W{0,2}", w.text)
-    )
-    return plain / sum(len(word.text) for word in line.words)
+def _word_share(line: Line) -> float:
+    plain = [w for w in line.words if not w.math and re.fullmatch(r"\W?[a-zA-Z][a-zA-Z’'-]+\W{0,2}", w.text)]
+    return sum(len(word.text) for word in plain) / sum(len(word.text) for word in line.words)
 
 
 def _is_prose(line: Line, style: Style, numbered: list[Line]) -> bool:
     left, right = style.column(line.box)
-    if any(
-        abs(other.baseline - line.baseline) < 3 and style.column(other.box) == style.column(line.box)
-        for other in numbered
-    ):
+    if any(abs(other.baseline - line.baseline) < 3 and style.column(other.box) == (left, right) for other in numbered):
         return False
-    if abs(line.box.x1 - right) < 2 and line.box.x0 - left < 45 and _wordiness(line) > 0.15:
+    if abs(line.box.x1 - right) < 2 and line.box.x0 - left < 45 and _word_share(line) > 0.15:
         return True
     if line.box.x0 - left < 2:
-        return (
-            _wordiness(line) > (0.2 if line.words[0].math or "=" in line.text else 0)
-            or line.box.width < 60
-            or line.text[:5] == "where"
-        )
-    return _wordiness(line) > 0.55 and len(line.words) > (4 if line.box.x0 - left > 30 else 1)
+        least = 0.2 if line.words[0].math or "=" in line.text else 0
+        return _word_share(line) > least or line.box.width < 60 or line.text.startswith("where")
+    return _word_share(line) > 0.55 and len(line.words) > (4 if line.box.x0 - left > 30 else 1)
 
 
 def _formulas(lines: list[Line], numbers: dict[Line, str], style: Style) -> list[Formula]:

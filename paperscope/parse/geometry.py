@@ -27,7 +27,7 @@ class Rect(NamedTuple):
         return (self.y0 + self.y1) / 2
 
     def x_gap(self, other: "Rect") -> float:
-        """The distance across. Where the boxes overlap it is negative, by as much as they share."""
+        """The horizontal distance, or minus the overlap."""
         return max(self.x0, other.x0) - min(self.x1, other.x1)
 
     def y_gap(self, other: "Rect") -> float:
@@ -41,6 +41,6 @@ class Rect(NamedTuple):
         return self.y0 - 1 <= other.y <= self.y1 + 1 and self.x0 - 1 <= other.x <= self.x1 + 1
 
 
-def union(boxes: Iterable[Rect]) -> Rect:
+def union(boxes: Iterable[tuple[float, ...]]) -> Rect:
     x0, y0, x1, y1 = zip(*boxes, strict=True)
     return Rect(min(x0), min(y0), max(x1), max(y1))

@@ -1,12 +1,12 @@
-"""A table's rows and columns, from where its words stand."""
+"""A table's rows and columns, from the positions of its words."""
 
 import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from paperscope.parse.cleaning import TextCleaner
 from paperscope.parse.geometry import Rect, union
 from paperscope.parse.page import Line, Word
-from paperscope.parse.spelling import Speller
 
 _NUMBER = re.compile(r"[(\[<>~≈+−–-]?\$?\d*[.,]?\d")
 Span = tuple[float, float]
@@ -33,22 +33,22 @@ class _Row:
         return sum(bool(_NUMBER.match(cell.text)) and len(cell.words) < 5 for cell in self.cells)
 
 
-def grid(box: Rect, lines: list[Line], rules: list[Rect], bars: list[Rect], speller: Speller) -> list[list[str]]:
+def grid(box: Rect, lines: list[Line], rules: list[Rect], bars: list[Rect], cleaner: TextCleaner) -> list[list[str]]:
     rules = [rule for rule in rules if rule.width > 8 and box.holds(rule)]
     rows = _rows([w for line in lines if line.upright for w in line.words], [bar for bar in bars if box.holds(bar)])
     if not rows:
         return []
-    turned = [_Cell(line.words, line.box) for line in lines if not line.upright]
+    rotated = [_Cell(line.words, line.box) for line in lines if not line.upright]
     dividers = [rule.y for rule in rules if rule.width > 0.6 * box.width and rows[0].y < rule.y < rows[-1].y]
     depth = _header_depth(rows, [rule.y for rule in rules if rule.width > 0.9 * box.width], dividers)
-    for cell in turned:
+    for cell in rotated:
         min(rows, key=lambda row: abs(row.y - cell.box.y)).cells.append(cell)
     columns = _columns(rows[depth:], rows[:depth])
     table = [_header_row(row, rows[at + 1 : depth], columns, rules) for at, row in enumerate(rows[:depth])]
-    table = _folded(table, rows[:depth])
+    table = _merge_header(table, rows[:depth])
     for top, bottom in pairwise([box.y0 - 9, *dividers, box.y1 + 9]):
         band = [row for row in rows[depth:] if top <= row.y < bottom]
-        table += _band(band, [_body_row(row, columns) for row in band], speller)
+        table += _band(band, [_body_row(row, columns) for row in band], cleaner)
     used = [at for at in range(len(columns)) if any(row[at] for row in table)]
     return [[row[at] for at in used] for row in table]
 
@@ -97,7 +97,7 @@ def _header_depth(rows: list[_Row], full: list[float], dividers: list[float]) ->
             if 0 < len(above) <= 5 and len(above) < len(rows) and max(len(row.cells) for row in above) > 1:
                 below = rows[len(above)]
                 second_level = not below.numbers and len(below.cells) > 1.4 * max(len(row.cells) for row in above)
-                return len(above) + (second_level and len(rows) > len(above) + 1)
+                return len(above) + 1 if second_level and len(rows) > len(above) + 1 else len(above)
     first = next((at for at, row in enumerate(rows) if row.numbers >= 0.5 * len(row.cells)), 1)
     return min(first if 0 < first <= 3 else 1, len(rows) - 1)
 
@@ -114,11 +114,8 @@ def _columns(body: list[_Row], header: list[_Row]) -> list[Span]:
     for row in sorted(body + fuller_header, key=lambda row: -len(row.cells)):
         for cell in row.cells:
             touched = _touched(cell.box, columns)
-            if not touched and (
-                len(row.cells) > 1
-                or not columns
-                or cell.box.x1 < columns[0][1] + 0.4 * (columns[-1][1] - columns[0][1])
-            ):
+            at_left = not columns or cell.box.x1 < columns[0][1] + 0.4 * (columns[-1][1] - columns[0][1])
+            if not touched and (len(row.cells) > 1 or at_left):
                 columns = sorted([*columns, (cell.box.x0, cell.box.x1)])
             elif len(touched) == 1 and (len(row.cells) > 1 or most == 1):
                 x0, x1 = columns[touched[0]]
@@ -157,19 +154,12 @@ def _body_row(row: _Row, columns: list[Span]) -> list[str]:
     texts = [""] * len(columns)
     for cell in sorted(row.cells, key=lambda cell: cell.box.x0):
         touched = _touched(cell.box, columns)
-        apart = (
-            len(row.cells) > 1
-            and bool(row.numbers)
-            and all(len(_touched(word.box, columns)) < 2 for word in cell.words)
-        )
+        # In a row of numbers, cells that stand close together may have been read as one.
+        merged = len(touched) > 1 and len(row.cells) > 1 and row.numbers > 0
+        split = merged and all(len(_touched(word.box, columns)) < 2 for word in cell.words)
+        column = touched[0] if touched else _nearest(cell.box, columns)
         for word in cell.words:
-            at = (
-                _nearest(word.box, columns)
-                if apart and len(touched) > 1
-                else touched[0]
-                if touched
-                else _nearest(cell.box, columns)
-            )
+            at = _nearest(word.box, columns) if split else column
             texts[at] = f"{texts[at]} {word.text}".strip()
     return texts
 
@@ -186,82 +176,74 @@ def _header_row(row: _Row, lower: list[_Row], columns: list[Span], rules: list[R
         return texts
     texts = [""] * len(columns)
     cells = sorted(row.cells, key=lambda cell: cell.box.x0)
-    homes = [_touched(cell.box, columns) or [_nearest(cell.box, columns)] for cell in cells]
+    positions = [_touched(cell.box, columns) or [_nearest(cell.box, columns)] for cell in cells]
     subheaded = {at for under in lower for cell in under.cells for at in _touched(cell.box, columns)}
     subheaded = subheaded or set(range(len(columns)))
     free = 0
-    for place, (cell, home) in enumerate(zip(cells, homes, strict=True)):
-        under = [
-            r for r in rules if 0 < r.y - row.y < 1.6 * row.size and r.x0 - 3 < cell.box.x0 and cell.box.x1 < r.x1 + 3
-        ]
+    for place, (cell, position) in enumerate(zip(cells, positions, strict=True)):
+        below = [rule for rule in rules if 0 < rule.y - row.y < 1.6 * row.size]
+        under = [rule for rule in below if rule.x0 - 3 < cell.box.x0 and cell.box.x1 < rule.x1 + 3]
         own = [rule for rule in under if sum(rule.x0 < other.box.x < rule.x1 for other in cells) == 1]
-        limit = homes[place + 1][0] if place + 1 < len(cells) else len(columns)
+        limit = positions[place + 1][0] if place + 1 < len(cells) else len(columns)
         if own and own[0].width < 0.95 * (columns[-1][1] - columns[0][0]):
-            span = [at for at, (x0, x1) in enumerate(columns) if own[0].x0 < (x0 + x1) / 2 < own[0].x1] or home
+            span = [at for at, (x0, x1) in enumerate(columns) if own[0].x0 < (x0 + x1) / 2 < own[0].x1] or position
         else:
-            span = _centred(cell.box, home, range(free, limit), columns, subheaded)
+            span = _centred(cell.box, position, range(free, limit), columns, subheaded)
         for at in span:
             texts[at] = f"{texts[at]} {cell.text}".strip()
         free = span[-1] + 1
     return texts
 
 
-def _centred(box: Rect, home: list[int], room: range, columns: list[Span], subheaded: set[int]) -> list[int]:
+def _centred(box: Rect, position: list[int], room: range, columns: list[Span], subheaded: set[int]) -> list[int]:
     """The run of columns, around those that it stands over, that best has the heading at its centre."""
-    if home == [0]:
-        return home
+    if position == [0]:
+        return position
     runs = [
         range(first, last + 1)
-        for first in range(max(room.start, min(1, home[0])), home[0] + 1)
-        for last in range(home[-1], room.stop)
+        for first in range(max(room.start, min(1, position[0])), position[0] + 1)
+        for last in range(position[-1], room.stop)
     ]
     errors = {run: abs((columns[run[0]][0] + columns[run[-1]][1]) / 2 - box.x) for run in runs}
-    fitting = [run for run in runs if errors[run] < 4 + len(run) and subheaded.issuperset(set(run) - set(home))]
-    return list(min(fitting, key=lambda run: errors[run] - 1.5 * len(run), default=home))
+    fitting = [run for run in runs if errors[run] < 4 + len(run) and subheaded.issuperset(set(run) - set(position))]
+    return list(min(fitting, key=lambda run: errors[run] - 1.5 * len(run), default=position))
 
 
-def _folded(table: list[list[str]], rows: list[_Row]) -> list[list[str]]:
+def _merge_header(table: list[list[str]], rows: list[_Row]) -> list[list[str]]:
     """Put a heading that is set halfway between two header rows into the lower one."""
-    kept: list[list[str]] = []
-    for at, texts in enumerate(table):
-        if (
-            at
-            and rows[at].y - rows[at - 1].y < 0.95 * rows[at].size
-            and not any(map(all, zip(kept[-1], texts, strict=True)))
-        ):
+    kept = table[:1]
+    for texts, (above, row) in zip(table[1:], pairwise(rows), strict=True):
+        clash = any(a and b for a, b in zip(kept[-1], texts, strict=True))
+        if row.y - above.y < 0.95 * row.size and not clash:
             kept[-1] = [a or b for a, b in zip(kept[-1], texts, strict=True)]
         else:
             kept.append(texts)
     return kept
 
 
-def _band(rows: list[_Row], table: list[list[str]], speller: Speller) -> list[list[str]]:
+def _band(rows: list[_Row], table: list[list[str]], cleaner: TextCleaner) -> list[list[str]]:
     """The rows between two rules, with labels that span them repeated and wrapped cells joined."""
     data = [at for at, row in enumerate(rows) if row.numbers and sum(map(bool, table[at])) > 1]
     if len(data) > 1 and len(data) >= 0.5 * len(rows):
         for column in range(min(3, len(table[0]) - 2)):
-            _spread_labels(column, data, rows, table, speller)
+            _spread_labels(column, data, rows, table, cleaner)
     kept: list[list[str]] = []
     for at, texts in enumerate(table):
         if not any(texts):
             continue
-        wraps = (
-            kept
-            and not rows[at].numbers
-            and all(above or not text for above, text in zip(kept[-1], texts, strict=True))
-        )
-        unfinished = wraps and all(
-            len(above) > 25 or above.endswith("-") for above, text in zip(kept[-1], texts, strict=True) if text
-        )
-        if unfinished and (not texts[0] or texts[0][0].islower()):
-            kept[-1] = [speller.join(filter(None, pair)) for pair in zip(kept[-1], texts, strict=True)]
+        cells_above = [above for above, text in zip(kept[-1], texts, strict=True) if text] if kept else []
+        unfinished = cells_above and all(len(above) > 25 or above.endswith("-") for above in cells_above)
+        if unfinished and not rows[at].numbers and (not texts[0] or texts[0][0].islower()):
+            kept[-1] = [cleaner.join(filter(None, pair)) for pair in zip(kept[-1], texts, strict=True)]
         else:
             kept.append(texts)
     return kept
 
 
-def _spread_labels(column: int, data: list[int], rows: list[_Row], table: list[list[str]], speller: Speller) -> None:
-    """Where a column's labels stand at the middles of groups that tile the rows, give each row its label."""
+def _spread_labels(
+    column: int, data: list[int], rows: list[_Row], table: list[list[str]], cleaner: TextCleaner
+) -> None:
+    """Repeat multirow labels in each of their rows, if every label is centred on its group of rows."""
     groups: list[list[int]] = []
     for at in (at for at, texts in enumerate(table) if texts[column]):
         if groups and rows[at].y - rows[groups[-1][-1]].y < 1.35 * rows[at].size:
@@ -287,7 +269,7 @@ def _spread_labels(column: int, data: list[int], rows: list[_Row], table: list[l
         spans.append(data[start : end + 1])
         start = end + 1
     for group, span in zip(groups, spans, strict=True):
-        label = speller.join(table[at][column] for at in group)
+        label = cleaner.join(table[at][column] for at in group)
         for at in group:
             table[at][column] = ""
         for at in span:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from paperscope.parse.captions import find_captions
+from paperscope.parse.cleaning import TextCleaner
 from paperscope.parse.document import Document, UnreadablePdf
 from paperscope.parse.floats import Float, find_floats
 from paperscope.parse.formulas import find_formulas
@@ -14,7 +15,6 @@ from paperscope.parse.grid import grid
 from paperscope.parse.page import Line, Page, read_page
 from paperscope.parse.pdf import open_pdf
 from paperscope.parse.prose import front_matter_ends, paragraphs
-from paperscope.parse.spelling import Speller
 from paperscope.parse.style import REFERENCES, Style, find_style, remove_furniture
 from paperscope.records import Box, Element
 
@@ -26,7 +26,7 @@ class _Block(NamedTuple):
     fields: dict[str, Any]
     heading: bool = False
     lead: str | None = None
-    """A first line all in bold. It is too weak a sign of a heading, except that no entry of a bibliography has one."""
+    """A first line all in bold. It counts as a heading only after the references, whose entries have none."""
 
 
 def parse_pdf(path: Path) -> Document:
@@ -34,7 +34,7 @@ def parse_pdf(path: Path) -> Document:
         pages = [read_page(page) for page in pdf]
         if _is_scanned(pages):
             raise UnreadablePdf("it has no text, only images; run OCR on it")
-        speller = Speller(line for page in pages for line in page.lines)
+        cleaner = TextCleaner(line for page in pages for line in page.lines)
         usual = find_style(pages)
         remove_furniture(pages, usual)
         title = _title(pages[0], usual)
@@ -46,9 +46,9 @@ def parse_pdf(path: Path) -> Document:
                 page.lines = [line for line in page.lines if line not in title]
                 box = union(line.box for line in title)
                 page.furniture.append(Rect(0, 0, page.box.x1, box.y1 + 2))
-                blocks.append(_Block(box, box, {"kind": "text", "text": speller.join(line.text for line in title)}))
-            blocks += [_float(found, page, speller) for found in find_floats(page, captions[page.number], style)]
-            blocks += _running_text(page, style, speller)
+                blocks.append(_Block(box, box, {"kind": "text", "text": cleaner.join(line.text for line in title)}))
+            blocks += [_float(found, page, cleaner) for found in find_floats(page, captions[page.number], style)]
+            blocks += _running_text(page, style, cleaner)
             front = front_matter_ends(page)
             for block in _in_reading_order(blocks, style):
                 section = block.fields["text"] if block.heading and block.box.y > front else section
@@ -59,7 +59,7 @@ def parse_pdf(path: Path) -> Document:
                 elements.append(Element(page=page.number, bbox=_bbox(block.box, page), section=section, **block.fields))
     if not elements:
         raise UnreadablePdf("it has no text, only images; run OCR on it")
-    return Document(title=speller.join(line.text for line in title), pages=len(pages), elements=elements)
+    return Document(title=cleaner.join(line.text for line in title), pages=len(pages), elements=elements)
 
 
 def _is_scanned(pages: list[Page]) -> bool:
@@ -75,23 +75,22 @@ def _title(page: Page, style: Style) -> list[Line]:
     largest = max(sizes.values(), default=0)
     title: list[Line] = []
     for line in sorted(lines, key=lambda line: (round(line.baseline / 3), line.box.x0)):
-        if sizes[line] > max(largest - 0.6, style.size + 0.5) and (
-            not title or line.box.y_gap(title[-1].box) < largest
-        ):
+        adjacent = not title or line.box.y_gap(title[-1].box) < largest
+        if adjacent and sizes[line] > max(largest - 0.6, style.size + 0.5):
             title.append(line)
     return title
 
 
-def _float(found: Float, page: Page, speller: Speller) -> _Block:
+def _float(found: Float, page: Page, cleaner: TextCleaner) -> _Block:
     caption, rows = found.caption, None
     if caption.kind == "table":
-        rows = grid(found.box, found.lines, page.rules, page.bars, speller) or None
+        rows = grid(found.box, found.lines, page.rules, page.bars, cleaner) or None
         inner = "\n".join(" | ".join(row) for row in rows or [])
     elif caption.kind == "algorithm":
         inner = _as_rows(found.lines)
     else:
-        inner = speller.join(line.text for line in found.lines)
-    text = f"{speller.join(line.text for line in caption.lines)}\n{inner}".strip()
+        inner = cleaner.join(line.text for line in found.lines)
+    text = f"{cleaner.join(line.text for line in caption.lines)}\n{inner}".strip()
     fields = {"kind": caption.kind, "label": caption.label, "text": text, "rows": rows}
     return _Block(union((found.box, caption.box)), found.box, fields)
 
@@ -108,20 +107,21 @@ def _as_rows(lines: list[Line]) -> str:
     texts = []
     for row in rows:
         first, *rest = [word for line in sorted(row, key=lambda line: line.box.x0) for word in line.words]
-        step = bool(rest and re.fullmatch(r"\d+[:.]?", first.text))
-        indent = (rest[0].box.x0 - first.box.x1) if step else first.box.x0 - left
-        words = " ".join(word.text for word in (rest if step else [first, *rest]))
-        texts.append((f"{first.text} " if step else "") + " " * min(24, int(indent / 6)) + words)
+        if rest and re.fullmatch(r"\d+[:.]?", first.text):
+            number, indent, words = f"{first.text} ", rest[0].box.x0 - first.box.x1, rest
+        else:
+            number, indent, words = "", first.box.x0 - left, [first, *rest]
+        texts.append(number + " " * min(24, int(indent / 6)) + " ".join(word.text for word in words))
     return "\n".join(texts)
 
 
-def _running_text(page: Page, style: Style, speller: Speller) -> list[_Block]:
+def _running_text(page: Page, style: Style, cleaner: TextCleaner) -> list[_Block]:
     blocks = []
     for formula in find_formulas(page, style):
         text = formula.text(page.rules)
         blocks.append(_Block(formula.box, formula.box, {"kind": "formula", "label": formula.label, "text": text}))
     for paragraph in paragraphs(_top_down(page.lines, style), style):
-        fields = {"kind": "text", "text": speller.join(line.text for line in paragraph.lines)}
+        fields = {"kind": "text", "text": cleaner.join(line.text for line in paragraph.lines)}
         first = paragraph.lines[0]
         leads = first.bold and first.size > style.size - 0.5 and abs(first.box.x0 - style.column(first.box)[0]) < 3
         lead = first.text if leads and re.search(r"[^\W\d_]{3}", first.text) else None
@@ -144,16 +144,12 @@ def _in_reading_order(blocks: list[_Block], style: Style) -> list[_Block]:
     def position(block: _Block) -> tuple[int, int, int, float]:
         column = style.column(block.place)
         band = sum(cut <= block.place.y0 + 3 for cut in cuts)
-        return (
-            band,
-            0 if column == whole else 1 + style.columns.index(column),
-            round(block.place.y0 / 3),
-            block.place.x0,
-        )
+        side = 0 if column == whole else 1 + style.columns.index(column)
+        return band, side, round(block.place.y0 / 3), block.place.x0
 
     return sorted(blocks, key=position)
 
 
 def _bbox(box: Rect, page: Page) -> Box:
-    x0, y0, x1, y1 = page.unturned(box)
+    x0, y0, x1, y1 = page.unrotated(box)
     return round(x0, 1), round(y0, 1), round(x1, 1), round(y1, 1)

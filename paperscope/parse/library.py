@@ -1,4 +1,4 @@
-"""The corpus's papers as they are on this machine: which are here, and what they say."""
+"""The corpus on this machine: its PDFs, their parses, and the papers that are missing."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
@@ -26,11 +26,9 @@ class Library:
         self.pdfs = dict(pdfs)
         self.store = ParseStore()
         self.missing = {
-            paper.id: (absent or {}).get(
-                paper.id, f"it has no PDF; put it in the dataset's folder as pdfs/{paper.id}.pdf"
-            )
-            for paper in papers.values()
-            if paper.id not in pdfs and not paper.abstract
+            id: (absent or {}).get(id, f"it has no PDF; put it in the dataset's folder as pdfs/{id}.pdf")
+            for id in (paper.id for paper in papers.values() if not paper.abstract)
+            if id not in pdfs
         }
         """The papers that cannot be read, with cause and remedy. Parsing may add to them."""
 

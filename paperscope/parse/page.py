@@ -101,13 +101,14 @@ class Page:
     """Vertical lines."""
     source: Any
     furniture: list[Rect] = field(default_factory=list)
-    turn: int = 0
+    """Headers, footers, page numbers and the like."""
+    rotation: int = 0
     """By how many degrees, clockwise, it was turned to be read."""
 
-    def unturned(self, box: Rect) -> Rect:
-        if self.turn == 90:
+    def unrotated(self, box: Rect) -> Rect:
+        if self.rotation == 90:
             return Rect(box.y0, self.box.x1 - box.x1, box.y1, self.box.x1 - box.x0)
-        return Rect(self.box.y1 - box.y1, box.x0, self.box.y1 - box.y0, box.x1) if self.turn else box
+        return Rect(self.box.y1 - box.y1, box.x0, self.box.y1 - box.y0, box.x1) if self.rotation else box
 
     def ink(self) -> NDArray[np.bool_]:
         """Which points are not blank. Unlike the list of drawings, it knows what is clipped, covered or white."""
@@ -120,9 +121,9 @@ def read_page(source: Any) -> Page:
     if source.rotation:
         source.remove_rotation()
     blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
-    turn = _turn([line for block in blocks for line in block.get("lines", ())])
-    if turn:
-        source.set_rotation(turn)
+    rotation = _rotation([line for block in blocks for line in block.get("lines", ())])
+    if rotation:
+        source.set_rotation(rotation)
         source.remove_rotation()
         blocks = source.get_text("rawdict", flags=_FLAGS)["blocks"]
     drawn = [Rect(*b["bbox"]) for b in blocks if b["type"] == 3 and b["color"] != 0xFFFFFF]
@@ -131,10 +132,10 @@ def read_page(source: Any) -> Page:
     bars = [box for box in drawn if box.width <= 3.5 and box.height > 4]
     rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 3.5])
     lines = _lines([line for block in blocks for line in block.get("lines", ())])
-    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, turn=turn)
+    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, rotation=rotation)
 
 
-def _turn(raw_lines: list[dict[str, Any]]) -> int:
+def _rotation(raw_lines: list[dict[str, Any]]) -> int:
     """By how many degrees to turn a page that holds a sideways table or figure."""
     texts: dict[int, list[str]] = {-1: [], 0: [], 1: []}
     if all(line["dir"][0] > 0.99 for line in raw_lines):
@@ -144,7 +145,8 @@ def _turn(raw_lines: list[dict[str, Any]]) -> int:
     upright = sum(map(len, texts[0]))
     for direction, degrees in ((-1, 90), (1, 270)):
         captioned = any(map(_SIDEWAYS_CAPTION.match, texts[direction]))
-        if sum(map(len, texts[direction])) > (0.5 * upright if captioned else 10 * upright + 500):
+        least = 0.5 * upright if captioned else 10 * upright + 500
+        if sum(map(len, texts[direction])) > least:
             return degrees
     return 0
 
@@ -178,7 +180,7 @@ def _lines(raw_lines: list[dict[str, Any]]) -> list[Line]:
 
 
 def _with_scripts(words: list[Word]) -> list[Word]:
-    """Give a symbol the scripts that MuPDF sets apart: one after a slanted letter, or one stacked on another."""
+    """Rejoin the sub- and superscripts that MuPDF splits off: after a slanted letter, or stacked on another."""
     joined = words[:1]
     for word in words[1:]:
         base = joined[-1]
@@ -201,24 +203,31 @@ def _runs_on(words: list[Word], following: Word) -> bool:
     first, last = words[0], words[-1]
     size = max(first.size, last.size, following.size)
     drop = min(abs(following.baseline - first.baseline), abs(following.baseline - last.baseline))
-    return drop < (0.95 if following.math or last.math else 0.5) * size and (
-        -2.5 * size < following.box.x0 - last.box.x1 < 1.6 * size and following.box.x0 > first.box.x0 + 1
-    )
+    level = drop < (0.95 if following.math or last.math else 0.5) * size
+    return level and -2.5 * size < following.box.x0 - last.box.x1 < 1.6 * size and following.box.x0 > first.box.x0 + 1
 
 
 @cache
-def _face(font: str) -> tuple[bool, bool, dict[int, int] | None]:
+def _font_traits(font: str) -> tuple[bool, bool, dict[int, int] | None]:
     misread = next((table for name, table in _MISREAD.items() if name in font), None)
     return bool(_BOLD_FONT.search(font)), bool(_MATH_FONT.search(font)), misread
 
 
+def _script(word: Word, size: float, baseline: float) -> str:
+    """`^` if text of this size and baseline is the word's superscript, and `_` if it is its subscript."""
+    shift = baseline - word.baseline if size < 0.9 * word.size else 0
+    if shift < -0.15 * word.size:
+        return "^"
+    return "_" if shift > 0.08 * word.size else ""
+
+
 def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
     words: list[Word] = []
-    joins, level = False, 0
+    joins, previous_script = False, ""
     for span in spans:
         if not span["chars"]:
             continue
-        bold, math, misread = _face(span["font"])
+        bold, math, misread = _font_traits(span["font"])
         size, baseline, chars = round(span["size"], 1), span["origin"][1], span["chars"]
         text = "".join([char["c"] for char in chars])
         for match in re.finditer("[^ \xa0]+", text):
@@ -228,25 +237,22 @@ def _words(spans: list[dict[str, Any]], upright: bool) -> list[Word]:
                 box = Rect(first[0], baseline - 0.75 * size, last[2], baseline + 0.22 * size)
             else:
                 box = union((Rect(*first), Rect(*last)))
-            stacked = (
-                joins and upright and size >= 0.9 * words[-1].size and abs(baseline - words[-1].baseline) > 0.4 * size
-            )
-            if joins and not match.start() and not stacked:
-                word = words[-1]
-                shift = baseline - word.baseline if upright and size < 0.9 * word.size else 0
-                now = 1 if shift < -0.15 * word.size else -1 if shift > 0.08 * word.size else 0
-                if now and now != level and (piece[0].isalnum() or piece[0] in "−-("):
-                    piece = ("^" if now > 0 else "_") + piece
-                elif level and not now and piece[0].isalnum():
+            word = words[-1] if joins and match.start() == 0 else None
+            stacked = word and upright and size >= 0.9 * word.size and abs(baseline - word.baseline) > 0.4 * size
+            if word and not stacked:
+                script = _script(word, size, baseline) if upright else ""
+                if script and script != previous_script and (piece[0].isalnum() or piece[0] in "−-("):
+                    piece = script + piece
+                elif previous_script and not script and piece[0].isalnum():
                     piece = " " + piece
-                level = now
+                previous_script = script
                 word.text += piece
                 word.box = Rect(word.box.x0, word.box.y0, box.x1, word.box.y1) if upright else union((word.box, box))
                 word.math |= math
                 if size > 1.1 * word.size:
                     word.size, word.baseline = size, baseline
             else:
-                level = 0
+                previous_script = ""
                 words.append(Word(piece, box, size, baseline, span["font"], bold or bool(span["flags"] & 16), math))
         joins = bool(words) and text[-1] not in " \xa0"
     return words

@@ -27,13 +27,9 @@ class Paragraph:
 
 def follows(above: Line, line: Line, pitch: float = 1.42) -> bool:
     """Whether the line is the next one down, in the same type."""
-    return (
-        above.upright
-        and line.upright
-        and abs(above.size - line.size) < 0.6
-        and 0.7 * line.size < line.baseline - above.baseline < pitch * line.size
-        and above.box.x_gap(line.box) < 0
-    )
+    same_type = above.upright and line.upright and abs(above.size - line.size) < 0.6
+    drop = line.baseline - above.baseline
+    return same_type and 0.7 * line.size < drop < pitch * line.size and above.box.x_gap(line.box) < 0
 
 
 def front_matter_ends(page: Page) -> float:
@@ -92,9 +88,8 @@ def _is_heading(line: Line, others: list[Line], style: Style) -> bool:
         fits &= size > style.size - 0.3
     else:
         fits = large and (line.bold or capitals)
-    return fits and not any(
-        other is not line and other.box.y_gap(line.box) < -3 and left < other.box.x < right for other in others
-    )
+    beside = (other for other in others if other is not line and other.box.y_gap(line.box) < -3)
+    return fits and not any(left < other.box.x < right for other in beside)
 
 
 def body_lines(found: list[Paragraph], style: Style) -> list[Line]:
@@ -117,13 +112,8 @@ def _fills_column(line: Line, style: Style) -> bool:
     left, right = style.column(line.box)
     sized = style.is_body_size(line) or (line.font == style.font and 0 < style.size - line.size < 2.1)
     indent = 22 if style.is_body_size(line) else 1.5
-    return (
-        sized
-        and -2 < line.box.x0 - left < indent
-        and abs(line.box.x1 - right) < 3
-        and len(line.words) > 3
-        and line.widest_gap < 1.6 * line.size
-    )
+    justified = -2 < line.box.x0 - left < indent and abs(line.box.x1 - right) < 3
+    return sized and justified and len(line.words) > 3 and line.widest_gap < 1.6 * line.size
 
 
 def _is_narrow_text(lines: list[Line], style: Style) -> bool:

@@ -1,4 +1,4 @@
-"""Parses, kept by the content of the PDF so that none is made twice."""
+"""The cache of parsed papers, keyed by the PDF's hash."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,6 @@ from paperscope.environment import home
 from paperscope.parse.document import FORMAT, Document, OverLimit, UnreadablePdf, parser_fingerprint
 from paperscope.parse.workers import Workers, on_all_cores
 from paperscope.storage import read_json, write_bytes, write_json
-from paperscope.terminal import progress
 
 
 def parse(path: Path) -> Document:
@@ -37,19 +36,17 @@ class ParseStore:
         lacking = [sha256 for sha256 in pdfs if sha256 not in self]
         failures = {sha256: cause for sha256 in lacking if (cause := self.failure(sha256))}
         todo = [sha256 for sha256 in lacking if sha256 not in failures]
-        if not todo:
-            return failures
-        with Workers() as workers, progress("Parsing", len(todo), "paper") as bar:
 
-            def work(sha256: str) -> None:
-                try:
-                    self.save(sha256, workers.call(parse, pdfs[sha256].absolute()))
-                except UnreadablePdf as error:
-                    self.note_failure(sha256, error)
-                    failures[sha256] = str(error)
+        def work(sha256: str) -> None:
+            try:
+                self.save(sha256, workers.call(parse, pdfs[sha256].absolute()))
+            except UnreadablePdf as error:
+                self.note_failure(sha256, error)
+                failures[sha256] = str(error)
 
-            for _ in on_all_cores(work, todo):
-                bar.update()
+        if todo:
+            with Workers() as workers:
+                on_all_cores("Parsing", work, todo)
         return failures
 
     def note_failure(self, sha256: str, error: UnreadablePdf) -> None:

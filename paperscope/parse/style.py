@@ -1,4 +1,4 @@
-"""How a paper is set: its body type, its columns, and what is printed on every page."""
+"""A paper's body font and columns, and its headers, footers and line numbers."""
 
 import re
 from collections import Counter, defaultdict
@@ -37,13 +37,10 @@ class Style:
 
     def on(self, page: Page) -> "Style":
         """A paper in two columns may have its appendix in one."""
-        if page.turn:
+        if page.rotation:
             return replace(self, columns=((0, page.box.x1),))
-        full = Counter(
-            column
-            for line in page.lines
-            if self.is_body_size(line) and line.box.width > 0.9 * ((column := self.column(line.box))[1] - column[0])
-        )
+        body = ((line.box, self.column(line.box)) for line in page.lines if self.is_body_size(line))
+        full = Counter((left, right) for box, (left, right) in body if box.width > 0.9 * (right - left))
         whole = (self.left, self.right)
         return replace(self, columns=(whole,)) if full[whole] > 1 and full.total() - full[whole] < 3 else self
 
@@ -55,10 +52,10 @@ def find_style(pages: list[Page]) -> Style:
     lines = [line for page in pages for line in page.lines]
     # The opening pages decide, since references and appendices may be longer than the paper and set differently.
     first = [line for page in pages[:8] for line in page.lines]
-    roughly = _commonest_face(first or lines)[0]
+    roughly = _commonest_font(first or lines)[0]
     paper = takewhile(lambda line: not _opens_references(line, roughly), first)
     opening = [line for line in paper if line.upright and len(line.words) >= 5] or lines
-    size, font = _commonest_face(opening)
+    size, font = _commonest_font(opening)
     boxes = [line.box for line in opening if abs(line.size - size) < 0.45]
     middle = pages[0].box.x
     halves = [box for box in boxes if box.x1 < middle + 15], [box for box in boxes if box.x0 > middle - 15]
@@ -66,11 +63,11 @@ def find_style(pages: list[Page]) -> Style:
     return Style(size, font, tuple(_edges(group) for group in (halves if two else [boxes])))
 
 
-def _commonest_face(lines: list[Line]) -> tuple[float, str]:
-    faces: Counter[tuple[float, str]] = Counter()
+def _commonest_font(lines: list[Line]) -> tuple[float, str]:
+    fonts: Counter[tuple[float, str]] = Counter()
     for line in lines:
-        faces[line.size, line.font] += len(line.text)
-    return faces.most_common(1)[0][0]
+        fonts[line.size, line.font] += len(line.text)
+    return fonts.most_common(1)[0][0]
 
 
 def _opens_references(line: Line, body_size: float) -> bool:
@@ -112,7 +109,7 @@ def remove_furniture(pages: list[Page], style: Style) -> None:
         page.furniture += [line.box for line in dropped]
         page.lines = [line for line in page.lines if line not in dropped]
         page.rules = [rule for rule in page.rules if rule not in page.furniture]
-        if not page.turn:
+        if not page.rotation:
             _remove_line_numbers(page, style)
 
 
@@ -139,19 +136,19 @@ def _in_margin(box: Rect, style: Style, by: float) -> bool:
 
 def _remove_line_numbers(page: Page, style: Style) -> None:
     """A long run of rising numbers beside the text. An algorithm's steps are inside the column."""
-    ends = [(line, at) for line in page.lines for at in {0, len(line.words) - 1} if line.words[at].text.isdecimal()]
-    for side in (True, False):
-        numbers = [
-            (line, line.words[at])
-            for line, at in ends
-            if (line.words[at].box.x < style.middle) == side
-            and len(line.words[at].text) < 6
-            and (_in_margin(line.words[at].box, style, 2) or (not at and _leads_body(line, style)))
-        ]
-        values = [int(word.text) for _, word in sorted(numbers, key=lambda pair: pair[1].baseline)]
+    ends = [(line, at, line.words[at]) for line in page.lines for at in {0, len(line.words) - 1}]
+    candidates = [
+        word
+        for line, at, word in ends
+        if word.text.isdecimal() and len(word.text) < 6
+        if _in_margin(word.box, style, 2) or (at == 0 and _leads_body(line, style))
+    ]
+    for on_left in (True, False):
+        numbers = [word for word in candidates if (word.box.x < style.middle) == on_left]
+        values = [int(word.text) for word in sorted(numbers, key=lambda word: word.baseline)]
         if len(values) >= 5 and sum(0 < b - a <= 5 for a, b in pairwise(values)) > 0.7 * len(values):
-            gone = {id(word) for _, word in numbers}
-            page.furniture += [word.box for _, word in numbers]
+            gone = {id(word) for word in numbers}
+            page.furniture += [word.box for word in numbers]
             kept = (([word for word in line.words if id(word) not in gone], line.upright) for line in page.lines)
             page.lines = [Line(words, upright) for words, upright in kept if words]
 

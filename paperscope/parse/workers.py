@@ -1,4 +1,4 @@
-"""Processes that handle PDFs within limits, so that one which hangs, swells or crashes costs only itself.
+"""Worker processes with time and memory limits, so that a PDF that hangs or crashes the parser fails alone.
 
 Each is a fresh interpreter that runs `serve`. Unlike multiprocessing's, it is not forked from a parent with threads,
 and does not import the user's script again.
@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from typing import Any, Self, TypeVar, cast
@@ -21,6 +21,7 @@ import psutil
 
 from paperscope.environment import cores
 from paperscope.parse.document import OverLimit, UnreadablePdf
+from paperscope.terminal import progress
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,7 +55,7 @@ class _Process:
         with suppress(OSError, ValueError):  # the listener reports a process that has gone
             self._popen.stdin.write(request)
             self._popen.stdin.flush()
-        waited = 0.0  # counted in turns, so that a laptop's sleep uses none of it
+        waited = 0.0  # counted in polls, so that a suspended laptop uses none of it
         while waited < MAX_SECONDS:
             try:
                 reply = self._replies.get(timeout=0.1)
@@ -68,20 +69,20 @@ class _Process:
                 return reply
         raise OverLimit(f"it takes over {MAX_SECONDS:g} seconds to read; {_REMEDY}")
 
-    def _family(self) -> list[psutil.Process]:
+    def _process_tree(self) -> list[psutil.Process]:
         # On Windows a virtual environment's python.exe is a launcher, and its child does the work.
         process = psutil.Process(self._popen.pid)
         return [*process.children(), process] if sys.platform == "win32" else [process]
 
     def memory(self) -> int:
         with suppress(psutil.Error):
-            return sum(process.memory_info().rss for process in self._family())
+            return sum(process.memory_info().rss for process in self._process_tree())
         return 0
 
     def stop(self) -> None:
         if self._popen.poll() is None:
             with suppress(psutil.Error):
-                for process in self._family():
+                for process in self._process_tree():
                     process.kill()
         self._popen.wait()
         with suppress(OSError):
@@ -132,13 +133,14 @@ class Workers:
         return cast(R, result)
 
 
-def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
-    """Each item with its result, as they finish. After an error or an interrupt, no further item starts."""
+def on_all_cores(description: str, work: Callable[[T], None], papers: Sequence[T]) -> None:
+    """In threads, with a progress bar. After an error or an interrupt, no further paper starts."""
     pool = ThreadPoolExecutor(cores())
     try:
-        futures = {pool.submit(work, item): item for item in items}
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
+        with progress(description, len(papers), "paper") as bar:
+            for future in as_completed([pool.submit(work, paper) for paper in papers]):
+                future.result()
+                bar.update()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

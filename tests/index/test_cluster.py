@@ -36,14 +36,14 @@ def test_two_workers_with_one_killed_give_the_results_of_a_local_build(cli, samp
     search = ("search", "memory of the cache", "--data", sample, "--k", 100, "--json", *TEXT_ONLY)
     local = cli(*search).row
     monkeypatch.setenv("PAPERSCOPE_HOME", str(tmp_path / "cold"))
-    keep, kept = cluster._keep, []
+    keep, kept = cluster._save, []
 
     def keep_and_kill(*arguments):
         kept.append(keep(*arguments))
         if len(kept) == 1:
             workers[0].kill()
 
-    monkeypatch.setattr(cluster, "_keep", keep_and_kill)
+    monkeypatch.setattr(cluster, "_save", keep_and_kill)
     with monkeypatch.context() as patch:
         patch.setattr("paperscope.parse.store.Workers", None)  # so nothing can be parsed here
         built = cli("index", "--data", sample, "--scheduler", address, "--json", *TEXT_ONLY, status=1).row

@@ -15,7 +15,7 @@ from paperscope.index.build import open_index
 from paperscope.index.encoder import QuantizedEncoder, load_encoder, sentence_transformer
 from paperscope.index.images import ImageEncoder
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER, IndexSettings
-from paperscope.index.shards import _packed
+from paperscope.index.shards import _npz
 from paperscope.parse import hashes
 from paperscope.parse.document import Document
 from paperscope.records import Element
@@ -232,7 +232,7 @@ def test_a_figure_is_found_by_what_it_shows_once_it_could_be_drawn(cli, tmp_path
         pdf.save(tmp_path / "pdfs" / f"{paper}.pdf")
     write_rows(tmp_path / "corpus_1.jsonl", [{"id": paper, "title": "Shapes"} for paper in drawings])
     with monkeypatch.context() as patch:
-        patch.setattr("paperscope.index.shards.Maker.image_shard", lambda *_: _packed(failure=np.array("too slow")))
+        patch.setattr("paperscope.index.shards.ShardBuilder.image_shard", lambda *_: _npz(failure=np.array("too slow")))
         assert opened(tmp_path).identity["image_encoder"] is None
     assert opened(tmp_path).identity["image_encoder"] is None
     cli("index", "--data", tmp_path)

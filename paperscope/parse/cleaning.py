@@ -1,9 +1,10 @@
-"""Text as it would be typed: ligatures mended, and words joined again across line ends."""
+"""Cleaning extracted text: restoring ligatures and accents, and removing hyphens at line ends."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import product
 
 from paperscope.parse.page import Line
 
@@ -22,8 +23,8 @@ _ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "¯"
 _ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])(\\w)")
 
 
-class Speller:
-    """Mends the words of a paper in place, and learns from them how the paper spells."""
+class TextCleaner:
+    """Fixes a paper's words in place, and learns from them which hyphens are part of a word."""
 
     def __init__(self, lines: Iterable[Line]) -> None:
         lines = list(lines)
@@ -33,15 +34,13 @@ class Speller:
             is_text = not word.math and re.search("[a-zA-Z]", word.text)
             word.text = _plain(word.text.translate(ligatures) if is_text else word.text)
         self._counts: Counter[str] = Counter()
-        self._parts: set[str] = set()
-        broken = False
+        start = 0
         for line in lines:
             text = " ".join(word.text for word in line.words).lower()
-            words = _WORD.findall(text)[broken : -1 if text.endswith("-") else None]
-            self._counts.update(words)
-            broken = text.endswith("-")
-        for known in [known for known in self._counts if "-" in known]:
-            self._parts.update(known.split("-"))
+            broken = text.endswith("-")  # then neither half of the word is counted
+            self._counts.update(_WORD.findall(text)[start : -1 if broken else None])
+            start = 1 if broken else 0
+        self._parts = {part for word in self._counts if "-" in word for part in word.split("-")}
 
     def join(self, lines: Iterable[str]) -> str:
         pieces: list[str] = []
@@ -70,10 +69,9 @@ def _ligatures(words: Iterable[str]) -> dict[int, str]:
     uses: Counter[str] = Counter()
     for word in words:
         uses.update(glyphs := _UNMAPPED_GLYPH.findall(word))
-        for glyph in set(glyphs):
-            for ligature in _LIGATURES:
-                if _WITH_LIGATURE.search(word.lower().replace(glyph, ligature)):
-                    votes[glyph][ligature] += not _WITH_LIGATURE.search(word.lower())
+        for glyph, ligature in product(set(glyphs), _LIGATURES):
+            if _WITH_LIGATURE.search(word.lower().replace(glyph, ligature)):
+                votes[glyph][ligature] += 0 if _WITH_LIGATURE.search(word.lower()) else 1
     # A font that is scrambled throughout makes the odd word by chance.
     return {
         ord(glyph): tally.most_common(1)[0][0] for glyph, tally in votes.items() if tally.total() > uses[glyph] / 20
