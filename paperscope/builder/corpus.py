@@ -3,7 +3,7 @@
 import filecmp
 import re
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,7 +14,7 @@ from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.fetch.front_page import read_front_page
 from paperscope.fetch.host import Gone, Unavailable
 from paperscope.fetch.login import NO_LOGIN
-from paperscope.fetch.openreview import BATCH, Note, OpenReview
+from paperscope.fetch.openreview import Note, OpenReview
 from paperscope.parse.document import UnreadablePdf
 from paperscope.records import Paper
 from paperscope.storage import fingerprint, slug
@@ -67,19 +67,15 @@ def from_ids(path: Path) -> Found:
     if not ids:
         raise PaperScopeError(f"{path} lists no ids. Write an OpenReview id or link on each line.")
     notes, skipped = [], {}
-    try:
-        with OpenReview() as session, progress("Looking up ids", len(ids), "id") as bar:
-            rest = iter(ids)
-            while batch := list(islice(rest, BATCH)):
-                known = session.known_notes(batch)
-                for id in batch:
-                    try:
-                        notes.append(known.get(id) or session.note(id))
-                    except Gone as error:
-                        skipped[id] = str(error)
-                    bar.update()
-    except Unavailable as error:
-        raise _unavailable(error) from None
+    with _openreview() as session, progress("Looking up ids", len(ids), "id") as bar:
+        for id, found in zip(ids, session.look_up(ids), strict=True):
+            if isinstance(found, Note):
+                notes.append(found)
+            elif isinstance(found, Gone):
+                skipped[id] = str(found)
+            else:
+                raise found
+            bar.update()
     papers, untitled = _papers(notes)
     return papers, skipped | untitled
 
@@ -87,12 +83,9 @@ def from_ids(path: Path) -> Found:
 def from_venue(venue: str) -> Found:
     """The accepted papers, which are those whose `venueid` is the venue's own."""
     venue = _id_in(venue).strip("/")
-    try:
-        with OpenReview() as session:
-            query = {"content.venueid": venue}
-            notes = list(session.notes(2, **query)) or list(session.notes(1, **query))
-    except Unavailable as error:
-        raise _unavailable(error) from None
+    query = {"content.venueid": venue}
+    with _openreview() as session:
+        notes = list(session.notes(2, **query)) or list(session.notes(1, **query))
     if not notes:
         raise PaperScopeError(f"OpenReview lists no paper for {venue!r}. A venue's id is like ICLR.cc/2025/Conference.")
     return _papers(notes)
@@ -126,6 +119,11 @@ def _papers(notes: list[Note]) -> Found:
     return papers, skipped
 
 
-def _unavailable(error: Unavailable) -> ServiceError:
-    remedy = "Set OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD" if str(error) == NO_LOGIN else "Try again, or use --pdfs"
-    return ServiceError(f"{error}. {remedy}.")
+@contextmanager
+def _openreview() -> Iterator[OpenReview]:
+    try:
+        with OpenReview() as session:
+            yield session
+    except Unavailable as error:
+        log_in = "Set OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD"
+        raise ServiceError(f"{error}. {log_in if str(error) == NO_LOGIN else 'Try again, or use --pdfs'}.") from None

@@ -1,6 +1,7 @@
 """OpenReview's PDFs, fifty to a request, because it allows only about 36 download requests an hour."""
 
 import re
+import shutil
 import uuid
 import zipfile
 import zlib
@@ -12,16 +13,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from paperscope.fetch.front_page import FrontPage
-from paperscope.fetch.host import Closed, Garbled, Gone, Reply, Unavailable, dig
-from paperscope.fetch.intake import MAX_PDF, Intake
+from paperscope.fetch.host import BadReply, Blocked, Gone, Reply, Unavailable, dig
 from paperscope.fetch.openreview import BATCH, Note, OpenReview, Refused
 from paperscope.fetch.store import FORMAT, Origin
+from paperscope.fetch.verify import MAX_PDF, Verifier
 from paperscope.records import Paper
 from paperscope.storage import read_json, write_json
 
 MAX_ARCHIVE = 4 * 2**30
 _MOST_MEMBERS = 4 * BATCH
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 class Submission(BaseModel):
@@ -45,26 +46,21 @@ class _OverQuota(Exception):
 
 
 class Attachments:
-    def __init__(self, session: OpenReview, intake: Intake) -> None:
-        self._session, self._intake, self._store = session, intake, intake.store
+    def __init__(self, session: OpenReview, verifier: Verifier) -> None:
+        self._session, self._verifier, self._store = session, verifier, verifier.store
         self._largest = BATCH
 
     def plan(self, papers: Sequence[Paper]) -> tuple[list[Batch], list[Outcome]]:
         """Batches that keep the papers' order within each venue, and the papers that have no note."""
         venues: defaultdict[object, Batch] = defaultdict(list)
         failures: list[Outcome] = []
-        for start in range(0, len(papers), BATCH):
-            some = papers[start : start + BATCH]
-            notes = self._session.known_notes([paper.id for paper in some])
-            for paper in some:
-                try:
-                    note = notes.get(paper.id) or self._session.note(paper.id)
-                except Unavailable as error:
-                    failures.append((paper, error))
-                    continue
-                # The older API has no batches, and a note that lists no PDF might spoil one.
-                group = (note.venue, bool(note.field("pdf"))) if note.version == 2 else paper.id
-                venues[group].append(self._submission(paper, note))
+        for paper, note in zip(papers, self._session.look_up([paper.id for paper in papers]), strict=True):
+            if isinstance(note, Unavailable):
+                failures.append((paper, note))
+                continue
+            # The older API has no batches, and a note that lists no PDF might spoil one.
+            group = (note.venue, bool(note.field("pdf"))) if note.version == 2 else paper.id
+            venues[group].append(self._submission(paper, note))
         batches = [venue[start : start + BATCH] for venue in venues.values() for start in range(0, len(venue), BATCH)]
         return batches, failures
 
@@ -82,7 +78,7 @@ class Attachments:
                 pending.append(batch)
                 continue
             except Unavailable as error:
-                if len(batch) == 1 or isinstance(error, Closed):
+                if len(batch) == 1 or isinstance(error, Blocked):
                     yield from ((one.paper, error) for one in batch)
                     continue
                 # One bad id can fail a whole batch. Unless the error names it, halving finds it.
@@ -109,7 +105,7 @@ class Attachments:
 
     def _download(self, batch: Batch) -> Batch:
         """Returns the papers that the reply did not hold."""
-        draft, first = self._store.draft, batch[0]
+        draft, first, single = self._store.draft, batch[0], len(batch) == 1
         pages: list[FrontPage] = []
         refusals = 0
 
@@ -119,23 +115,22 @@ class Attachments:
                 refusals += 1
                 self._fit_quota(reply, len(batch), refusals)
             elif reply.status == 200 and not _is_archive(draft):
-                pages.append(self._intake.read_draft("OpenReview"))
+                pages.append(self._verifier.read_draft("OpenReview"))
 
-        path, query = "/attachment", {"ids" if batch[1:] else "id": ",".join(one.paper.id for one in batch)}
-        path, query = (path, query | {"name": "pdf"}) if first.version == 2 else ("/pdf", query)
-        limit = MAX_ARCHIVE if batch[1:] else MAX_PDF
-        self._session.get(path, query, version=first.version, into=draft, limit=limit, check=check)
-        if pages and not batch[1:]:
-            self._intake.accept(pages[0], first.paper, first.origin, "OpenReview", first.abstract)
+        query = {"id" if single else "ids": ",".join(one.paper.id for one in batch)}
+        path, query = ("/attachment", query | {"name": "pdf"}) if first.version == 2 else ("/pdf", query)
+        self._session.get(path, query, first.version, check, into=draft, limit=MAX_PDF if single else MAX_ARCHIVE)
+        if pages and single:
+            self._verifier.accept(pages[0], first.paper, first.origin, "OpenReview", first.abstract)
             return []
         if pages:  # a batch of which one paper has a file
-            return _assign(self._intake, pages[0], "", batch)
+            return _assign(self._verifier, pages[0], "", batch)
         # The archive stays until it is unpacked, so that an interruption does not cost another request.
         archive = self._store.incoming / f"{uuid.uuid4().hex}.zip"
         write_json(archive.with_suffix(".json"), {"format": FORMAT, "batch": [one.model_dump() for one in batch]})
         draft.replace(archive)
-        left = _unpack(self._intake, archive, batch)
-        if left and not batch[1:]:
+        left = _unpack(self._verifier, archive, batch)
+        if left and single:
             raise Gone("OpenReview sent an archive without it")
         return left
 
@@ -152,11 +147,11 @@ class Attachments:
             raise _OverQuota
 
 
-def finish_unpacking(intake: Intake) -> None:
+def finish_unpacking(verifier: Verifier) -> None:
     """Take the papers out of any archive that an interrupted command left."""
-    for listing in intake.store.incoming.glob("*.json"):
+    for listing in verifier.store.incoming.glob("*.json"):
         batch = [Submission.model_validate(one) for one in read_json(listing, FORMAT)["batch"]]
-        _unpack(intake, listing.with_suffix(".zip"), batch)
+        _unpack(verifier, listing.with_suffix(".zip"), batch)
 
 
 def _is_archive(path: Path) -> bool:
@@ -164,40 +159,39 @@ def _is_archive(path: Path) -> bool:
         if file.read(2) != b"PK":
             return False
     if not zipfile.is_zipfile(path):
-        raise Garbled("OpenReview sent an archive that is cut short")
+        raise BadReply("OpenReview sent an archive that is cut short")
     return True
 
 
-def _unpack(intake: Intake, archive: Path, batch: Batch) -> Batch:
-    with suppress(FileNotFoundError, *_DAMAGE), zipfile.ZipFile(archive) as members:
+def _unpack(verifier: Verifier, archive: Path, batch: Batch) -> Batch:
+    with suppress(FileNotFoundError, *_ZIP_ERRORS), zipfile.ZipFile(archive) as members:
         for member in members.infolist()[:_MOST_MEMBERS]:
             # With these two methods, zipfile unpacks no more than the size that is declared.
             if member.file_size > MAX_PDF or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 continue
             try:
-                with members.open(member) as content, intake.store.draft.open("wb") as draft:
-                    while chunk := content.read(2**20):
-                        draft.write(chunk)
-                page = intake.read_draft("OpenReview")
-            except (Garbled, *_DAMAGE):
+                with members.open(member) as content, verifier.store.draft.open("wb") as draft:
+                    shutil.copyfileobj(content, draft, 2**20)
+                page = verifier.read_draft("OpenReview")
+            except (BadReply, *_ZIP_ERRORS):
                 continue
-            batch = _assign(intake, page, member.filename, batch)
+            batch = _assign(verifier, page, member.filename, batch)
     archive.unlink(missing_ok=True)
     archive.with_suffix(".json").unlink()
     return batch
 
 
-def _assign(intake: Intake, page: FrontPage, name: str, batch: Batch) -> Batch:
-    """Keep the draft as the paper that it is, and return the others. A member's name is only a hint."""
+def _assign(verifier: Verifier, page: FrontPage, name: str, batch: Batch) -> Batch:
+    """Store the download as the paper that it matches, and return the others. A file's name is only a hint."""
     name = re.split(r"[/\\]", name)[-1]
-    titled = {paper.id for paper in intake.titles.identify(page)}
+    titled = {paper.id for paper in verifier.titles.identify(page)}
     named = [one for one in batch if one.paper.id in name or one.number in re.findall(r"\d+", name)[:1]]
     likely = named + [one for one in batch if one.paper.id in titled]
-    found = next((one for one in likely if intake.titles.confirms(page, one.paper, one.abstract)), None)
+    found = next((one for one in likely if verifier.titles.confirms(page, one.paper, one.abstract)), None)
     if not found:
-        fitting = [one for one in batch if intake.titles.confirms(page, one.paper, one.abstract)]
+        fitting = [one for one in batch if verifier.titles.confirms(page, one.paper, one.abstract)]
         if named or len(fitting) != 1:
             return batch
         found = fitting[0]
-    intake.store.keep(found.paper, found.origin)
+    verifier.store.keep(found.paper, found.origin)
     return [one for one in batch if one is not found]

@@ -23,13 +23,13 @@ _SHARE_OF_WORDS = 0.8
 class _Line(NamedTuple):
     size: float
     text: str
-    without_marks: str
+    without_superscripts: str
 
 
 @dataclass(frozen=True)
 class FrontPage:
     headings: tuple[str, ...]
-    """The readings of the title, likeliest first. Each is a whole heading, since one title may contain another."""
+    """Candidates for the title, likeliest first. Each is a whole heading, since one title may contain another."""
     text: str
 
     @property
@@ -37,7 +37,7 @@ class FrontPage:
         return bool(_ARXIV_STAMP.search(self.text))
 
     def resembles(self, title: str) -> bool:
-        """Enough to confirm a file that an id or a search already points to, though titles change between versions."""
+        """A loose match, as titles change between versions. It only confirms a file that an id or a search gave."""
         if any(same_title(heading, title) for heading in self.headings):
             return True
         if title_key(title) and title_key(title) in title_key(self.text[: len(title) + 150]):
@@ -59,7 +59,7 @@ class FrontPage:
 
 
 class Titles:
-    """Finds the papers whose title a page bears, by the strict comparison."""
+    """Matches first pages to the corpus's titles."""
 
     def __init__(self, papers: Iterable[Paper]) -> None:
         self._by_key = defaultdict(list)
@@ -81,7 +81,7 @@ class Titles:
         return []
 
     def confirms(self, page: FrontPage, paper: Paper, abstract: str = "") -> bool:
-        """Whether a file that is meant to be this paper is."""
+        """Whether the page belongs to the expected paper."""
         if found := self.identify(page):
             return any(same_title(other.title, paper.title) for other in found)
         return page.resembles(paper.title) or page.has_abstract(abstract or paper.abstract or "")
@@ -103,17 +103,17 @@ def read_front_page(path: Path) -> FrontPage:
         elif sizes := [span["size"] for span in line["spans"] if span["text"].strip()]:
             plain = "".join(span["text"] for span in line["spans"] if not span["flags"] & pymupdf.TEXT_FONT_SUPERSCRIPT)
             lines.append(_Line(max(sizes), text, plain))
-    readings = (
+    candidates = (
         tidy(" ".join(parts))
         for run in _title_runs(lines)
-        for parts in ([line.text for line in run], [line.without_marks for line in run])
+        for parts in ([line.text for line in run], [line.without_superscripts for line in run])
     )
-    headings = tuple(dict.fromkeys(text for text in readings if 0 < len(text) <= LONGEST_TITLE))
+    headings = tuple(dict.fromkeys(text for text in candidates if 0 < len(text) <= LONGEST_TITLE))
     return FrontPage(headings, "\n".join([line.text for line in lines] + sideways))
 
 
 def _title_runs(lines: list[_Line]) -> list[list[_Line]]:
-    """The lines in the largest type; then with a subtitle; then what a banner or a figure's label may outdo."""
+    """Candidate titles: the largest text, that with a subtitle, and other large text in case it was a banner."""
     letters = Counter[int]()
     for line in lines:
         letters[round(line.size)] += len(line.text)

@@ -1,4 +1,4 @@
-"""Requests to one service: at its pace, retried, limited in size, and with its credentials kept to itself."""
+"""An HTTP client for one service, with rate limits, retries and size limits. Credentials go to no other host."""
 
 import io
 import ipaddress
@@ -17,7 +17,6 @@ from ssl import SSLContext
 from typing import Any
 
 import httpx
-from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from paperscope.environment import offline
 from paperscope.errors import PaperScopeError, ServiceError
@@ -25,10 +24,10 @@ from paperscope.terminal import say
 
 MAX_REPLY = 50 * 2**20
 LONGEST_WAIT = 2 * 3600
-_ATTEMPTS, _ATTEMPTS_WHEN_BUSY = 3, 8
+_ATTEMPTS, _RATE_LIMITED_ATTEMPTS = 3, 8
 _REDIRECTS = 8
 # A host is given up after this many failed requests in a row. Not connecting at all counts as half of them.
-_STRIKES = 8
+_MOST_FAILURES = 8
 
 now, sleep = time.time, time.sleep
 
@@ -41,19 +40,19 @@ class Gone(Unavailable):
     """The service answered, and does not have the paper."""
 
 
-class Closed(Unavailable):
+class Blocked(Unavailable):
     """No further request to this service can succeed for now."""
 
 
-class Garbled(Unavailable):
-    """The reply is not what was asked for, so it is asked for again."""
+class BadReply(Unavailable):
+    """The reply is unusable, so the request is retried."""
 
 
-class _Busy(Garbled):
+class _RateLimited(BadReply):
     pass
 
 
-class _Unreachable(Garbled):
+class _Unreachable(BadReply):
     pass
 
 
@@ -95,7 +94,7 @@ def dig(value: Any, *keys: str | int) -> Any:
 
 
 def may_follow(link: httpx.URL, source: httpx.URL) -> bool:
-    """A link from outside may not lead to this machine, or by number into its network."""
+    """A link from outside may not lead to localhost or a private IP address."""
     if link.scheme not in ("http", "https") or not link.host:
         return False
     try:
@@ -110,9 +109,9 @@ class Host:
     def __init__(self, name: str, base: httpx.URL, pause: float = 0) -> None:
         """`pause` is the least time between two requests, in seconds."""
         self.name, self.base, self.pause = name, base, pause
-        self.closed: str | None = None
+        self.blocked: str | None = None
         self._ready: dict[str, float] = {}
-        self._strikes = 0
+        self._failures = 0
         self._client = httpx.Client(
             headers={"User-Agent": f"paperscope/{version('paperscope')}"},
             timeout=httpx.Timeout(180, connect=15),
@@ -128,6 +127,7 @@ class Host:
     def request(
         self,
         url: httpx.URL,
+        check: Callable[[Reply], None],
         *,
         post: Mapping[str, object] | None = None,
         credentials: Mapping[str, str] | None = None,
@@ -135,19 +135,18 @@ class Host:
         pause: float | None = None,
         into: Path | None = None,
         limit: int = MAX_REPLY,
-        check: Callable[[Reply], None] = lambda reply: None,
     ) -> Reply:
         """A reply with a status below 500, other than 429.
 
         Requests that name one `quota` share a rate limit. A body with status 200 goes `into` that file.
-        `check` sees every reply, redirects too, and raises `Garbled` to have the request repeated.
+        `check` sees every reply, redirects too, and raises `BadReply` to have the request repeated.
         """
 
         def attempt() -> Reply:
             target = url
             for _ in range(_REDIRECTS):
                 own = (target.scheme, target.netloc) == (self.base.scheme, self.base.netloc)
-                self._await_turn(quota)
+                self._wait_for_quota(quota)
                 try:
                     reply = self._send(target, post, credentials if own else None, into, limit)
                 finally:
@@ -155,37 +154,36 @@ class Host:
                 self._note_limit(quota, reply)
                 check(reply)
                 if reply.status == 429:
-                    raise _Busy(f"{self.name} keeps saying that its rate limit is reached")
+                    raise _RateLimited(f"{self.name} keeps saying that its rate limit is reached")
                 if reply.status >= 500 or reply.status == 408:
-                    raise Garbled(f"{self.name} answered with status {reply.status}")
+                    raise BadReply(f"{self.name} answered with status {reply.status}")
                 # A post holds a password or a code, and so is never sent on.
                 if not 300 <= reply.status < 400 or post is not None:
                     return reply
                 target = self.link(reply.headers.get("location", ""), reply.url)
             raise Unavailable(f"{self.name} redirects without end")
 
-        def back_off(state: RetryCallState) -> None:
-            self._ready[quota] = max(self._ready[quota], now() + min(2 ** (state.attempt_number - 1), 60))
-
         if offline():
-            raise Closed("PAPERSCOPE_OFFLINE forbids the request")
-        if self.closed:
-            raise Closed(self.closed)
-        retrying = Retrying(
-            retry=retry_if_exception_type(Garbled), stop=_exhausted, before_sleep=back_off, reraise=True
-        )
-        try:
-            reply = retrying(attempt)
-        except Garbled as error:
-            self._strikes += _STRIKES // 2 if isinstance(error, _Unreachable | _Busy) else 1
-            if self._strikes >= _STRIKES:
-                self.closed = str(error)
-            raise
-        except Closed as error:
-            self.closed = str(error)
-            raise
-        self._strikes = 0
-        return reply
+            raise Blocked("PAPERSCOPE_OFFLINE forbids the request")
+        if self.blocked:
+            raise Blocked(self.blocked)
+        attempts = 0
+        while True:
+            try:
+                reply = attempt()
+                self._failures = 0
+                return reply
+            except Blocked as error:
+                self.blocked = str(error)
+                raise
+            except BadReply as error:
+                attempts += 1
+                if attempts >= (_RATE_LIMITED_ATTEMPTS if isinstance(error, _RateLimited) else _ATTEMPTS):
+                    self._failures += _MOST_FAILURES // 2 if isinstance(error, _Unreachable | _RateLimited) else 1
+                    if self._failures >= _MOST_FAILURES:
+                        self.blocked = str(error)
+                    raise
+                self._ready[quota] = max(self._ready[quota], now() + min(2 ** (attempts - 1), 60))
 
     def link(self, text: str, page: httpx.URL) -> httpx.URL:
         """Where a link on one of this service's pages leads."""
@@ -220,49 +218,42 @@ class Host:
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
             raise _Unreachable(f"{self.name} cannot be reached") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise Garbled(f"the connection to {self.name} broke ({type(error).__name__})") from None
+            raise BadReply(f"the connection to {self.name} broke ({type(error).__name__})") from None
 
     def _note_limit(self, quota: str, reply: Reply) -> None:
         remaining = reply.headers.get("ratelimit-remaining") or reply.headers.get("x-ratelimit-remaining")
         if (reply.status in (429, 503) or remaining == "0") and (wait := announced_wait(reply)):
             self._ready[quota] = max(self._ready[quota], now() + wait + 1)
 
-    def _await_turn(self, quota: str) -> None:
+    def _wait_for_quota(self, quota: str) -> None:
         end = self._ready.get(quota, 0)
         wait = end - now()
         if wait > LONGEST_WAIT:
-            raise Closed(f"{self.name} allows no more requests for {wait / 3600:.0f} hours")
+            raise Blocked(f"{self.name} allows no more requests for {wait / 3600:.0f} hours")
         if wait > max(self.pause, 1):
             length = f"{wait:.0f} s" if wait < 120 else f"{wait / 60:.0f} min"
-            say(
-                f"Waiting for {self.name} until {datetime.fromtimestamp(end):%H:%M:%S} ({length})."
-                + " You can interrupt this: the same command continues." * (wait >= 120)
-            )
-        # In slices, because a laptop's sleep does not count towards one.
+            hint = " You can interrupt this: the same command continues." if wait >= 120 else ""
+            say(f"Waiting for {self.name} until {datetime.fromtimestamp(end):%H:%M:%S} ({length}).{hint}")
+        # In slices, because `sleep` does not count the time that a laptop is suspended.
         while (wait := end - now()) > 0:
             sleep(min(wait, 30))
 
 
 def announced_wait(reply: Reply) -> float | None:
-    """The seconds until the rate limit resets, by the first of the service's ways of saying so."""
+    """The seconds until the rate limit resets, from the first header or field that gives them."""
     headers = reply.headers
-    readings: list[Callable[[], float]] = [
+    readers: list[Callable[[], float]] = [
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - now(),
         lambda: float(headers["ratelimit-reset"]),
         lambda: float(headers["x-ratelimit-reset"]) - now(),
         lambda: datetime.fromisoformat(reply.json["details"]["resetTime"]).timestamp() - now(),
     ]
-    for read in readings:
+    for read in readers:
         with suppress(KeyError, ValueError, TypeError, OverflowError):
             if (seconds := read()) > 0:
                 return seconds
     return None
-
-
-def _exhausted(state: RetryCallState) -> bool:
-    busy = state.outcome and isinstance(state.outcome.exception(), _Busy)
-    return state.attempt_number >= (_ATTEMPTS_WHEN_BUSY if busy else _ATTEMPTS)
 
 
 @cache

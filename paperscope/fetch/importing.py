@@ -1,5 +1,6 @@
-"""Taking in PDFs that the user already has."""
+"""Importing PDFs that the user already has."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 from paperscope.data.catalog import title_key
 from paperscope.errors import PaperScopeError
 from paperscope.fetch.front_page import Titles, read_front_page
-from paperscope.fetch.intake import MAX_PDF
 from paperscope.fetch.routes import route
 from paperscope.fetch.store import Origin, PaperStore
+from paperscope.fetch.verify import MAX_PDF
 from paperscope.parse.document import UnreadablePdf
 from paperscope.records import Paper
 from paperscope.terminal import progress
@@ -50,7 +51,8 @@ def import_folder(store: PaperStore, corpus: Mapping[str, Paper], folder: Path) 
             for paper in papers:
                 preprint = page.is_preprint and route(paper.id) != "title"
                 if not (held := store.origin(paper)) or (held.preprint and not page.is_preprint):
-                    store.copy_in(file, paper, Origin(source="import", url=file.absolute().as_uri(), preprint=preprint))
+                    shutil.copyfile(file, store.draft)
+                    store.keep(paper, Origin(source="import", url=file.absolute().as_uri(), preprint=preprint))
             if not papers:
                 found = f"page one is headed {page.headings[0][:100]!r}" if page.headings else "page one has no text"
                 skipped[file] = (
@@ -62,7 +64,7 @@ def import_folder(store: PaperStore, corpus: Mapping[str, Paper], folder: Path) 
 
 
 def _is_pdf(file: Path) -> bool:
-    """A download may have lost its ending. `._` files are macOS's metadata."""
+    """A download may have lost its extension. `._` files are macOS's metadata."""
     if file.name.startswith("._") or not file.is_file():
         return False
     if file.suffix.casefold() == ".pdf":

@@ -1,4 +1,4 @@
-"""The user's OpenReview account: asking for it, trading it for a token, and keeping that token private."""
+"""Logging in to OpenReview, and storing the token privately."""
 
 import json
 import os
@@ -15,13 +15,14 @@ from tqdm import tqdm
 from paperscope.environment import home
 from paperscope.errors import PaperScopeError
 from paperscope.fetch import host
-from paperscope.fetch.host import Closed, Garbled, Host, Reply
+from paperscope.fetch.host import BadReply, Blocked, Host, Reply
 from paperscope.terminal import say
 
 FORMAT = 1
 _LIFETIME = 7 * 24 * 3600  # the longest that OpenReview grants
 _TOKEN = re.compile(r"[!-~]+")
 NO_LOGIN = "OpenReview needs a login"
+CHALLENGE = "OpenReview demands a browser challenge"
 
 
 def interactive() -> bool:
@@ -44,13 +45,12 @@ class Login:
         self._username = os.environ.get("OPENREVIEW_USERNAME", "").strip()
         self._password = os.environ.get("OPENREVIEW_PASSWORD", "")
         self._needed_code = False
-        self._token = self._stored()
+        self._token = self._load_token()
         self.untried = bool(self._token)
         """The token comes from an earlier command, and has not yet been accepted in this one."""
 
     @property
-    def at_hand(self) -> bool:
-        """Whether there is a token, or all that it takes to ask for one."""
+    def has_credentials(self) -> bool:
         return bool(self._token or (self._username and self._password))
 
     @property
@@ -60,7 +60,7 @@ class Login:
     def token(self) -> str:
         if not self._token:
             self._token = self._log_in()
-            self._store()
+            self._save_token()
         return self._token
 
     def forget(self) -> None:
@@ -68,18 +68,18 @@ class Login:
         self._path.unlink(missing_ok=True)
 
     def _log_in(self) -> str:
-        if not self.at_hand and interactive():
+        if not self.has_credentials and interactive():
             self._username = self._username or ask("OpenReview e-mail address (Enter to go without): ")
             self._password = self._username and ask("OpenReview password: ", secret=True)
-        if not self.at_hand:
-            self._api.closed = NO_LOGIN
-            raise Closed(NO_LOGIN)
+        if not self.has_credentials:
+            self._api.blocked = NO_LOGIN
+            raise Blocked(NO_LOGIN)
         account = {"id": self._username, "password": self._password, "expiresIn": _LIFETIME}
         granted = self._post("/login", account, "the login. Check OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD")
         if granted.get("mfaPending"):
             granted = self._second_factor(granted)
         if not isinstance(token := granted.get("token"), str) or not _TOKEN.fullmatch(token):
-            raise Closed("OpenReview answered the login with no token")
+            raise Blocked("OpenReview answered the login with no token")
         return token
 
     def _second_factor(self, pending: dict[str, Any]) -> dict[str, Any]:
@@ -115,11 +115,11 @@ class Login:
     def _post(self, path: str, body: dict[str, Any], refused: str) -> dict[str, Any]:
         def check(reply: Reply) -> None:
             if is_challenge(reply):
-                raise Closed(CHALLENGE)
+                raise Blocked(CHALLENGE)
             if reply.status == 200 and reply.body.lstrip().startswith(b"<"):
-                raise Garbled("OpenReview answered the login with a web page")
+                raise BadReply("OpenReview answered the login with a web page")
 
-        reply = self._api.request(self._api.url(path), post=body, quota=path, check=check)
+        reply = self._api.request(self._api.url(path), check, post=body, quota=path)
         if 300 <= reply.status < 400:
             raise PaperScopeError("OpenReview redirects the login, which is not followed. Check its address.")
         if reply.status >= 400:
@@ -127,21 +127,17 @@ class Login:
             raise _Refused(f"OpenReview refused {refused}.")
         return reply.json
 
-    def _stored(self) -> str:
+    def _load_token(self) -> str:
         with suppress(OSError, ValueError, KeyError, TypeError):
             saved = json.loads(self._path.read_bytes())
             ours = saved["api"] == str(self._api.base) and self._username in ("", saved["username"])
-            if (
-                saved["format"] == FORMAT
-                and ours
-                and saved["expires"] > host.now()
-                and _TOKEN.fullmatch(saved["token"])
-            ):
+            current = saved["format"] == FORMAT and saved["expires"] > host.now()
+            if ours and current and _TOKEN.fullmatch(saved["token"]):
                 self._needed_code = bool(saved["needed_code"])
                 return str(saved["token"])
         return ""
 
-    def _store(self) -> None:
+    def _save_token(self) -> None:
         saved = {
             "format": FORMAT,
             "api": str(self._api.base),
@@ -159,9 +155,6 @@ class Login:
 
 class _Refused(PaperScopeError):
     pass
-
-
-CHALLENGE = "OpenReview demands a browser challenge"
 
 
 def is_challenge(reply: Reply) -> bool:

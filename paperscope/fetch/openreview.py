@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
-from paperscope.fetch.host import MAX_REPLY, Closed, Garbled, Gone, Host, Reply, Unavailable, base_url, dig
+from paperscope.fetch.host import BadReply, Blocked, Gone, Host, Reply, Unavailable, base_url, dig
 from paperscope.fetch.login import CHALLENGE, Login, interactive, is_challenge
 
 BATCH = 50
 _PAGE = 1000
-_PAUSES = {"/notes": 60 / 180, "/notes/search": 60 / 20}
+_PAUSES = {"/notes": 60 / 180}
 _EXPIRED = re.compile(r"token|expired|guest", re.IGNORECASE)
 
 
@@ -29,7 +28,7 @@ class Note:
 
     @property
     def venue(self) -> str:
-        """What the note's `number` counts within."""
+        """The invitation or domain within which the note's `number` is unique."""
         return str(dig(self.raw, "invitations", 0) or self.raw.get("invitation") or self.raw.get("domain") or "")
 
     def field(self, name: str) -> Any:
@@ -48,7 +47,7 @@ class PerhapsGone(Unavailable):
     """The current API lacks the note, and the older one did not answer."""
 
 
-class _Stale(Exception):
+class _StaleToken(Exception):
     pass
 
 
@@ -61,7 +60,7 @@ class OpenReview:
             1: Host("OpenReview's older API", base_url("OPENREVIEW_API_BASEURL", "https://api.openreview.net")),
         }
         self.login = Login(self.apis[2])
-        self._may_doubt = True
+        self._may_renew_on_403 = True
         self._takes_lists: bool | None = None
 
     def __enter__(self) -> Self:
@@ -83,6 +82,20 @@ class OpenReview:
             if len(new) < size:
                 return
 
+    def look_up(self, ids: Sequence[str]) -> Iterator[Note | Unavailable]:
+        """For each id, its note or the reason for having none. Fifty take one request, if the API allows that."""
+        for start in range(0, len(ids), BATCH):
+            batch, found = ids[start : start + BATCH], {}
+            if self._takes_lists is not False and len(batch) > 1:
+                with suppress(Unavailable):
+                    found = {note.id: note for note in self._page(2, ids=",".join(batch)) if note.id in batch}
+                self._takes_lists = self._takes_lists or bool(found)
+            for id in batch:
+                try:
+                    yield found.get(id) or self.note(id)
+                except Unavailable as error:
+                    yield error
+
     def note(self, id: str) -> Note:
         """Raises `Gone` if neither API shows it."""
         try:
@@ -95,51 +108,28 @@ class OpenReview:
             except Unavailable as older:
                 raise PerhapsGone(f"{error}, and {older}") from None
 
-    def known_notes(self, ids: Sequence[str]) -> dict[str, Note]:
-        """Those of up to 50 notes that one request yields. `note` tells what became of the others."""
-        found = {}
-        if self._takes_lists is not False and len(ids) > 1:
-            with suppress(Unavailable):
-                found = {note.id: note for note in self._page(2, ids=",".join(ids)) if note.id in ids}
-            self._takes_lists = self._takes_lists or bool(found)
-        return found
-
     def get(
-        self,
-        path: str,
-        query: dict[str, Any],
-        *,
-        version: int = 2,
-        into: Path | None = None,
-        limit: int = MAX_REPLY,
-        check: Callable[[Reply], None] = lambda reply: None,
+        self, path: str, query: dict[str, Any], version: int, check: Callable[[Reply], None], **options: Any
     ) -> Reply:
-        """A reply with status 200. The options are those of `Host.request`."""
+        """A reply with status 200. `check` and the options are those of `Host.request`."""
         api, renewed = self.apis[version], False
 
         def inspect(reply: Reply) -> None:
             if not renewed and self._may_be_stale(reply):
-                raise _Stale
+                raise _StaleToken
             if is_challenge(reply):
-                raise Closed(CHALLENGE)
+                raise Blocked(CHALLENGE)
             if _says_expired(reply):
-                raise Closed("OpenReview does not accept the token that it has just granted")
+                raise Blocked("OpenReview does not accept the token that it has just granted")
             check(reply)
 
         while True:
-            if closed := api.closed or self.apis[2].closed:
-                raise Closed(closed)
+            if blocked := api.blocked or self.apis[2].blocked:
+                raise Blocked(blocked)
             try:
-                reply = api.request(
-                    api.url(path, **query),
-                    credentials={"Authorization": f"Bearer {self.login.token()}"},
-                    quota=path,
-                    pause=_PAUSES.get(path),
-                    into=into,
-                    limit=limit,
-                    check=inspect,
-                )
-            except _Stale:
+                url, headers = api.url(path, **query), {"Authorization": f"Bearer {self.login.token()}"}
+                reply = api.request(url, inspect, credentials=headers, quota=path, pause=_PAUSES.get(path), **options)
+            except _StaleToken:
                 self.login.forget()
                 renewed = True
                 continue
@@ -154,8 +144,8 @@ class OpenReview:
             return True
         if is_challenge(reply):
             return self.login.untried and (self.login.renews_silently or interactive())
-        if reply.status == 403 and self._may_doubt and self.login.renews_silently:
-            self._may_doubt = False
+        if reply.status == 403 and self._may_renew_on_403 and self.login.renews_silently:
+            self._may_renew_on_403 = False
             return True
         return False
 
@@ -168,9 +158,9 @@ class OpenReview:
     def _page(self, version: int, **query: str | int) -> list[Note]:
         def check(reply: Reply) -> None:
             if reply.status == 200 and not isinstance(reply.json.get("notes"), list):
-                raise Garbled("OpenReview sent something other than notes")
+                raise BadReply("OpenReview sent something other than notes")
 
-        notes = self.get("/notes", query, version=version, check=check).json["notes"]
+        notes = self.get("/notes", query, version, check).json["notes"]
         return [Note(note, version) for note in notes if isinstance(note, dict)]
 
 

@@ -1,6 +1,5 @@
 """The papers that were fetched or imported, each beside a record of its source or of why it is absent."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -46,7 +45,7 @@ class PaperStore:
         self.folder = home() / "papers"
         self.incoming = self.folder / "incoming"
         self.draft = self.incoming / "download.part"
-        """Where a file lies until it is checked."""
+        """Where a download stays until it is verified."""
 
     def path(self, paper: Paper) -> Path:
         # The title is in the name because two corpora may give one id to different papers.
@@ -55,18 +54,16 @@ class PaperStore:
     def entry(self, paper: Paper, verify: bool = False) -> Entry | None:
         """What is known of the paper. A file that no longer fits its record counts as never fetched."""
         path = self.path(paper)
+        record = path.with_suffix(".json")
         try:
-            entry = Entry.model_validate(read_json(path.with_suffix(".json"), FORMAT))
-            intact = not entry.origin or (
-                path.stat().st_size == entry.size and (not verify or file_sha256(path) == entry.sha256)
-            )
+            entry = Entry.model_validate(read_json(record, FORMAT))
+            if entry.origin and (path.stat().st_size != entry.size or (verify and file_sha256(path) != entry.sha256)):
+                return None
         except FileNotFoundError:
             return None
         except ValidationError:
-            raise PaperScopeError(
-                f"{path.with_suffix('.json')} is damaged. Delete it to fetch the paper anew."
-            ) from None
-        return entry if intact else None
+            raise PaperScopeError(f"{record} is damaged. Delete it to fetch the paper anew.") from None
+        return entry
 
     def origin(self, paper: Paper) -> Origin | None:
         """Where the paper's file came from, if there is one."""
@@ -74,7 +71,7 @@ class PaperStore:
         return entry.origin if entry else None
 
     def keep(self, paper: Paper, origin: Origin) -> None:
-        """Make the draft this paper's file."""
+        """Make `draft` this paper's file."""
         self._record(paper, origin=origin, sha256=file_sha256(self.draft), size=self.draft.stat().st_size)
         self.draft.replace(self.path(paper))
 
@@ -100,10 +97,6 @@ class PaperStore:
         finally:
             self.draft.unlink(missing_ok=True)
             lock.release()
-
-    def copy_in(self, file: Path, paper: Paper, origin: Origin) -> None:
-        shutil.copyfile(file, self.draft)
-        self.keep(paper, origin)
 
     def _record(self, paper: Paper, **fields: object) -> None:
         date = datetime.now(UTC).isoformat(timespec="seconds")

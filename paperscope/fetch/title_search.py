@@ -1,9 +1,9 @@
-"""Finding a stand-in for a paper by its title, on arXiv and then through Semantic Scholar."""
+"""Finding a paper's preprint by its title, on arXiv and then through Semantic Scholar."""
 
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import feedparser
 import httpx
@@ -11,9 +11,9 @@ import httpx
 from paperscope.data.catalog import same_title
 from paperscope.errors import PaperScopeError
 from paperscope.fetch import aaai
-from paperscope.fetch.host import Garbled, Gone, Host, Reply, Unavailable, base_url, dig
-from paperscope.fetch.intake import Intake, require_ok
+from paperscope.fetch.host import BadReply, Gone, Host, Reply, Unavailable, base_url, dig
 from paperscope.fetch.store import Origin
+from paperscope.fetch.verify import Verifier, require_ok
 from paperscope.records import Paper
 from paperscope.text import encodable, tidy, without_latex
 
@@ -22,8 +22,8 @@ _SCHOLAR = "Semantic Scholar"
 
 
 class TitleSearch:
-    def __init__(self, intake: Intake, proceedings: aaai.Aaai) -> None:
-        self._intake, self._proceedings = intake, proceedings
+    def __init__(self, verifier: Verifier, proceedings: aaai.Aaai) -> None:
+        self._verifier, self._proceedings = verifier, proceedings
         self._arxiv = Host("arXiv", base_url("PAPERSCOPE_ARXIV_URL", "https://export.arxiv.org"), pause=3)
         self._scholar = Host(
             _SCHOLAR, base_url("PAPERSCOPE_SEMANTIC_SCHOLAR_URL", "https://api.semanticscholar.org"), pause=1
@@ -42,11 +42,7 @@ class TitleSearch:
         """Raises `Gone` only if both services answered."""
         errors: list[Unavailable] = []
         tried = set()
-        searches: dict[str, Callable[[str], Iterator[httpx.URL]]] = {
-            "arxiv": self._on_arxiv,
-            "semantic-scholar": self._on_scholar,
-        }
-        for source, search in searches.items():
+        for source, search in (("arxiv", self._on_arxiv), ("semantic-scholar", self._on_scholar)):
             try:
                 for url in search(encodable(paper.title)):
                     if url in tried:
@@ -54,7 +50,7 @@ class TitleSearch:
                     tried.add(url)
                     origin = Origin(source=source, url=str(url), preprint=True, provisional=provisional)
                     try:
-                        return self._intake.download(self._host_of(url), paper, origin)
+                        return self._verifier.download(self._host_of(url), paper, origin)
                     except Unavailable as error:
                         errors.append(error)
             except Unavailable as error:
@@ -65,7 +61,7 @@ class TitleSearch:
     def _on_arxiv(self, title: str) -> Iterator[httpx.URL]:
         def check(reply: Reply) -> None:
             if reply.status == 200 and b"<feed" not in reply.body[:2000]:
-                raise Garbled("arXiv sent something other than search results")
+                raise BadReply("arXiv sent something other than search results")
 
         # Quotes, colons and brackets are syntax there, and a formula is spelt in too many ways to search for.
         plain = max(re.split(r"\$[^$]*\$", title), key=len)
@@ -73,24 +69,24 @@ class TitleSearch:
         if not phrase:
             return
         url = self._arxiv.url("/api/query", search_query=f'ti:"{phrase}"', max_results=20)
-        reply = self._arxiv.request(url, check=check)
+        reply = self._arxiv.request(url, check)
         if reply.status == 400:  # its answer to a query that it cannot parse
             return
         for entry in feedparser.parse(io.BytesIO(require_ok(self._arxiv, reply).body)).entries:
             if same_title(tidy(entry.get("title", "")), title):
                 for link in entry.get("links", []):
                     if link.get("title") == "pdf":
-                        yield self._at_base(self._arxiv.link(link.get("href", ""), reply.url))
+                        yield self._rebase(self._arxiv.link(link.get("href", ""), reply.url))
 
     def _on_scholar(self, title: str) -> Iterator[httpx.URL]:
         def check(reply: Reply) -> None:
             if reply.status == 200 and "data" not in reply.json:
-                raise Garbled(f"{_SCHOLAR} sent something other than search results")
+                raise BadReply(f"{_SCHOLAR} sent something other than search results")
 
         url = self._scholar.url(
             "/graph/v1/paper/search/match", query=without_latex(title), fields="title,externalIds,openAccessPdf"
         )
-        reply = self._scholar.request(url, credentials=self._key, check=check)
+        reply = self._scholar.request(url, check, credentials=self._key)
         if reply.status in (400, 404):
             return
         match = dig(require_ok(self._scholar, reply).json, "data", 0)
@@ -101,11 +97,11 @@ class TitleSearch:
         if link := dig(match, "openAccessPdf", "url"):
             url = self._scholar.link(str(link), reply.url)
             if not _within(url, "openreview.net"):  # which would only show a guest its challenge
-                yield self._at_base(url)
+                yield self._rebase(url)
 
-    def _at_base(self, url: httpx.URL) -> httpx.URL:
+    def _rebase(self, url: httpx.URL) -> httpx.URL:
         """arXiv asks programs to use its export host."""
-        return self._arxiv.url(url.raw_path.decode()) if _within(url, "arxiv.org") else self._proceedings.at_base(url)
+        return self._arxiv.url(url.raw_path.decode()) if _within(url, "arxiv.org") else self._proceedings.rebase(url)
 
     def _host_of(self, url: httpx.URL) -> Host:
         for host in (self._arxiv, self._proceedings.host):

@@ -144,7 +144,7 @@ def test_a_retitled_paper_is_known_by_its_abstract(world, corpus, fetch):
 
 def test_files_past_the_size_limit_are_refused(world, corpus, fetch, monkeypatch):
     corpus([*submissions(2), ARTICLE])
-    for module in ("intake", "attachments"):
+    for module in ("verify", "attachments"):
         monkeypatch.setattr(f"paperscope.fetch.{module}.MAX_PDF", 100)
     assert ["limit" in reason for reason in reasons(fetch(status=1)).values()] == [True] * 3 and not kept()
 
@@ -294,8 +294,8 @@ def test_title_search_takes_only_the_same_title_and_keeps_arxivs_pace(world, cor
 
 def test_links_to_arxiv_and_aaai_go_to_their_settings(world):
     with closing((aaai := Aaai(None)).host), closing(TitleSearch(None, aaai)) as search:
-        assert search._at_base(httpx.URL("http://arxiv.org/pdf/1v2")) == f"{world.urls['arxiv']}/pdf/1v2"
-        assert search._at_base(httpx.URL("https://ojs.aaai.org/a/1")) == f"{world.urls['aaai']}/a/1"
+        assert search._rebase(httpx.URL("http://arxiv.org/pdf/1v2")) == f"{world.urls['arxiv']}/pdf/1v2"
+        assert search._rebase(httpx.URL("https://ojs.aaai.org/a/1")) == f"{world.urls['aaai']}/a/1"
 
 
 def test_an_aaai_page_may_give_only_its_galley_link(world, corpus, fetch):
