@@ -54,10 +54,10 @@ def timed(name: str, work: Callable[[], object]) -> float:
 def main() -> None:
     rng = np.random.default_rng(0)
     adjacency = random_graph(rng)
-    appeal = rng.integers(1, 5, NODES, np.int32)
+    weights = rng.integers(1, 5, NODES, np.int32)
     starts = rng.integers(0, NODES, WALKS, np.int32)
     print(f"{describe()}\n{WALKS:,} walks of {STEPS} steps, {NODES:,} nodes, {adjacency.nnz // 2:,} edges")
-    ours = timed("PaperScope, with its set-up", lambda: walk(adjacency, appeal, starts, STEPS, rng))
+    ours = timed("PaperScope, with its set-up", lambda: walk(adjacency, weights, starts, STEPS, rng))
     graph = nx.Graph(zip(*(ends.tolist() for ends in sparse.triu(adjacency).nonzero()), strict=True))
     plain = timed("networkx, without its set-up", lambda: networkx_walks(graph, starts.tolist()))
     print(f"{plain / ours:.0f} times as fast")

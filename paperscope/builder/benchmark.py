@@ -1,4 +1,4 @@
-"""From paper sets to a dataset: its splits, its blind copy and its record."""
+"""Writing a dataset from paper sets: its splits, a blind copy and a dataset card."""
 
 import shutil
 from collections import Counter
@@ -44,8 +44,9 @@ async def build_benchmark(
     jobs = await generate(readable, readings, tasks, writer, seed, drop_easy)
     held_out = held_out_pairs(readable, test_share, seed)
     in_sets = {pair for one in readable for pair in _pairs(one)}
-    loose = {min(_pairs(job.source)): job.source for job in jobs if in_sets.isdisjoint(_pairs(job.source))}
-    held_out |= held_out_pairs(list(loose.values()), test_share, seed)
+    # A table question may pair two papers that share no set.
+    others = {min(_pairs(job.source)): job.source for job in jobs if in_sets.isdisjoint(_pairs(job.source))}
+    held_out |= held_out_pairs(list(others.values()), test_share, seed)
     splits = {
         "development": [job for job in jobs if job.kept and held_out.isdisjoint(_pairs(job.source))],
         "test": [job for job in jobs if job.kept and not held_out.isdisjoint(_pairs(job.source))],
@@ -58,18 +59,17 @@ async def build_benchmark(
         write_blind(Dataset(out / "test"), out / "blind")
     write_rows(out / "dropped.jsonl", (_dropped_row(job) for job in jobs if job.dropped))
     gates = Counter(job.dropped.gate for job in jobs if job.dropped)
+    kept = [job.kept for job in jobs if job.kept]
     build = Build(
         format=FORMAT,
-        fingerprint=fingerprint(
-            library.fingerprint, library.store.fingerprint, [job.kept.row() for job in jobs if job.kept]
-        ),
+        fingerprint=fingerprint(library.fingerprint, library.store.fingerprint, [draft.row() for draft in kept]),
         model=writer.name if writer else None,
         seed=seed,
         papers=len(readings),
         sets=len(readable),
-        cited=len({paper.id for job in jobs if job.kept for paper in job.kept.papers}),
+        cited=len({paper.id for draft in kept for paper in draft.papers}),
         rows={name: dict(Counter(job.subtask for job in own)) for name, own in splits.items()},
-        labels=dict(Counter(job.kept.labels for job in jobs if job.kept)),
+        labels=dict(Counter(draft.labels for draft in kept)),
         dropped={gate: gates[gate] for gate in GATES if drop_easy or gate not in ("closed-book", "single paper")},
         failed=writer.failed if writer else 0,
     )
@@ -80,17 +80,16 @@ async def build_benchmark(
 
 def held_out_pairs(sets: Sequence[PaperSet], share: float, seed: int) -> set[tuple[str, str]]:
     """The test sets, as pairs of papers. Sets with a pair in common stay together, since a row may cite just that."""
-    links = nx.Graph()
-    for place, one in enumerate(sets):
-        links.add_edges_from((place, pair) for pair in _pairs(one))
+    links = nx.Graph((at, pair) for at, one in enumerate(sets) for pair in _pairs(one))
     groups = [sorted(node for node in part if isinstance(node, int)) for part in nx.connected_components(links)]
     groups.sort(key=lambda group: fingerprint(seed, sorted(sets[group[0]].ids)))
-    wanted = min(max(round(share * len(sets)), share > 0), len(sets) - 1)
+    at_least = 1 if share > 0 else 0
+    wanted = min(max(round(share * len(sets)), at_least), len(sets) - 1)
     chosen: set[int] = set()
     for group in groups:
         if len(chosen) + len(group) <= wanted:
             chosen.update(group)
-    return {pair for place in chosen for pair in _pairs(sets[place])}
+    return {pair for at in chosen for pair in _pairs(sets[at])}
 
 
 def _pairs(one: PaperSet) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""What a built dataset says about itself."""
+"""The dataset card and the build's statistics."""
 
 from paperscope.builder.drafts import SUBTASKS
 from paperscope.builder.gates import GATES
@@ -58,7 +58,7 @@ def card(build: Build) -> str:
         for subtask in subtasks
     ]
     fields = build.model_dump() | {
-        "incomplete": f"\n\nIt is incomplete: the model service failed on {build.failed} jobs." * bool(build.failed),
+        "incomplete": f"\n\nIt is incomplete: the model service failed on {build.failed} jobs." if build.failed else "",
         "written": build.labels.get("model-labelled", 0),
         "computed": build.labels.get("computed", 0),
         "model": f", by `{build.model}`" if build.model else "",

@@ -1,4 +1,4 @@
-"""A row before the gates, with what they need in order to check it."""
+"""A candidate row, with the evidence by which it is checked."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -50,7 +50,8 @@ class Draft:
             row |= {"sub_task": self.subtask, "answer_docs": ids, **self.grounds()}
         else:
             links = [f"https://openreview.net/pdf?id={id}" if route(id) == "openreview" else id for id in ids]
-            row |= {"prompt_type": self.subtask} if self.task == "summary" else {}
+            if self.task == "summary":
+                row["prompt_type"] = self.subtask
             row |= {"original_question": self.question, "titles": titles, "pdf_links": links, "num_papers": len(ids)}
         return row | self.extra | {"labels": self.labels}
 
@@ -64,7 +65,7 @@ class Draft:
 
 
 class Dropped(Exception):
-    """No row came of a job. `gate` is the reason under which it is counted."""
+    """A job gave no row. `gate` names the check that it failed."""
 
     def __init__(self, gate: str, detail: str) -> None:
         super().__init__(detail)

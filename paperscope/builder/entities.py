@@ -1,4 +1,4 @@
-"""Entities that a model extracts, each tied to its place in the paper."""
+"""Entities that a model extracts, each located in its paper."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -47,9 +47,9 @@ async def extract(readings: Sequence[Reading], writer: Writer | None) -> tuple[l
         except Malformed:
             return
         texts = [f" {name_key(element.text)} " for element in reading.elements]
-        placed = [placed for entity in listed if (placed := _placed(entity, reading, texts))]
-        faults["entities not found in their paper"] += len(listed) - len(placed)
-        found[reading.paper.id] = placed
+        located = [one for entity in listed if (one := _locate(entity, reading, texts))]
+        faults["entities not found in their paper"] += len(listed) - len(located)
+        found[reading.paper.id] = located
 
     if writer:
         await writer.each("Extracting entities", readings, ask)
@@ -60,12 +60,12 @@ async def extract(readings: Sequence[Reading], writer: Writer | None) -> tuple[l
     return [one for reading in readings for one in found[reading.paper.id]], dict(+faults)
 
 
-def _placed(entity: dict[str, Any], reading: Reading, texts: list[str]) -> Mention | None:
+def _locate(entity: dict[str, Any], reading: Reading, texts: list[str]) -> Mention | None:
     kind, name, quote = (tidy(encodable(str(entity.get(field) or ""))) for field in ("kind", "name", "quote"))
     if name_key(kind) not in _KIND or not name_key(name) or len(name) > 200:
         return None
-    # One or two common words would be found in any paper.
-    for words in [name_key(quote)] * (len(quote.split()) > 2) + [name_key(name)]:
+    # A quote of one or two words would be found in any paper.
+    for words in map(name_key, [quote, name] if len(quote.split()) > 2 else [name]):
         for element, text in zip(reading.elements, texts, strict=True):
             if words and f" {words} " in text:
                 return mention(reading.paper.id, name, _KIND[name_key(kind)], element)

@@ -1,4 +1,4 @@
-"""Writing dataset folders, and never over a user's own files."""
+"""Writing dataset folders without overwriting a user's files."""
 
 import json
 import shutil

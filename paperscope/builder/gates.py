@@ -33,8 +33,8 @@ _NUMBER = re.compile(rf"(?:(?<![\w)%])-)?(?<![\d.]){_DIGITS}")
 _QUANTITY = re.compile(rf"[~≈$+]?\s*(-?{_DIGITS})(?:\s*[%×x])?\.?")
 _WHOLE = re.compile(r"(?:nearest|to an?|as an?) (?:whole|integer)|\b(?:no|zero|0) decimal", re.IGNORECASE)
 _CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 3, 4, 5, 100)))
-_TITLE_RUN, _ANSWER_RUN = 6, 8
-_NEAR = 92
+_TITLE_NGRAM, _ANSWER_NGRAM = 6, 8
+_DUPLICATE_SCORE = 92
 
 
 def check(draft: Draft, readings: Mapping[str, Reading]) -> None:
@@ -52,23 +52,22 @@ def check(draft: Draft, readings: Mapping[str, Reading]) -> None:
 def check_gold(draft: Draft, readings: Mapping[str, Reading]) -> None:
     if draft.task == "reasoning":
         for _, element, value in draft.quotes:
-            if not _occurs(value, _printed(element)):
+            if not _occurs(value, _full_text(element)):
                 raise Dropped("quoted value", f"{value!r} is not in {element.label or f'page {element.page}'}")
         _recompute(draft)
     elif draft.answer:
         knowledge = json.dumps(draft.extra.get("extracted_solutions", ""), ensure_ascii=False)
         known = _magnitudes(f"{paper.title} {readings[paper.id].text}" for paper in draft.papers)
-        if (
-            draft.task == "solution" or not draft.subtask
-        ):  # a problem sets its own limits, and a repair has its question
+        # A problem may state its own numbers. So may the question of a repaired row, which has no subtask.
+        if draft.task == "solution" or not draft.subtask:
             known |= _magnitudes([draft.question])
         for number in sorted(_magnitudes([draft.answer, knowledge]) - known):
-            if number > 10 or number != int(number):  # a text counts its own papers and points
+            if number > 10 or number != int(number):  # small whole numbers may be counts, as in "3 papers"
                 raise Dropped("quoted value", f"{number} is in none of the papers")
 
 
 class Seen:
-    """The rows so far. The three summaries of a set are meant to be alike, so each kind is compared with its own."""
+    """Drops duplicate rows. A set's three summaries are meant to be alike, so each subtask is compared apart."""
 
     def __init__(self) -> None:
         self._questions: dict[str, list[str]] = defaultdict(list)
@@ -77,26 +76,26 @@ class Seen:
     def admit(self, draft: Draft) -> None:
         earlier = self._questions[draft.subtask if draft.task == "summary" else draft.task]
         words = " ".join(sorted(name_key(draft.question).split()))
-        marks: set[object] = {(draft.task, words)}
+        keys: set[object] = {(draft.task, words)}
         if draft.quotes:
-            marks.add((name_key(draft.answer), frozenset((q.paper, q.element.label, q.value) for q in draft.quotes)))
+            keys.add((name_key(draft.answer), frozenset((q.paper, q.element.label, q.value) for q in draft.quotes)))
         # Computed rows share their wording by design, and differ in their cells.
         compared = [] if draft.labels == "computed" else earlier
-        if marks & self._exact or process.extractOne(words, compared, scorer=fuzz.ratio, score_cutoff=_NEAR):
+        if keys & self._exact or process.extractOne(words, compared, scorer=fuzz.ratio, score_cutoff=_DUPLICATE_SCORE):
             raise Dropped("near-duplicate", "an earlier row asks the same")
         earlier.append(words)
-        self._exact |= marks
+        self._exact |= keys
 
 
 def title_leak(text: str, paper: Paper) -> str | None:
     """The whole title, six consecutive words of it, or the name before its colon."""
     words, title = title_words(text), title_words(paper.title)
-    length = min(len(title), _TITLE_RUN)
-    if length and (shared := _runs(title, length) & _runs(words, length)):
+    length = min(len(title), _TITLE_NGRAM)
+    if length and (shared := _ngrams(title, length) & _ngrams(words, length)):
         return " ".join(min(shared))
     name, colon, _ = paper.title.partition(":")
     parts = re.findall(r"[^\W_]+", name)
-    # A name like Fold is also a word, so there the capital decides.
+    # A name like Fold is also an ordinary word, so its case must match.
     flags = re.NOFLAG if name.istitle() and len(parts) == 1 else re.IGNORECASE
     found = colon and parts and re.search(rf"(?<![^\W_]){'[-_ ]?'.join(parts)}(?![^\W_])", text, flags)
     return found[0] if found else None
@@ -110,7 +109,7 @@ def _magnitudes(texts: Iterable[str]) -> set[Decimal]:
     return {number.copy_abs() for text in texts for number in numbers(text)}
 
 
-def _printed(element: Element) -> str:
+def _full_text(element: Element) -> str:
     return " | ".join([element.text, *(cell for row in element.rows or () for cell in row)])
 
 
@@ -137,14 +136,14 @@ def _arithmetic(calculation: str) -> str:
 
 
 def _recompute(draft: Draft) -> None:
-    """Each number of the answer is quoted or worked out, and each name is in the evidence or the question."""
+    """Each number of the answer must be quoted or calculated, and each name be in the evidence or the question."""
     quoted = [number for quote in draft.quotes for number in numbers(quote.value)]
     given = _magnitudes([draft.question, *(quote.value for quote in draft.quotes)])
     results: list[Decimal] = []
     for expression in map(_arithmetic, draft.calculations):
         operands = _magnitudes([re.sub(r"[^\W\d]\w+\(", "(", expression.replace(",", ", "))])
-        if strange := operands - given - _CONSTANTS:
-            raise Dropped("arithmetic", f"{min(strange)} in {expression!r} is not a quoted value")
+        if unquoted := operands - given - _CONSTANTS:
+            raise Dropped("arithmetic", f"{min(unquoted)} in {expression!r} is not a quoted value")
         if not operands & given:
             raise Dropped("arithmetic", f"{expression!r} uses no quoted value")
         try:
@@ -159,23 +158,24 @@ def _recompute(draft: Draft) -> None:
             raise Dropped("arithmetic", f"{number} is neither quoted nor the result of a calculation")
     if stated and results and not any(_agrees(number, results[-1], rounds) for number in stated):
         raise Dropped("arithmetic", f"the calculation gives {results[-1]}")
-    material = " | ".join(["yes | no", draft.question, *(_printed(quote.element) for quote in draft.quotes)])
+    evidence = " | ".join(["yes | no", draft.question, *(_full_text(quote.element) for quote in draft.quotes)])
     for part in _parts(draft.answer):
-        if _quantity(part) is None and not _occurs(part, material):
+        if _quantity(part) is None and not _occurs(part, evidence):
             raise Dropped("quoted value", f"the answer {part!r} is not in the evidence")
 
 
 def _agrees(stated: Decimal, result: Decimal, rounds: bool) -> bool:
     last_place = int(stated.as_tuple().exponent)
-    return abs(stated - result) <= (Decimal(5).scaleb(last_place - 1) if last_place < 0 or rounds else 0)
+    tolerance = Decimal(5).scaleb(last_place - 1) if last_place < 0 or rounds else 0
+    return abs(stated - result) <= tolerance
 
 
 def _gives_answer(draft: Draft) -> bool:
     if draft.task == "reasoning":
         return all(_occurs(part, draft.question) for part in _parts(draft.answer))
-    runs = _runs(name_key(draft.answer).split(), _ANSWER_RUN)
-    return len(runs & _runs(name_key(draft.question).split(), _ANSWER_RUN)) > 0.3 * len(runs)
+    ngrams = _ngrams(name_key(draft.answer).split(), _ANSWER_NGRAM)
+    return len(ngrams & _ngrams(name_key(draft.question).split(), _ANSWER_NGRAM)) > 0.3 * len(ngrams)
 
 
-def _runs(words: list[str], length: int) -> set[tuple[str, ...]]:
+def _ngrams(words: list[str], length: int) -> set[tuple[str, ...]]:
     return {tuple(words[at : at + length]) for at in range(len(words) - length + 1)}

@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import faiss
 import networkx as nx
@@ -20,7 +19,7 @@ from paperscope.terminal import printable, progress
 FORMAT = 1
 VERSION = 1
 """Raise it whenever the same papers would give another graph."""
-SAME = 0.9
+MERGE_COSINE = 0.9
 """The cosine from which two names are one entity. At 0.7, online and offline learning would be."""
 _NEIGHBOURS = 10
 _BATCH = 512
@@ -44,20 +43,20 @@ class Graph(Record):
 
 
 def merge(mentions: Sequence[Mention], encoder: Encoder) -> list[Entity]:
-    """A name joins a commoner one only if it is itself close to that one, so no chain of neighbours forms a blob."""
+    """Merge each name into a more common one that is close to it. Merging is not transitive, or all would join."""
     spellings = defaultdict(list)
     for one in mentions:
         spellings[name_key(one.name)].append(one)
     groups = sorted(spellings.values(), key=lambda group: (-len(group), group[0].name))
     names = [_commonest([one.name for one in group]) for group in groups]
-    leaders = list(range(len(groups)))
+    targets = list(range(len(groups)))
     for at, near in enumerate(_neighbours(names, encoder)):
-        fitting = (o for o in near if o < at and leaders[o] == o and _marks(names[o]) == _marks(names[at]))
-        leaders[at] = next(fitting, at)
+        fitting = (o for o in near if o < at and targets[o] == o and _qualifiers(names[o]) == _qualifiers(names[at]))
+        targets[at] = next(fitting, at)
     merged: dict[int, dict[str, Mention]] = defaultdict(dict)
-    for leader, group in zip(leaders, groups, strict=True):
+    for target, group in zip(targets, groups, strict=True):
         for one in group:
-            merged[leader].setdefault(one.paper, one)
+            merged[target].setdefault(one.paper, one)
     return [
         Entity(name=names[at], kind=_commonest([one.kind for one in own.values()]), mentions=list(own.values()))
         for at, own in merged.items()
@@ -65,9 +64,8 @@ def merge(mentions: Sequence[Mention], encoder: Encoder) -> list[Entity]:
 
 
 def write_graphml(graph: Graph, path: Path) -> None:
-    def xml(**fields: Any) -> dict[str, Any]:
-        given = {key: value for key, value in fields.items() if value is not None}
-        return {key: _xml_text(value) if isinstance(value, str) else value for key, value in given.items()}
+    def xml(**fields: object) -> dict[str, object]:
+        return {key: _xml_text(value) if isinstance(value, str) else value for key, value in fields.items()}
 
     exported = nx.Graph()
     nodes = {paper.id: f"p{at}" for at, paper in enumerate(graph.papers)}
@@ -76,7 +74,7 @@ def write_graphml(graph: Graph, path: Path) -> None:
     for at, entity in enumerate(graph.entities):
         exported.add_node(f"e{at}", **xml(kind=entity.kind, name=entity.name))
         for one in entity.mentions:
-            exported.add_edge(nodes[one.paper], f"e{at}", **xml(**one.model_dump(exclude={"paper"})))
+            exported.add_edge(nodes[one.paper], f"e{at}", **xml(**one.model_dump(exclude={"paper"}, exclude_none=True)))
     nx.write_graphml(exported, buffer := io.BytesIO())
     write_bytes(path, buffer.getvalue())
 
@@ -102,14 +100,13 @@ def _neighbours(names: list[str], encoder: Encoder) -> list[list[int]]:
     finally:
         faiss.omp_set_num_threads(threads)
     similarities, places = index.search(vectors, _NEIGHBOURS)
-    return [row[close >= SAME].tolist() for close, row in zip(similarities, places, strict=True)]
+    return [row[close >= MERGE_COSINE].tolist() for close, row in zip(similarities, places, strict=True)]
 
 
-def _marks(name: str) -> set[str]:
-    """What vectors blur but meaning turns on: CIFAR-10 is not CIFAR-100, nor LoRA QLoRA, nor convex non-convex."""
-    key = name_key(name)
+def _qualifiers(name: str) -> set[str]:
+    """What embeddings fail to tell apart: CIFAR-10 and CIFAR-100, LoRA and QLoRA, convex and non-convex."""
     proper = {name_key(word) for word in name.split() if is_proper(word)}
-    return proper | set(re.findall(r"\d+|\b(?:non|un|semi|self|off|multi|without)", key))
+    return proper | set(re.findall(r"\d+|\b(?:non|un|semi|self|off|multi|without)", name_key(name)))
 
 
 def _commonest(values: list[str]) -> str:

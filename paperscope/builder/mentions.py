@@ -1,4 +1,4 @@
-"""An entity as one paper names it."""
+"""An entity as one paper names it, and where in that paper."""
 
 import re
 
@@ -8,8 +8,6 @@ _WORD = re.compile(r"[^\W_]+\+*")
 
 
 class Mention(Record):
-    """`page`, `section` and `label` are its place in the paper."""
-
     paper: str
     name: str
     kind: str

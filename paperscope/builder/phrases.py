@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bm25s.stopwords import STOPWORDS_EN_PLUS
-
 from paperscope.builder.mentions import Mention, is_proper, mention, name_key
 from paperscope.builder.reading import Reading, caption
+from paperscope.index.terms import STOPWORDS
 from paperscope.records import Element
 
 PER_ABSTRACT, PER_PAPER = 25, 80
 _LONGEST = 4
 _TOKEN = re.compile(r"\\\w+|https?://\S+|[^\W_]+(?:[-.][^\W_]+)*\+*|\S")
-# The words with which any paper talks about itself. A phrase never runs across one.
+# Stop words of academic writing. No phrase contains one.
 _FILLER = """able achieve across additionally address aim al allow along also although among analysis analyze another
 appendix apply approach art available average based baseline best better beyond broad call called can challenge
 challenging common compare compared comparison comprehensive conduct consider consistently could crucial current
@@ -32,7 +31,7 @@ result reveal second section see set setting several show showing shown signific
 specific specifically state-of-the-art still study suggest superior table technique thereby therefore three thus
 toward two typically unlike upon us use used using utilize utilizing variety various versus via vs way well whether
 wide widely within without work would yet yield"""
-_STOP = frozenset(map(name_key, [*STOPWORDS_EN_PLUS, *_FILLER.split()]))
+_STOP = frozenset(map(name_key, [*STOPWORDS, *_FILLER.split()]))
 _key = lru_cache(maxsize=2**18)(name_key)
 
 
@@ -44,31 +43,31 @@ class _Use:
     place: Element
     count: int = 0
     endings: int = 0
-    """How often no further word of a phrase follows, as it mostly does after half of a term."""
+    """How often no content word follows. Half of a term is usually followed by its other half."""
     in_title: bool = False
     in_abstract: bool = False
 
 
 def key_phrases(readings: Sequence[Reading]) -> dict[str, list[Mention]]:
-    """By paper. A phrase must be a topic where it occurs in the corpus, and not just a turn of speech."""
+    """Each paper's best phrases by TF-IDF, of those that the corpus uses as technical terms."""
     uses = [_uses(reading) for reading in readings]
     everywhere = defaultdict(list)
     for own in uses:
         for key, use in own.items():
             everywhere[key].append(use)
-    rarity = {
+    idf = {
         key: math.log(1 + len(readings) / len(found))
         for key, found in everywhere.items()
         if len(found) <= max(12, len(readings) / 3) and _is_term(found)
     }
-    shared = {key for key in rarity if len(everywhere[key]) > 1}
+    # Most rare phrases are accidents of wording, so one that another paper shares counts double.
+    weights = {key: 2 * value if len(everywhere[key]) > 1 else value for key, value in idf.items()}
     chosen = {}
     for reading, own in zip(readings, uses, strict=True):
-        # Most rare phrases are accidents of wording, so one that no other paper has counts for less.
         scores = {
-            key: (1 + math.log(use.count) + 2 * use.in_title + use.in_abstract) * rarity[key] * (1 + (key in shared))
+            key: (1 + math.log(use.count) + (2 if use.in_title else 0) + (1 if use.in_abstract else 0)) * weights[key]
             for key, use in own.items()
-            if key in rarity and (" " in key or is_proper(use.name) or (use.in_abstract and use.count > 1))
+            if key in idf and (" " in key or is_proper(use.name) or (use.in_abstract and use.count > 1))
         }
         best = [key for key, _ in Counter(scores).most_common(PER_PAPER if reading.pdf else PER_ABSTRACT)]
         chosen[reading.paper.id] = [mention(reading.paper.id, own[k].name, "key phrase", own[k].place) for k in best]
@@ -94,7 +93,7 @@ def _is_term(uses: list[_Use]) -> bool:
 
 
 def _uses(reading: Reading) -> dict[str, _Use]:
-    """Only what the paper dwells on: a full text names much in passing."""
+    """The phrases of the title and the abstract, and those that the text repeats."""
     uses: dict[str, _Use] = {}
     title = Element(kind="text", page=1, text=reading.paper.title, section="Title")
     for element in [*(e for e in reading.elements if e.kind == "text"), title]:
@@ -103,7 +102,7 @@ def _uses(reading: Reading) -> dict[str, _Use]:
             if name.islower() and not use.name.islower() and not is_proper(use.name):
                 use.name = name
             use.count += 1
-            use.endings += ends
+            use.endings += 1 if ends else 0
             use.in_title |= element is title
     for key, _, _ in _phrases(reading.abstract):
         if key in uses:

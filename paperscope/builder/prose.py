@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from paperscope.builder.drafts import Draft
 from paperscope.builder.reading import Reading
@@ -82,17 +82,13 @@ class Knowledge(Form):
     explanation: Annotated[list[Explanation], Field(min_length=1)]
 
     def published(self, title: str) -> dict[str, Any]:
-        def numbered(points: Sequence[BaseModel]) -> list[dict[str, Any]]:
-            return [{"idx": idx, **point.model_dump()} for idx, point in enumerate(points, 1)]
-
-        return {
-            "title": title,
-            "requirement": self.requirement,
-            "solution": self.solution,
-            "analytical knowledge": numbered(self.analytical_knowledge),
-            "technical knowledge": numbered(self.technical_knowledge),
-            "explanation": numbered(self.explanation),
-        }
+        """In the published layout, where keys have spaces and list items are numbered."""
+        row: dict[str, Any] = {"title": title}
+        for name, value in self.model_dump().items():
+            if isinstance(value, list):
+                value = [{"idx": idx, **item} for idx, item in enumerate(value, 1)]
+            row[name.replace("_", " ")] = value
+        return row
 
 
 async def induction(writer: Writer, subtask: str, readings: Sequence[Reading], shared: Sequence[str]) -> Draft:

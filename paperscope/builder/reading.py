@@ -1,4 +1,4 @@
-"""A paper as the builder reads it: what it says of its own work."""
+"""A paper's content, without its references and related work."""
 
 import re
 from collections.abc import Iterable
@@ -41,7 +41,7 @@ class Reading:
 
 
 def read_papers(library: Library, ids: Iterable[str]) -> dict[str, Reading]:
-    """Those of the papers that can be read. References and related work are left out, as they name others' ideas."""
+    """The papers that can be read. References and related work are left out, as they name others' ideas."""
     ids = list(dict.fromkeys(ids))
     library.parse(ids)
     missing = {paper: library.missing[paper] for paper in ids if paper in library.missing}
@@ -49,13 +49,8 @@ def read_papers(library: Library, ids: Iterable[str]) -> dict[str, Reading]:
         raise PaperScopeError(f"No paper can be read:\n{by_cause(missing, 5)}")
     if missing:
         warn(f"{len(missing)} of {len(ids)} papers cannot be read, and are left out:\n{by_cause(missing, 5)}")
-    return {
-        paper: Reading(
-            library.papers[paper], list(filter(_is_own, library.document(paper).elements)), library.pdfs.get(paper)
-        )
-        for paper in ids
-        if paper not in missing
-    }
+    own = {id: list(filter(_is_own, library.document(id).elements)) for id in ids if id not in missing}
+    return {id: Reading(library.papers[id], elements, library.pdfs.get(id)) for id, elements in own.items()}
 
 
 def caption(element: Element) -> str:

@@ -17,33 +17,33 @@ from paperscope.parse.pdf import render
 from paperscope.records import Element, Kind, Source
 
 
-class Recipe(NamedTuple):
+class Spec(NamedTuple):
     needs: tuple[Kind, ...]
     """A row must quote an element of one of these kinds."""
     supports: tuple[Kind, ...]
     style: str
 
 
-RECIPES = {
-    "Figure-table-chart comparison": Recipe(
+SPECS = {
+    "Figure-table-chart comparison": Spec(
         ("table", "figure"), (), "compares values of the same kind from tables or figures of different papers"
     ),
-    "Figure-table-chart reasoning": Recipe(
+    "Figure-table-chart reasoning": Spec(
         ("figure", "table"),
         (),
         "takes several steps: what one paper's figure or table shows selects a value in another's",
     ),
-    "Algorithm reasoning": Recipe(
+    "Algorithm reasoning": Spec(
         ("algorithm",),
         ("table", "text"),
         "follows the steps of one paper's algorithm with a setting from another paper",
     ),
-    "Formula reasoning": Recipe(
+    "Formula reasoning": Spec(
         ("formula",), ("table", "text"), "evaluates one paper's formula with values that another paper reports"
     ),
-    "Paper analysis": Recipe(("text",), (), "combines facts that the papers state about their methods or experiments"),
+    "Paper analysis": Spec(("text",), (), "combines facts that the papers state about their methods or experiments"),
 }
-_ANY = Recipe(("table", "figure", "algorithm", "formula", "text"), (), "")
+_ANY = Spec(("table", "figure", "algorithm", "formula", "text"), (), "")
 FORMAT = """The answer is a few names, or numbers without units, separated by semicolons. Under "quotes", copy every \
 value, name or piece of a formula that it rests on, exactly as it stands in the excerpt's text. Under "calculations", \
 give each computed number as plain arithmetic on the quoted values, the final one last. Never round a result that a \
@@ -59,6 +59,7 @@ _PER_KIND = 3
 _CONTEXT = 400
 
 
+# Renaming a Form changes requests: its name is in the validation error that a retry shows the model.
 class Cited(Form):
     excerpt: str
     value: Text
@@ -82,16 +83,16 @@ class _Excerpt(NamedTuple):
 
 
 async def reasoning(writer: Writer, subtask: str, readings: Sequence[Reading], shared: Sequence[str]) -> Draft:
-    recipe = RECIPES[subtask]
-    excerpts = _excerpts(readings, recipe, " ".join(shared))
-    if len({e.reading.paper.id for e in excerpts}) < 2 or not any(e.element.kind in recipe.needs for e in excerpts):
-        raise Dropped("no material", f"too few of the papers have a {' or '.join(recipe.needs)}")
-    prompt = QUESTION.format(shared=", ".join(shared) or "their topic", style=recipe.style, anonymous=ANONYMOUS)
+    spec = SPECS[subtask]
+    excerpts = _excerpts(readings, spec, " ".join(shared))
+    if len({e.reading.paper.id for e in excerpts}) < 2 or not any(e.element.kind in spec.needs for e in excerpts):
+        raise Dropped("no material", f"too few of the papers have a {' or '.join(spec.needs)}")
+    prompt = QUESTION.format(shared=", ".join(shared) or "their topic", style=spec.style, anonymous=ANONYMOUS)
     prompt += FORMAT.format(question='"question": "<the question>", ')
     posed = await writer.fill(Posed, prompt, _sources(excerpts, writer.vision))
     draft = _draft(subtask, posed.question, posed, excerpts, readings)
-    if not any(quote.element.kind in recipe.needs for quote in draft.quotes):
-        raise Dropped("quoted value", f"it quotes no {' or '.join(recipe.needs)}")
+    if not any(quote.element.kind in spec.needs for quote in draft.quotes):
+        raise Dropped("quoted value", f"it quotes no {' or '.join(spec.needs)}")
     draft.extra["common_entities"] = list(shared)
     return draft
 
@@ -100,9 +101,8 @@ async def answer(writer: Writer, question: str, readings: Sequence[Reading]) -> 
     """New gold for a question that exists."""
     excerpts = _excerpts(readings, _ANY, question)
     prompt = f"Question: {question}\n\nAnswer from the excerpts above. {FORMAT.format(question='')}"
-    return _draft(
-        "", question, await writer.fill(Worked, prompt, _sources(excerpts, writer.vision)), excerpts, readings
-    )
+    worked = await writer.fill(Worked, prompt, _sources(excerpts, writer.vision))
+    return _draft("", question, worked, excerpts, readings)
 
 
 def _draft(subtask: str, question: str, worked: Worked, excerpts: list[_Excerpt], readings: Sequence[Reading]) -> Draft:
@@ -120,11 +120,11 @@ def _draft(subtask: str, question: str, worked: Worked, excerpts: list[_Excerpt]
     return Draft("reasoning", subtask, papers, question, worked.answer, tuple(quotes), calculations)
 
 
-def _excerpts(readings: Sequence[Reading], recipe: Recipe, topic: str) -> list[_Excerpt]:
-    """Of each paper and kind, the elements that say most about the topic and have figures to quote."""
+def _excerpts(readings: Sequence[Reading], spec: Spec, topic: str) -> list[_Excerpt]:
+    """For each paper and kind, the elements that have numbers to quote and best match the topic."""
     wanted = set(name_key(topic).split())
 
-    def promise(excerpt: _Excerpt) -> tuple[bool, int]:
+    def relevance(excerpt: _Excerpt) -> tuple[bool, int]:
         words = set(name_key(f"{excerpt.lead_in} {excerpt.element.text}").split())
         return sum(map(str.isdigit, words)) > 1, len(wanted & words)
 
@@ -136,9 +136,9 @@ def _excerpts(readings: Sequence[Reading], recipe: Recipe, topic: str) -> list[_
             for element, lead_in in zip(reading.elements, before, strict=False)
             if element.kind != "text" or len(element.text.split()) >= 20
         ]
-        for kind in (*recipe.needs, *recipe.supports):
+        for kind in (*spec.needs, *spec.supports):
             of_kind = [excerpt for excerpt in every if excerpt.element.kind == kind]
-            found += sorted(of_kind, key=promise, reverse=True)[: _PER_KIND if kind in recipe.needs else 1]
+            found += sorted(of_kind, key=relevance, reverse=True)[: _PER_KIND if kind in spec.needs else 1]
     return found
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from paperscope.builder import graph as graphs
 from paperscope.builder.entities import PROMPT, extract
+from paperscope.builder.folders import write_rows
 from paperscope.builder.graph import Graph, merge, write_graphml
 from paperscope.builder.reading import read_papers
-from paperscope.builder.sets import PaperSet, select_sets, write_sets
+from paperscope.builder.sets import PaperSet, select_sets
 from paperscope.builder.writer import Writer
 from paperscope.errors import PaperScopeError
 from paperscope.index.encoder import load_encoder
@@ -19,7 +20,7 @@ MARKER = "graph.json"
 
 
 async def build_graph(library: Library, out: Path, writer: Writer | None, encoder_name: str, reuse: bool) -> Graph:
-    """The graph stored in `out` is taken as it is if the same papers, model and encoder made it."""
+    """The graph stored in `out` is reused if the same papers, model and encoder made it."""
     encoder = load_encoder(encoder_name)
     model = writer and (writer.identity, PROMPT)
     made_by = fingerprint(graphs.VERSION, library.fingerprint, library.store.fingerprint, encoder.identity, model)
@@ -49,7 +50,7 @@ async def build_graph(library: Library, out: Path, writer: Writer | None, encode
 
 def choose_sets(graph: Graph, out: Path, count: int, seed: int) -> list[PaperSet]:
     sets = select_sets(graph, count, seed)
-    write_sets(sets, out / "sets.jsonl")
+    write_rows(out / "sets.jsonl", (one.row() for one in sets))
     if len(sets) < count:
         warn(f"The papers allow only {len(sets)} of the {count} sets. More papers on the same topics would give more.")
     return sets

@@ -1,10 +1,9 @@
 """Choosing sets of papers that have something specific in common."""
 
 import heapq
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +17,10 @@ from paperscope.data.fields import as_id, as_list, as_text
 from paperscope.data.jsonl import bad_row, read_rows
 from paperscope.errors import PaperScopeError
 from paperscope.records import Paper
-from paperscope.storage import write_bytes
 
 WALKS, STEPS = 10_000, 100
 SMALLEST, LARGEST = 3, 5
-_COMPANIONS, _PARTNERS = 40, 12
+_NEIGHBOURS, _PARTNERS = 40, 12
 _BANDS = 5
 
 
@@ -34,6 +32,9 @@ class PaperSet(NamedTuple):
     def ids(self) -> list[str]:
         return [paper.id for paper in self.papers]
 
+    def row(self) -> dict[str, Any]:
+        return {"articles": [{"id": p.id, "title": p.title} for p in self.papers], "common_entities": self.entities}
+
 
 def select_sets(graph: Graph, count: int, seed: int) -> list[PaperSet]:
     """Up to `count` sets, no two of which have two papers in common. Papers that no set has yet are preferred."""
@@ -42,20 +43,20 @@ def select_sets(graph: Graph, count: int, seed: int) -> list[PaperSet]:
     if not overlap.names:
         return []
     candidates: dict[tuple[int, ...], float] = {}
-    for paper, companions in enumerate(_companions(overlap, rng)):
+    for paper, neighbours in enumerate(_neighbours(overlap, rng)):
         size = int(rng.integers(SMALLEST, LARGEST + 1))
-        for partner in companions[:_PARTNERS]:
-            candidates.update(overlap.grown([paper, partner], companions, size))
+        for partner in neighbours[:_PARTNERS]:
+            candidates.update(overlap.grow([paper, partner], neighbours, size))
     # Without this, a corpus that the walks cover many times over would give the same sets for every seed.
-    candidates = {members: worth * rng.uniform(0.8, 1.2) for members, worth in candidates.items()}
+    candidates = {members: score * rng.uniform(0.8, 1.2) for members, score in candidates.items()}
     return [
         PaperSet(tuple(graph.papers[at] for at in members), tuple(overlap.names[e] for e in overlap.shared(members)))
-        for members in _spread(candidates, count)
+        for members in _choose_diverse(candidates, count)
     ]
 
 
 class _Overlap:
-    """What papers share, by their own entities alone. One that fewer than three papers have can join no set."""
+    """The entities that papers share. An entity of fewer than three papers is ignored, since no set can share it."""
 
     def __init__(self, graph: Graph) -> None:
         places = {paper.id: at for at, paper in enumerate(graph.papers)}
@@ -68,14 +69,14 @@ class _Overlap:
                 self.own[places[one.paper]].add(at)
         self._words = [name_key(name).split() for name in self.names]
         self._generic = (self.frequency > max(12, 0.05 * len(places))).tolist()
-        rarity = np.log1p(len(places) / self.frequency)
+        idf = np.log1p(len(places) / self.frequency)
         # A lone ordinary word, like `tree`, means different things in different papers.
         vague = [len(words) == 1 and not is_proper(name) for words, name in zip(self._words, self.names, strict=True)]
-        self.weights: list[float] = (rarity * np.where(self._generic, 0.25, np.where(vague, 0.5, 1))).tolist()
+        self.weights: list[float] = (idf * np.where(self._generic, 0.25, np.where(vague, 0.5, 1))).tolist()
         self._abstract_only = {places[paper] for paper in graph.abstract_only}
 
     def shared(self, members: Sequence[int]) -> list[int]:
-        """The weightiest first. Of `diffusion`, `diffusion model` and its initials, one counts."""
+        """Highest weight first. `diffusion`, `diffusion model` and `DM` count as one."""
         common = set.intersection(*(self.own[member] for member in members))
         kept: list[int] = []
         for entity in sorted(common, key=lambda e: (-len(self._words[e]), -self.weights[e], e)):
@@ -83,24 +84,24 @@ class _Overlap:
                 kept.append(entity)
         return sorted(kept, key=lambda e: -self.weights[e])
 
-    def worth(self, members: Sequence[int]) -> float:
-        """Nothing, unless they share enough entities, of which at most one is generic."""
+    def score(self, members: Sequence[int]) -> float:
+        """Zero unless they share enough entities. Of those needed, only one may be generic."""
         needed = 2 if self._abstract_only.intersection(members) else 3
         shared = self.shared(members)
         if len(shared) < needed or sum(not self._generic[entity] for entity in shared) < needed - 1:
             return 0
         return sum(self.weights[entity] for entity in shared)
 
-    def grown(self, members: list[int], companions: list[int], size: int) -> Iterator[tuple[tuple[int, ...], float]]:
-        """The sets on the way from a pair to `size` papers, adding the best companion each time."""
+    def grow(self, members: list[int], neighbours: list[int], size: int) -> Iterator[tuple[tuple[int, ...], float]]:
+        """Each set on the way from a pair to `size` papers, adding the best neighbour each time."""
         while len(members) < size:
             common = set.intersection(*(self.own[member] for member in members))
-            fitting = (o for o in companions if o not in members and len(common & self.own[o]) > 1)
-            worth, best = max(((self.worth([*members, other]), other) for other in fitting), default=(0, 0))
-            if not worth:
+            fitting = (o for o in neighbours if o not in members and len(common & self.own[o]) > 1)
+            score, best = max(((self.score([*members, other]), other) for other in fitting), default=(0, 0))
+            if not score:
                 return
             members = [*members, best]
-            yield tuple(sorted(members)), worth
+            yield tuple(sorted(members)), score
 
 
 def _restates(words: list[str], longer: list[str]) -> bool:
@@ -110,28 +111,24 @@ def _restates(words: list[str], longer: list[str]) -> bool:
     return abbreviates or 2 * len({*words} & {*longer}) >= len(words)
 
 
-def _companions(overlap: _Overlap, rng: np.random.Generator) -> list[list[int]]:
-    """For each paper, those that the walks most often step to from it, or from which they come."""
+def _neighbours(overlap: _Overlap, rng: np.random.Generator) -> list[list[int]]:
+    """For each paper, the papers that random walks most often visit just before or after it."""
     papers = len(overlap.own)
     rows, columns = zip(*((at, e) for at, own in enumerate(overlap.own) for e in own), strict=True)
     links = sparse.csr_array((np.ones(len(rows), np.int8), (rows, columns)), shape=(papers, len(overlap.names)))
     adjacency = sparse.block_array([[None, links], [links.T, None]], format="csr")
-    appeal = np.concatenate((np.ones(papers), np.ceil(4 * np.array(overlap.weights) / max(overlap.weights))))
-    visited = walk(adjacency, appeal.astype(np.int32), _starts(overlap, rng), STEPS, rng)
+    weights = np.concatenate((np.ones(papers), np.ceil(4 * np.array(overlap.weights) / max(overlap.weights))))
+    visited = walk(adjacency, weights.astype(np.int32), _starts(overlap, rng), STEPS, rng)
     here, there = visited[:, :-2].ravel(), visited[:, 2:].ravel()
     moved = (here < papers) & (here != there)
-    met = sparse.csr_array((np.ones(moved.sum()), (here[moved], there[moved])), shape=(papers, papers))
-    met = (met + met.T).tocsr()
-    return [_most_met(met, paper) for paper in range(papers)]
-
-
-def _most_met(met: Any, paper: int) -> list[int]:
-    row = slice(met.indptr[paper], met.indptr[paper + 1])
-    return list(met.indices[row][np.argsort(-met.data[row], kind="stable")[:_COMPANIONS]].tolist())
+    visits = sparse.csr_array((np.ones(moved.sum()), (here[moved], there[moved])), shape=(papers, papers))
+    visits = (visits + visits.T).tocsr()
+    spans = (slice(start, end) for start, end in pairwise(visits.indptr))
+    return [visits.indices[row][np.argsort(-visits.data[row], kind="stable")[:_NEIGHBOURS]].tolist() for row in spans]
 
 
 def _starts(overlap: _Overlap, rng: np.random.Generator) -> Nodes:
-    """Seven in ten at papers, each as often as any other; the rest evenly over five bands of entity frequency."""
+    """70% of the walks start at papers, evenly. The rest start at entities, evenly over five bands of frequency."""
     papers = len(overlap.own)
     walks = max(WALKS, 5 * papers)
     bands = [band for band in np.array_split(np.argsort(overlap.frequency, kind="stable"), _BANDS) if len(band)]
@@ -140,7 +137,8 @@ def _starts(overlap: _Overlap, rng: np.random.Generator) -> Nodes:
     return np.concatenate([at_papers, *at_entities]).astype(np.int32)
 
 
-def _spread(candidates: Mapping[tuple[int, ...], float], count: int) -> list[tuple[int, ...]]:
+def _choose_diverse(candidates: Mapping[tuple[int, ...], float], count: int) -> list[tuple[int, ...]]:
+    """Greedily, with a penalty for papers that are already used."""
     uses, pairs = Counter[int](), set[tuple[int, int]]()
 
     def rank(members: tuple[int, ...]) -> float:
@@ -161,14 +159,6 @@ def _spread(candidates: Mapping[tuple[int, ...], float], count: int) -> list[tup
     return chosen
 
 
-def write_sets(sets: Sequence[PaperSet], path: Path) -> None:
-    rows = (
-        {"articles": [{"id": p.id, "title": p.title} for p in one.papers], "common_entities": one.entities}
-        for one in sets
-    )
-    write_bytes(path, "".join(json.dumps(row) + "\n" for row in rows).encode())
-
-
 def read_sets(path: Path, corpus: Mapping[str, Paper]) -> list[PaperSet]:
     """Users may have edited the file, or written it themselves."""
     sets: dict[frozenset[str], PaperSet] = {}
@@ -180,10 +170,8 @@ def read_sets(path: Path, corpus: Mapping[str, Paper]) -> list[PaperSet]:
             entities = tuple(filter(None, map(as_text, as_list(row.get("common_entities")))))
         except ValueError as error:
             raise bad_row(path, line, str(error)) from None
-        if strangers := [one for one in ids if one not in corpus]:
-            raise bad_row(
-                path, line, f"the corpus has no paper {strangers[0]!r}. Give the graph's --data and --corpus."
-            )
+        if unknown := [one for one in ids if one not in corpus]:
+            raise bad_row(path, line, f"the corpus has no paper {unknown[0]!r}. Give the graph's --data and --corpus.")
         if not 2 <= len(set(ids)) <= 10:
             raise bad_row(path, line, 'a set needs 2 to 10 papers, as in "articles": [{"id": …}, {"id": …}].')
         sets.setdefault(frozenset(ids), PaperSet(tuple(corpus[one] for one in dict.fromkeys(ids)), entities))

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
+from paperscope.builder.cells import Cell, Column, columns
 from paperscope.builder.drafts import SUBTASKS, Draft, Quote
 from paperscope.builder.gates import title_leak
-from paperscope.builder.grids import Cell, Column, columns
 from paperscope.builder.mentions import is_proper, name_key
 from paperscope.builder.reading import Reading, caption
 from paperscope.builder.sets import PaperSet
@@ -39,14 +39,14 @@ class _Source(NamedTuple):
     opening: str
     column: Column
     measure: frozenset[str]
-    """The telling words of the headings."""
+    """The specific words of the headings."""
 
     @property
     def place(self) -> tuple[str, str | None]:
         return self.paper.id, self.table.label
 
 
-class _Pick(NamedTuple):
+class _Lookup(NamedTuple):
     source: _Source
     cell: Cell
     words: str
@@ -64,9 +64,9 @@ def table_questions(sets: Sequence[PaperSet], readings: Mapping[str, Reading], s
         if uses[tables] == _PER_PAIR_OF_TABLES or any(uses[table] == _PER_TABLE for table in tables):
             continue
         extremes = rng.random() < 0.5 and all(s.column.whole and len(s.column.cells) > 2 for s in pair)
-        for picks in _extremes(pair) if extremes else _cells(pair, rng):
-            cells = {(pick.source.place, pick.source.column.headings, pick.cell.row) for pick in picks}
-            if asked.isdisjoint(cells) and (draft := _draft(picks, REASONING if extremes else COMPARISON)):
+        for lookups in _extremes(pair) if extremes else _cells(pair, rng):
+            cells = {(lookup.source.place, lookup.source.column.headings, lookup.cell.row) for lookup in lookups}
+            if asked.isdisjoint(cells) and (draft := _draft(lookups, REASONING if extremes else COMPARISON)):
                 asked |= {*cells, (tables, ours & theirs)}
                 uses.update([tables, *tables])
                 yield draft
@@ -77,7 +77,7 @@ def _pairs(sets: Sequence[PaperSet], readings: Mapping[str, Reading], rng: rando
     """Columns of two papers that are about one benchmark. Papers that share a set come first."""
     tables = [(r.paper, e) for r in readings.values() for e in r.elements if e.kind == "table" and e.label]
     captions = sorted(_caption_key(_masked(caption(table), paper)) for paper, table in tables)
-    # Models and methods mostly name rows, and benchmarks columns.
+    # Rows are mostly named after methods, and columns after benchmarks.
     as_column = Counter[str]()
     for _, table in tables:
         rows = table.rows or []
@@ -119,7 +119,7 @@ def _caption_key(text: str) -> str:
 
 
 def _opening(text: str, captions: list[str], paper: Paper) -> str | None:
-    """As many of the caption's first sentences as tell it from all the sorted `captions`."""
+    """The fewest opening sentences that make the caption unique among the sorted `captions`."""
 
     def is_unique(words: list[str]) -> bool:
         key = _caption_key(" ".join(words))
@@ -136,30 +136,32 @@ def _opening(text: str, captions: list[str], paper: Paper) -> str | None:
     return " ".join(words).rstrip(".,;:") if is_unique(words) else None
 
 
-def _extremes(pair: Sequence[_Source]) -> list[tuple[_Pick, ...]]:
+def _extremes(pair: Sequence[_Source]) -> list[tuple[_Lookup, ...]]:
     ranked = [(source, sorted(source.column.cells, key=lambda cell: cell.value)) for source in pair]
     return [
-        tuple(_Pick(source, cells[at], f"the {word} value in {_under(source)}") for source, cells in ranked)
+        tuple(_Lookup(source, cells[at], f"the {word} value in {_describe(source)}") for source, cells in ranked)
         for word, at in (("largest", -1), ("smallest", 0))
     ]
 
 
-def _cells(pair: Sequence[_Source], rng: random.Random) -> list[tuple[_Pick, ...]]:
+def _cells(pair: Sequence[_Source], rng: random.Random) -> list[tuple[_Lookup, ...]]:
     """In the order to try. The same row in both tables makes the best comparison."""
-    options = [[_Pick(s, c, f"the value in the row “{c.row}” and {_under(s)}") for c in s.column.cells] for s in pair]
-    picks = list(product(*options))
-    rng.shuffle(picks)
-    return sorted(picks, key=lambda two: len({name_key(pick.cell.row) for pick in two}))
+    options = [
+        [_Lookup(s, c, f"the value in the row “{c.row}” and {_describe(s)}") for c in s.column.cells] for s in pair
+    ]
+    lookups = list(product(*options))
+    rng.shuffle(lookups)
+    return sorted(lookups, key=lambda two: len({name_key(lookup.cell.row) for lookup in two}))
 
 
-def _under(source: _Source) -> str:
+def _describe(source: _Source) -> str:
     *upper, lowest = source.column.headings
     return f"the column “{lowest}”" + "".join(f" under “{heading}”" for heading in upper)
 
 
-def _draft(picks: Sequence[_Pick], subtask: str) -> Draft | None:
-    first, second = picks
-    low, high = sorted(pick.cell.value for pick in picks)
+def _draft(lookups: Sequence[_Lookup], subtask: str) -> Draft | None:
+    first, second = lookups
+    low, high = sorted(lookup.cell.value for lookup in lookups)
     # A share and a percentage, or values far apart, are not on one scale.
     if low == high or high > 4 * low or low <= 1 < high:
         return None
@@ -169,5 +171,5 @@ def _draft(picks: Sequence[_Pick], subtask: str) -> Draft | None:
     papers = (first.source.paper, second.source.paper)
     if any(title_leak(question, paper) for paper in papers):
         return None
-    quotes = tuple(Quote(pick.source.paper.id, pick.source.table, pick.cell.printed) for pick in picks)
+    quotes = tuple(Quote(lookup.source.paper.id, lookup.source.table, lookup.cell.printed) for lookup in lookups)
     return Draft("reasoning", subtask, papers, question, str(high - low), quotes, (f"{high} - {low}",), "computed")

@@ -1,4 +1,4 @@
-"""Random walks, all taking each step at once."""
+"""Vectorised random walks."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 Nodes = NDArray[np.int32]
 
 
-def walk(adjacency: Any, appeal: Nodes, starts: Nodes, steps: int, rng: np.random.Generator) -> Nodes:
+def walk(adjacency: Any, weights: Nodes, starts: Nodes, steps: int, rng: np.random.Generator) -> Nodes:
     """A row for each walk, over a sparse CSR matrix. A walk stays at a node with no neighbour.
 
-    A step takes a neighbour in proportion to its `appeal`, a small whole number. Listing each neighbour that many
+    A step takes a neighbour in proportion to its weight, a small whole number. Listing each neighbour that many
     times makes the weighted draw a single look-up.
     """
-    copies = appeal[adjacency.indices]
+    copies = weights[adjacency.indices]
     choices = np.append(np.repeat(adjacency.indices, copies), 0)
     bounds = np.concatenate(([0], np.cumsum(copies)))[adjacency.indptr]
     sizes = np.diff(bounds)

@@ -8,10 +8,10 @@ import pytest
 from scipy import sparse
 
 from paperscope.builder.benchmark import held_out_pairs
+from paperscope.builder.cells import columns
 from paperscope.builder.drafts import Draft, Dropped, Quote
 from paperscope.builder.gates import check_gold, title_leak
 from paperscope.builder.graph import Entity, Graph, merge
-from paperscope.builder.grids import columns
 from paperscope.builder.mentions import Mention
 from paperscope.builder.phrases import key_phrases
 from paperscope.builder.reading import Reading
@@ -44,7 +44,7 @@ def table(rows, caption="Results of all the methods."):
     return Element(kind="table", page=2, label="Table 1", text=f"Table 1: {caption}", rows=[r.split("|") for r in rows])
 
 
-def test_walks_follow_edges_in_proportion_to_appeal():
+def test_walks_follow_edges_in_proportion_to_weight():
     star = sparse.csr_array(np.array([[0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]))
     starts = np.array([0] * 4000 + [3], np.int32)
     visited = walk(star, np.array([1, 1, 3, 1], np.int32), starts, 2, np.random.default_rng(0))

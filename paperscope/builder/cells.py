@@ -1,4 +1,4 @@
-"""Tables so plain that a row's name and a column's name find one cell beyond doubt."""
+"""The table cells that a row name and a column name identify unambiguously."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from paperscope.builder.mentions import name_key
 from paperscope.records import Element
 
 _VALUE = re.compile(r"(\d{1,4}\.\d{1,4})\s*%?(?:\s*±\s*\d*\.?\d+%?)?")
-_FIGURES = re.compile(r"[-+−~$(]*\d[\d.,]*\s*(?:[%×x*†]|[KMBGkms]{1,2}\b)?(?:\s*[±(/].*)?")
+_NUMERIC = re.compile(r"[-+−~$(]*\d[\d.,]*\s*(?:[%×x*†]|[KMBGkms]{1,2}\b)?(?:\s*[±(/].*)?")
 _BLANK = re.compile(r"[-–—−]*|n/a", re.IGNORECASE)
 # Formulas and marks that the parser can only approximate.
 _GARBLED = re.compile(r"[\ufffd_^|“”\"]")
@@ -35,10 +35,10 @@ def columns(table: Element) -> list[Column]:
     """The cells with a decimal whose row and column each have a name that no other has."""
     rows = table.rows or []
     depth = next((at for at, row in enumerate(rows) if any(map(_VALUE.fullmatch, row[1:]))), 0)
-    head, body = [row for at, row in enumerate(rows[:depth]) if not (at and _is_group(row))], rows[depth:]
+    head = [row for at, row in enumerate(rows[:depth]) if at == 0 or not _is_group(row)]
     if not 1 <= len(head) <= 2 or len({len(row) for row in rows}) > 1:
         return []
-    data = [row for row in body if not _is_group(row)]
+    data = [row for row in rows[depth:] if not _is_group(row)]
     # A row with no name belongs to a merged cell, and a row of words heads a second table.
     if len(data) < 2 or not all(row[0] and _is_data(row) for row in data):
         return []
@@ -56,22 +56,22 @@ def columns(table: Element) -> list[Column]:
                 for name, value in zip(names, values, strict=True)
                 if value and _is_name(name) and uses[name_key(name)] == 1
             ]
-            found += [Column(heading, cells, whole=len(cells) == len(rows) - len(head))] * bool(cells)
+            if cells:
+                found.append(Column(heading, cells, whole=len(cells) == len(rows) - len(head)))
     return found
 
 
 def _is_group(row: list[str]) -> bool:
     """A line of words across the table, which heads the rows below it."""
     texts = set(row) - {""}
-    return (
-        len(texts) == 1 and len(row) > 2 and (not all(row[1:]) or bool(row[0])) and not _FIGURES.fullmatch(min(texts))
-    )
+    spans = not all(row[1:]) or bool(row[0])
+    return len(texts) == 1 and len(row) > 2 and spans and not _NUMERIC.fullmatch(min(texts))
 
 
 def _is_data(row: list[str]) -> bool:
-    """Mostly figures, with no empty cell, which may be a sign of a merged one."""
-    figures = sum(bool(_FIGURES.fullmatch(cell)) for cell in row[1:])
-    return all(row[1:]) and figures > 0 and figures + sum(bool(_BLANK.fullmatch(c)) for c in row[1:]) >= len(row) - 2
+    """Mostly numbers, and no empty cell, since that may be part of a merged one."""
+    numbers = sum(bool(_NUMERIC.fullmatch(cell)) for cell in row[1:])
+    return all(row[1:]) and numbers > 0 and numbers + sum(bool(_BLANK.fullmatch(c)) for c in row[1:]) >= len(row) - 2
 
 
 def _is_name(text: str) -> bool:
