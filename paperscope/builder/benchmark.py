@@ -9,7 +9,7 @@ from typing import Any
 
 import networkx as nx
 
-from paperscope.builder.card import Build, card
+from paperscope.builder.card import BuildReport, card
 from paperscope.builder.drafts import SUBTASKS
 from paperscope.builder.folders import FORMAT, write_dataset, write_rows
 from paperscope.builder.gates import GATES
@@ -36,12 +36,12 @@ async def build_benchmark(
     seed: int,
     test_share: float,
     drop_easy: bool,
-) -> Build:
-    readings = read_papers(library, library.papers)
-    readable = [one for one in sets if all(paper in readings for paper in one.ids)]
+) -> BuildReport:
+    contents = read_papers(library, library.papers)
+    readable = [one for one in sets if all(paper in contents for paper in one.ids)]
     if len(readable) < len(sets):
         warn(f"{len(sets) - len(readable)} sets have a paper that cannot be read, and are left out.")
-    jobs = await generate(readable, readings, tasks, writer, seed, drop_easy)
+    jobs = await generate(readable, contents, tasks, writer, seed, drop_easy)
     held_out = held_out_pairs(readable, test_share, seed)
     in_sets = {pair for one in readable for pair in _pairs(one)}
     # A table question may pair two papers that share no set.
@@ -60,12 +60,12 @@ async def build_benchmark(
     write_rows(out / "dropped.jsonl", (_dropped_row(job) for job in jobs if job.dropped))
     gates = Counter(job.dropped.gate for job in jobs if job.dropped)
     kept = [job.kept for job in jobs if job.kept]
-    build = Build(
+    build = BuildReport(
         format=FORMAT,
         fingerprint=fingerprint(library.fingerprint, library.store.fingerprint, [draft.row() for draft in kept]),
         model=writer.name if writer else None,
         seed=seed,
-        papers=len(readings),
+        papers=len(contents),
         sets=len(readable),
         cited=len({paper.id for draft in kept for paper in draft.papers}),
         rows={name: dict(Counter(job.subtask for job in own)) for name, own in splits.items()},

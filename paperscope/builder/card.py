@@ -36,7 +36,7 @@ A draft is counted at the first gate that it fails. `dropped.jsonl` lists them.
 """
 
 
-class Build(Record):
+class BuildReport(Record):
     format: int
     fingerprint: str
     model: str | None
@@ -51,7 +51,7 @@ class Build(Record):
     failed: int
 
 
-def card(build: Build) -> str:
+def card(build: BuildReport) -> str:
     rows = [
         f"| {task} | {subtask} | " + " | ".join(str(split.get(subtask, 0)) for split in build.rows.values()) + " |"
         for task, subtasks in SUBTASKS.items()

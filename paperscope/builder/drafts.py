@@ -47,7 +47,7 @@ class Draft:
             listed = [{"title": paper.title, "id": paper.id} for paper in self.papers]
             row |= {"answer": listed, "type": self.subtask, "source_titles": titles}
         elif self.task == "reasoning":
-            row |= {"sub_task": self.subtask, "answer_docs": ids, **self.grounds()}
+            row |= {"sub_task": self.subtask, "answer_docs": ids, **self.evidence()}
         else:
             links = [f"https://openreview.net/pdf?id={id}" if route(id) == "openreview" else id for id in ids]
             if self.task == "summary":
@@ -55,7 +55,7 @@ class Draft:
             row |= {"original_question": self.question, "titles": titles, "pdf_links": links, "num_papers": len(ids)}
         return row | self.extra | {"labels": self.labels}
 
-    def grounds(self) -> dict[str, Any]:
+    def evidence(self) -> dict[str, Any]:
         evidence = [
             {"paper": paper, "page": element.page, "kind": element.kind, "label": element.label, "value": value}
             for paper, element, value in self.quotes

@@ -6,7 +6,7 @@ from typing import Any
 
 from paperscope.builder.mentions import Mention, mention, name_key
 from paperscope.builder.phrases import captions, key_phrases
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.builder.writer import Form, Malformed, Writer
 from paperscope.text import encodable, tidy
 
@@ -35,38 +35,38 @@ class Entities(Form):
     entities: list[dict[str, Any]]
 
 
-async def extract(readings: Sequence[Reading], writer: Writer | None) -> tuple[list[Mention], dict[str, int]]:
+async def extract(contents: Sequence[PaperContent], writer: Writer | None) -> tuple[list[Mention], dict[str, int]]:
     """The mentions, and counts of what went wrong. Key phrases stand in where the model gave nothing usable."""
     found: dict[str, list[Mention]] = {}
     faults = Counter[str]()
 
-    async def ask(reading: Reading) -> None:
+    async def ask(content: PaperContent) -> None:
         assert writer
         try:
-            listed = (await writer.fill(Entities, PROMPT, [reading.source()])).entities
+            listed = (await writer.fill(Entities, PROMPT, [content.source()])).entities
         except Malformed:
             return
-        texts = [f" {name_key(element.text)} " for element in reading.elements]
-        located = [one for entity in listed if (one := _locate(entity, reading, texts))]
+        texts = [f" {name_key(element.text)} " for element in content.elements]
+        located = [one for entity in listed if (one := _locate(entity, content, texts))]
         faults["entities not found in their paper"] += len(listed) - len(located)
-        found[reading.paper.id] = located
+        found[content.paper.id] = located
 
     if writer:
-        await writer.each("Extracting entities", readings, ask)
-    if lacking := [reading for reading in readings if not found.get(reading.paper.id)]:
-        phrases = key_phrases(readings)
-        found |= {reading.paper.id: phrases[reading.paper.id] + captions(reading) for reading in lacking}
+        await writer.each("Extracting entities", contents, ask)
+    if lacking := [content for content in contents if not found.get(content.paper.id)]:
+        phrases = key_phrases(contents)
+        found |= {content.paper.id: phrases[content.paper.id] + captions(content) for content in lacking}
         faults["papers that fell back on key phrases"] = len(lacking) if writer else 0
-    return [one for reading in readings for one in found[reading.paper.id]], dict(+faults)
+    return [one for content in contents for one in found[content.paper.id]], dict(+faults)
 
 
-def _locate(entity: dict[str, Any], reading: Reading, texts: list[str]) -> Mention | None:
+def _locate(entity: dict[str, Any], content: PaperContent, texts: list[str]) -> Mention | None:
     kind, name, quote = (tidy(encodable(str(entity.get(field) or ""))) for field in ("kind", "name", "quote"))
     if name_key(kind) not in _KIND or not name_key(name) or len(name) > 200:
         return None
     # A quote of one or two words would be found in any paper.
     for words in map(name_key, [quote, name] if len(quote.split()) > 2 else [name]):
-        for element, text in zip(reading.elements, texts, strict=True):
+        for element, text in zip(content.elements, texts, strict=True):
             if words and f" {words} " in text:
-                return mention(reading.paper.id, name, _KIND[name_key(kind)], element)
+                return mention(content.paper.id, name, _KIND[name_key(kind)], element)
     return None

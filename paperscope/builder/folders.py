@@ -15,7 +15,7 @@ FORMAT = 1
 
 
 def claim(out: Path, marker: str, source: Path | None = None, version: int = FORMAT) -> None:
-    """Take a folder that is new, empty, or marked by an earlier run of the same command."""
+    """Mark `out` as this command's. It must be new, empty, or have the marker of an earlier run."""
     if source and source.resolve().is_relative_to(out.resolve()):
         raise PaperScopeError(f"--out {out} holds the input, {source}. Name a new folder.")
     if (out / marker).is_file():

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 
 from paperscope.builder.drafts import Draft, Dropped
 from paperscope.builder.mentions import name_key
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.data.catalog import title_words
 from paperscope.errors import PaperScopeError
 from paperscope.records import Element, Paper
@@ -37,9 +37,9 @@ _TITLE_NGRAM, _ANSWER_NGRAM = 6, 8
 _DUPLICATE_SCORE = 92
 
 
-def check(draft: Draft, readings: Mapping[str, Reading]) -> None:
+def check(draft: Draft, contents: Mapping[str, PaperContent]) -> None:
     """The gates that need no model and no other row."""
-    check_gold(draft, readings)
+    check_gold(draft, contents)
     if draft.task == "reasoning" and len({quote.paper for quote in draft.quotes}) < 2:
         raise Dropped("one paper", f"all values are from {draft.quotes[0].paper}")
     for paper in draft.papers:
@@ -49,7 +49,7 @@ def check(draft: Draft, readings: Mapping[str, Reading]) -> None:
         raise Dropped("answer leak", draft.answer[:100])
 
 
-def check_gold(draft: Draft, readings: Mapping[str, Reading]) -> None:
+def check_gold(draft: Draft, contents: Mapping[str, PaperContent]) -> None:
     if draft.task == "reasoning":
         for _, element, value in draft.quotes:
             if not _occurs(value, _full_text(element)):
@@ -57,7 +57,7 @@ def check_gold(draft: Draft, readings: Mapping[str, Reading]) -> None:
         _recompute(draft)
     elif draft.answer:
         knowledge = json.dumps(draft.extra.get("extracted_solutions", ""), ensure_ascii=False)
-        known = _magnitudes(f"{paper.title} {readings[paper.id].text}" for paper in draft.papers)
+        known = _magnitudes(f"{paper.title} {contents[paper.id].text}" for paper in draft.papers)
         # A problem may state its own numbers. So may the question of a repaired row, which has no subtask.
         if draft.task == "solution" or not draft.subtask:
             known |= _magnitudes([draft.question])
@@ -66,7 +66,7 @@ def check_gold(draft: Draft, readings: Mapping[str, Reading]) -> None:
                 raise Dropped("quoted value", f"{number} is in none of the papers")
 
 
-class Seen:
+class Deduplicator:
     """Drops duplicate rows. A set's three summaries are meant to be alike, so each subtask is compared apart."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from paperscope.builder import gates, prose, reasoning
 from paperscope.builder.drafts import SUBTASKS, Draft, Dropped
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.builder.sets import PaperSet
 from paperscope.builder.tables import table_questions
 from paperscope.builder.writer import Malformed, Writer
@@ -38,7 +38,7 @@ class Job:
 
 async def generate(
     sets: Sequence[PaperSet],
-    readings: Mapping[str, Reading],
+    readings: Mapping[str, PaperContent],
     tasks: Sequence[str],
     writer: Writer | None,
     seed: int,
@@ -50,7 +50,7 @@ async def generate(
         jobs += [Job(PaperSet(draft.papers, ()), draft.task, draft.subtask, draft) for draft in computed]
     if writer:
         jobs += await _written(sets, readings, tasks, writer)
-    seen = gates.Seen()
+    seen = gates.Deduplicator()
     for job in jobs:  # in a fixed order, so that which of two duplicates stays does not depend on timing
         if job.draft:
             try:
@@ -64,7 +64,7 @@ async def generate(
 
 
 async def _written(
-    sets: Sequence[PaperSet], readings: Mapping[str, Reading], tasks: Sequence[str], writer: Writer
+    sets: Sequence[PaperSet], readings: Mapping[str, PaperContent], tasks: Sequence[str], writer: Writer
 ) -> list[Job]:
     known: dict[str, dict[str, Any]] = {}
     faults: dict[str, str] = {}
@@ -98,7 +98,7 @@ async def _written(
     return jobs
 
 
-async def _drop_easy(jobs: Sequence[Job], readings: Mapping[str, Reading], writer: Writer) -> None:
+async def _drop_easy(jobs: Sequence[Job], readings: Mapping[str, PaperContent], writer: Writer) -> None:
     async def attempt(job: Job) -> None:
         draft = job.draft
         assert draft

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from paperscope.builder.mentions import Mention, is_proper, mention, name_key
-from paperscope.builder.reading import Reading, caption
+from paperscope.builder.reading import PaperContent, caption
 from paperscope.index.terms import STOPWORDS
 from paperscope.records import Element
 
@@ -16,7 +16,7 @@ PER_ABSTRACT, PER_PAPER = 25, 80
 _LONGEST = 4
 _TOKEN = re.compile(r"\\\w+|https?://\S+|[^\W_]+(?:[-.][^\W_]+)*\+*|\S")
 # Stop words of academic writing. No phrase contains one.
-_FILLER = """able achieve across additionally address aim al allow along also although among analysis analyze another
+_ACADEMIC = """able achieve across additionally address aim al allow along also although among analysis analyze another
 appendix apply approach art available average based baseline best better beyond broad call called can challenge
 challenging common compare compared comparison comprehensive conduct consider consistently could crucial current
 demonstrate despite detail develop developed different due e.g effective effectively effectiveness either empirical
@@ -31,7 +31,7 @@ result reveal second section see set setting several show showing shown signific
 specific specifically state-of-the-art still study suggest superior table technique thereby therefore three thus
 toward two typically unlike upon us use used using utilize utilizing variety various versus via vs way well whether
 wide widely within without work would yet yield"""
-_STOP = frozenset(map(name_key, [*STOPWORDS, *_FILLER.split()]))
+_STOP = frozenset(map(name_key, [*STOPWORDS, *_ACADEMIC.split()]))
 _key = lru_cache(maxsize=2**18)(name_key)
 
 
@@ -48,36 +48,36 @@ class _Use:
     in_abstract: bool = False
 
 
-def key_phrases(readings: Sequence[Reading]) -> dict[str, list[Mention]]:
+def key_phrases(contents: Sequence[PaperContent]) -> dict[str, list[Mention]]:
     """Each paper's best phrases by TF-IDF, of those that the corpus uses as technical terms."""
-    uses = [_uses(reading) for reading in readings]
+    uses = [_uses(content) for content in contents]
     everywhere = defaultdict(list)
     for own in uses:
         for key, use in own.items():
             everywhere[key].append(use)
     idf = {
-        key: math.log(1 + len(readings) / len(found))
+        key: math.log(1 + len(contents) / len(found))
         for key, found in everywhere.items()
-        if len(found) <= max(12, len(readings) / 3) and _is_term(found)
+        if len(found) <= max(12, len(contents) / 3) and _is_term(found)
     }
     # Most rare phrases are accidents of wording, so one that another paper shares counts double.
     weights = {key: 2 * value if len(everywhere[key]) > 1 else value for key, value in idf.items()}
     chosen = {}
-    for reading, own in zip(readings, uses, strict=True):
+    for content, own in zip(contents, uses, strict=True):
         scores = {
             key: (1 + math.log(use.count) + (2 if use.in_title else 0) + (1 if use.in_abstract else 0)) * weights[key]
             for key, use in own.items()
             if key in idf and (" " in key or is_proper(use.name) or (use.in_abstract and use.count > 1))
         }
-        best = [key for key, _ in Counter(scores).most_common(PER_PAPER if reading.pdf else PER_ABSTRACT)]
-        chosen[reading.paper.id] = [mention(reading.paper.id, own[k].name, "key phrase", own[k].place) for k in best]
+        best = [key for key, _ in Counter(scores).most_common(PER_PAPER if content.pdf else PER_ABSTRACT)]
+        chosen[content.paper.id] = [mention(content.paper.id, own[k].name, "key phrase", own[k].place) for k in best]
     return chosen
 
 
-def captions(reading: Reading) -> list[Mention]:
+def captions(content: PaperContent) -> list[Mention]:
     return [
-        mention(reading.paper.id, text[:200], element.kind, element)
-        for element in reading.elements
+        mention(content.paper.id, text[:200], element.kind, element)
+        for element in content.elements
         if element.kind in ("figure", "table", "algorithm") and element.label and (text := caption(element))
     ]
 
@@ -92,11 +92,11 @@ def _is_term(uses: list[_Use]) -> bool:
     return sum(use.in_title for use in uses) >= 0.2 * len(uses)
 
 
-def _uses(reading: Reading) -> dict[str, _Use]:
+def _uses(content: PaperContent) -> dict[str, _Use]:
     """The phrases of the title and the abstract, and those that the text repeats."""
     uses: dict[str, _Use] = {}
-    title = Element(kind="text", page=1, text=reading.paper.title, section="Title")
-    for element in [*(e for e in reading.elements if e.kind == "text"), title]:
+    title = Element(kind="text", page=1, text=content.paper.title, section="Title")
+    for element in [*(e for e in content.elements if e.kind == "text"), title]:
         for key, name, ends in _phrases(element.text):
             use = uses.get(key) or uses.setdefault(key, _Use(name, element))
             if name.islower() and not use.name.islower() and not is_proper(use.name):
@@ -104,15 +104,15 @@ def _uses(reading: Reading) -> dict[str, _Use]:
             use.count += 1
             use.endings += 1 if ends else 0
             use.in_title |= element is title
-    for key, _, _ in _phrases(reading.abstract):
+    for key, _, _ in _phrases(content.abstract):
         if key in uses:
             uses[key].in_abstract = True
-    least = min(4, 1 + len(reading.text) // 8000)
+    least = min(4, 1 + len(content.text) // 8000)
     return {key: use for key, use in uses.items() if use.count >= least or use.in_abstract or use.in_title}
 
 
 def _phrases(text: str) -> Iterator[tuple[str, str, bool]]:
-    """Each stretch of up to four words with no filler in it: its key, its spelling, and whether it ends there."""
+    """Each stretch of up to four words with no stop word: its key, its spelling, and whether it ends there."""
     run: list[str] = []
     for token in [*_TOKEN.findall(text), "."]:
         if len(token) > 1 and token[0].isalnum() and re.search(r"[^\W\d]", token) and _key(token) not in _STOP:

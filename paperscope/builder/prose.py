@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from paperscope.builder.drafts import Draft
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.builder.writer import Form, Prose, Sentence, Text, Writer
 from paperscope.records import Source
 
@@ -23,7 +23,7 @@ QUERIES = {
 QUERY = """The papers above have in common: {shared}.
 {style} {anonymous}
 Reply with JSON: {{"question": "<the request>"}}"""
-ANGLES = {
+ASPECTS = {
     "trend": "how the approaches developed, and where they are heading",
     "gap": "what the papers leave unsolved, alone and together",
     "results_comparison": "how the papers' experimental results compare, and how far they are comparable",
@@ -91,40 +91,40 @@ class Knowledge(Form):
         return row
 
 
-async def induction(writer: Writer, subtask: str, readings: Sequence[Reading], shared: Sequence[str]) -> Draft:
+async def induction(writer: Writer, subtask: str, contents: Sequence[PaperContent], shared: Sequence[str]) -> Draft:
     prompt = _prompt(QUERY, shared, style=QUERIES[subtask])
-    query = await writer.fill(Query, prompt, [reading.brief() for reading in readings])
-    papers = tuple(reading.paper for reading in readings)
+    query = await writer.fill(Query, prompt, [content.abstract_source() for content in contents])
+    papers = tuple(content.paper for content in contents)
     return Draft("induction", subtask, papers, query.question, extra={"common_entities": list(shared)})
 
 
-async def summary(writer: Writer, subtask: str, readings: Sequence[Reading], shared: Sequence[str]) -> Draft:
-    prompt = _prompt(SUMMARY, shared, angle=ANGLES[subtask])
-    essay = await writer.fill(Essay, prompt, [reading.source() for reading in readings])
-    papers = tuple(reading.paper for reading in readings)
+async def summary(writer: Writer, subtask: str, contents: Sequence[PaperContent], shared: Sequence[str]) -> Draft:
+    prompt = _prompt(SUMMARY, shared, angle=ASPECTS[subtask])
+    essay = await writer.fill(Essay, prompt, [content.source() for content in contents])
+    papers = tuple(content.paper for content in contents)
     return Draft("summary", subtask, papers, essay.question, essay.answer, extra={"common_entities": list(shared)})
 
 
-async def knowledge(writer: Writer, reading: Reading) -> dict[str, Any]:
-    return (await writer.fill(Knowledge, KNOWLEDGE, [reading.source()])).published(reading.paper.title)
+async def knowledge(writer: Writer, content: PaperContent) -> dict[str, Any]:
+    return (await writer.fill(Knowledge, KNOWLEDGE, [content.source()])).published(content.paper.title)
 
 
 async def solution(
-    writer: Writer, readings: Sequence[Reading], shared: Sequence[str], known: Mapping[str, dict[str, Any]]
+    writer: Writer, contents: Sequence[PaperContent], shared: Sequence[str], known: Mapping[str, dict[str, Any]]
 ) -> Draft:
-    extracted = [known[reading.paper.id] for reading in readings]
+    extracted = [known[content.paper.id] for content in contents]
     sources = [Source(heading=one["title"], text=json.dumps(one, ensure_ascii=False)) for one in extracted]
     essay = await writer.fill(Essay, _prompt(SOLUTION, shared), sources)
-    papers = tuple(reading.paper for reading in readings)
+    papers = tuple(content.paper for content in contents)
     extra = {"common_entities": list(shared), "extracted_solutions": extracted}
     return Draft("solution", "solution", papers, essay.question, essay.answer, extra=extra)
 
 
-async def answer(writer: Writer, task: str, question: str, readings: Sequence[Reading]) -> Draft:
-    """New gold for a question that exists."""
+async def answer(writer: Writer, task: str, question: str, contents: Sequence[PaperContent]) -> Draft:
+    """A new gold answer for an existing question."""
     prompt = ANSWER.format(question=question, sourced=SOURCED)
-    written = await writer.fill(LongAnswer, prompt, [reading.source() for reading in readings])
-    return Draft(task, "", tuple(reading.paper for reading in readings), question, written.answer)
+    written = await writer.fill(LongAnswer, prompt, [content.source() for content in contents])
+    return Draft(task, "", tuple(content.paper for content in contents), question, written.answer)
 
 
 def _prompt(template: str, shared: Sequence[str], **fields: str) -> str:

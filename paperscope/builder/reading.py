@@ -18,7 +18,7 @@ _OPENING_WORDS = 200
 
 
 @dataclass(frozen=True)
-class Reading:
+class PaperContent:
     paper: Paper
     elements: list[Element]
     pdf: Path | None = None
@@ -36,11 +36,11 @@ class Reading:
     def source(self) -> Source:
         return Source(heading=self.paper.title, text=self.text)
 
-    def brief(self) -> Source:
+    def abstract_source(self) -> Source:
         return Source(heading=self.paper.title, text=self.abstract)
 
 
-def read_papers(library: Library, ids: Iterable[str]) -> dict[str, Reading]:
+def read_papers(library: Library, ids: Iterable[str]) -> dict[str, PaperContent]:
     """The papers that can be read. References and related work are left out, as they name others' ideas."""
     ids = list(dict.fromkeys(ids))
     library.parse(ids)
@@ -50,7 +50,7 @@ def read_papers(library: Library, ids: Iterable[str]) -> dict[str, Reading]:
     if missing:
         warn(f"{len(missing)} of {len(ids)} papers cannot be read, and are left out:\n{by_cause(missing, 5)}")
     own = {id: list(filter(_is_own, library.document(id).elements)) for id in ids if id not in missing}
-    return {id: Reading(library.papers[id], elements, library.pdfs.get(id)) for id, elements in own.items()}
+    return {id: PaperContent(library.papers[id], elements, library.pdfs.get(id)) for id, elements in own.items()}
 
 
 def caption(element: Element) -> str:

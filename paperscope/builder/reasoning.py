@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from paperscope.builder.drafts import Draft, Dropped, Quote
 from paperscope.builder.mentions import name_key
 from paperscope.builder.prose import ANONYMOUS
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.builder.writer import Form, Sentence, Text, Writer
 from paperscope.parse.document import UnreadablePdf
 from paperscope.parse.pdf import render
@@ -76,51 +76,52 @@ class Posed(Worked):
 
 
 class _Excerpt(NamedTuple):
-    reading: Reading
+    content: PaperContent
     element: Element
     lead_in: str
     """The words before a formula, which say what its symbols mean."""
 
 
-async def reasoning(writer: Writer, subtask: str, readings: Sequence[Reading], shared: Sequence[str]) -> Draft:
+async def reasoning(writer: Writer, subtask: str, contents: Sequence[PaperContent], shared: Sequence[str]) -> Draft:
     spec = SPECS[subtask]
-    excerpts = _excerpts(readings, spec, " ".join(shared))
-    if len({e.reading.paper.id for e in excerpts}) < 2 or not any(e.element.kind in spec.needs for e in excerpts):
+    excerpts = _excerpts(contents, spec, " ".join(shared))
+    if len({e.content.paper.id for e in excerpts}) < 2 or not any(e.element.kind in spec.needs for e in excerpts):
         raise Dropped("no material", f"too few of the papers have a {' or '.join(spec.needs)}")
     prompt = QUESTION.format(shared=", ".join(shared) or "their topic", style=spec.style, anonymous=ANONYMOUS)
     prompt += FORMAT.format(question='"question": "<the question>", ')
     posed = await writer.fill(Posed, prompt, _sources(excerpts, writer.vision))
-    draft = _draft(subtask, posed.question, posed, excerpts, readings)
+    draft = _draft(subtask, posed.question, posed, excerpts)
     if not any(quote.element.kind in spec.needs for quote in draft.quotes):
         raise Dropped("quoted value", f"it quotes no {' or '.join(spec.needs)}")
     draft.extra["common_entities"] = list(shared)
     return draft
 
 
-async def answer(writer: Writer, question: str, readings: Sequence[Reading]) -> Draft:
-    """New gold for a question that exists."""
-    excerpts = _excerpts(readings, _ANY, question)
+async def answer(writer: Writer, question: str, contents: Sequence[PaperContent]) -> Draft:
+    """A new gold answer for an existing question."""
+    excerpts = _excerpts(contents, _ANY, question)
     prompt = f"Question: {question}\n\nAnswer from the excerpts above. {FORMAT.format(question='')}"
     worked = await writer.fill(Worked, prompt, _sources(excerpts, writer.vision))
-    return _draft("", question, worked, excerpts, readings)
+    return _draft("", question, worked, excerpts)
 
 
-def _draft(subtask: str, question: str, worked: Worked, excerpts: list[_Excerpt], readings: Sequence[Reading]) -> Draft:
+def _draft(subtask: str, question: str, worked: Worked, excerpts: list[_Excerpt]) -> Draft:
     quotes = []
     for cited in worked.quotes:
         number = re.match(r"\W*E?(\d{1,4})\b", cited.excerpt, re.IGNORECASE)
         if not number or not 1 <= int(number[1]) <= len(excerpts):
             raise Dropped("quoted value", f"there is no excerpt {cited.excerpt[:40]!r}")
-        reading, element, _ = excerpts[int(number[1]) - 1]
-        quotes.append(Quote(reading.paper.id, element, cited.value))
+        content, element, _ = excerpts[int(number[1]) - 1]
+        quotes.append(Quote(content.paper.id, element, cited.value))
     if re.search(r"\bexcerpts?\b", question, re.IGNORECASE) and subtask:
         raise Dropped("failed generation", "the question refers to excerpts, which its reader will not have")
-    papers = tuple(r.paper for r in readings if any(quote.paper == r.paper.id for quote in quotes))
+    quoted = {quote.paper for quote in quotes}
+    papers = tuple(dict.fromkeys(e.content.paper for e in excerpts if e.content.paper.id in quoted))
     calculations = tuple(filter(None, map(str.strip, worked.calculations)))
     return Draft("reasoning", subtask, papers, question, worked.answer, tuple(quotes), calculations)
 
 
-def _excerpts(readings: Sequence[Reading], spec: Spec, topic: str) -> list[_Excerpt]:
+def _excerpts(contents: Sequence[PaperContent], spec: Spec, topic: str) -> list[_Excerpt]:
     """For each paper and kind, the elements that have numbers to quote and best match the topic."""
     wanted = set(name_key(topic).split())
 
@@ -129,11 +130,11 @@ def _excerpts(readings: Sequence[Reading], spec: Spec, topic: str) -> list[_Exce
         return sum(map(str.isdigit, words)) > 1, len(wanted & words)
 
     found = []
-    for reading in readings:
-        before = ["", *(element.text[-_CONTEXT:] for element in reading.elements)]
+    for content in contents:
+        before = ["", *(element.text[-_CONTEXT:] for element in content.elements)]
         every = [
-            _Excerpt(reading, element, lead_in if element.kind == "formula" else "")
-            for element, lead_in in zip(reading.elements, before, strict=False)
+            _Excerpt(content, element, lead_in if element.kind == "formula" else "")
+            for element, lead_in in zip(content.elements, before, strict=False)
             if element.kind != "text" or len(element.text.split()) >= 20
         ]
         for kind in (*spec.needs, *spec.supports):
@@ -144,11 +145,11 @@ def _excerpts(readings: Sequence[Reading], spec: Spec, topic: str) -> list[_Exce
 
 def _sources(excerpts: Sequence[_Excerpt], vision: bool) -> list[Source]:
     sources = []
-    for number, (reading, element, lead_in) in enumerate(excerpts, 1):
+    for number, (content, element, lead_in) in enumerate(excerpts, 1):
         images = {}
-        if vision and reading.pdf and element.bbox and element.kind in ("figure", "formula"):
+        if vision and content.pdf and element.bbox and element.kind in ("figure", "formula"):
             with suppress(UnreadablePdf):
-                images[f"E{number}"] = render(reading.pdf, element.page, element.bbox)
-        heading = f"E{number}: {element.label or element.kind} of “{reading.paper.title}”"
+                images[f"E{number}"] = render(content.pdf, element.page, element.bbox)
+        heading = f"E{number}: {element.label or element.kind} of “{content.paper.title}”"
         sources.append(Source(heading=heading, text=f"{lead_in}\n{element.text}".strip(), images=images))
     return sources

@@ -10,7 +10,7 @@ from paperscope.builder import prose, reasoning
 from paperscope.builder.drafts import SUBTASKS, Draft, Dropped
 from paperscope.builder.folders import FORMAT, write_dataset
 from paperscope.builder.gates import check_gold
-from paperscope.builder.reading import Reading, read_papers
+from paperscope.builder.reading import PaperContent, read_papers
 from paperscope.builder.writer import Malformed, Writer
 from paperscope.data.citations import cited_papers
 from paperscope.data.dataset import REPAIRED_MARKER, Dataset
@@ -100,7 +100,7 @@ async def repair(dataset: Dataset, out: Path, writer: Writer) -> Repair:
     return done
 
 
-async def _new_gold(one: _Broken, readings: Mapping[str, Reading], writer: Writer) -> dict[str, Any]:
+async def _new_gold(one: _Broken, readings: Mapping[str, PaperContent], writer: Writer) -> dict[str, Any]:
     question = one.item.question.text
     if str(one.item.problem).startswith("the question"):
         raise Dropped("broken question", question)
@@ -116,4 +116,4 @@ async def _new_gold(one: _Broken, readings: Mapping[str, Reading], writer: Write
     else:
         draft = await prose.answer(writer, one.task, question, own)
     check_gold(draft, readings)
-    return {"answer": draft.answer, "labels": draft.labels} | (draft.grounds() if draft.quotes else {})
+    return {"answer": draft.answer, "labels": draft.labels} | (draft.evidence() if draft.quotes else {})

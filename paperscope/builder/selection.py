@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from paperscope.builder import graph as graphs
 from paperscope.builder.entities import PROMPT, extract
 from paperscope.builder.folders import write_rows
-from paperscope.builder.graph import Graph, merge, write_graphml
+from paperscope.builder.graph import FORMAT, VERSION, Graph, merge, write_graphml
 from paperscope.builder.reading import read_papers
 from paperscope.builder.sets import PaperSet, select_sets
 from paperscope.builder.writer import Writer
@@ -22,22 +21,22 @@ MARKER = "graph.json"
 async def build_graph(library: Library, out: Path, writer: Writer | None, encoder_name: str, reuse: bool) -> Graph:
     """The graph stored in `out` is reused if the same papers, model and encoder made it."""
     encoder = load_encoder(encoder_name)
-    model = writer and (writer.identity, PROMPT)
-    made_by = fingerprint(graphs.VERSION, library.fingerprint, library.store.fingerprint, encoder.identity, model)
+    model = (writer.identity, PROMPT) if writer else None
+    made_by = fingerprint(VERSION, library.fingerprint, library.store.fingerprint, encoder.identity, model)
     path = out / MARKER
-    if reuse and path.exists() and (stored := read_json(path, graphs.FORMAT)).get("fingerprint") == made_by:
+    if reuse and path.exists() and (stored := read_json(path, FORMAT)).get("fingerprint") == made_by:
         try:
             graph = Graph.model_validate(stored)
         except ValueError:
             raise PaperScopeError(f"{path} is damaged. Delete it to build the graph anew.") from None
     else:
-        readings = list(read_papers(library, library.papers).values())
-        mentions, faults = await extract(readings, writer)
+        contents = list(read_papers(library, library.papers).values())
+        mentions, faults = await extract(contents, writer)
         graph = Graph(
             fingerprint="incomplete" if writer and writer.failed else made_by,
             model=writer.name if writer else None,
-            papers=[Paper(id=reading.paper.id, title=reading.paper.title) for reading in readings],
-            abstract_only=[reading.paper.id for reading in readings if not reading.pdf],
+            papers=[Paper(id=content.paper.id, title=content.paper.title) for content in contents],
+            abstract_only=[content.paper.id for content in contents if not content.pdf],
             entities=merge(mentions, encoder),
             faults=faults,
         )

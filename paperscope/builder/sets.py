@@ -105,6 +105,7 @@ class _Overlap:
 
 
 def _restates(words: list[str], longer: list[str]) -> bool:
+    """Whether the name abbreviates the longer one, or has at least half of its words from it."""
     initials = "".join(word if any(map(str.isdigit, word)) else word[0] for word in longer)
     short = [word for word in words if 1 < len(word) < 6 and len(initials) > 1]
     abbreviates = any(word in initials or initials in (word[: len(initials)], word[-len(initials) :]) for word in short)

@@ -12,7 +12,7 @@ from paperscope.builder.cells import Cell, Column, columns
 from paperscope.builder.drafts import SUBTASKS, Draft, Quote
 from paperscope.builder.gates import title_leak
 from paperscope.builder.mentions import is_proper, name_key
-from paperscope.builder.reading import Reading, caption
+from paperscope.builder.reading import PaperContent, caption
 from paperscope.builder.sets import PaperSet
 from paperscope.records import Element, Paper
 
@@ -33,7 +33,7 @@ _METRIC_OR_MODEL = re.compile(
 )
 
 
-class _Source(NamedTuple):
+class _TableColumn(NamedTuple):
     paper: Paper
     table: Element
     opening: str
@@ -47,16 +47,16 @@ class _Source(NamedTuple):
 
 
 class _Lookup(NamedTuple):
-    source: _Source
+    source: _TableColumn
     cell: Cell
     words: str
 
 
-def table_questions(sets: Sequence[PaperSet], readings: Mapping[str, Reading], seed: int) -> Iterator[Draft]:
-    """`readings` is the whole corpus, in which a quoted caption must fit a single table."""
+def table_questions(sets: Sequence[PaperSet], contents: Mapping[str, PaperContent], seed: int) -> Iterator[Draft]:
+    """`contents` is the whole corpus, in which a quoted caption must fit a single table."""
     rng = random.Random(seed)
     asked, uses = set[object](), Counter[object]()
-    for pair in _pairs(sets, readings, rng):
+    for pair in _pairs(sets, contents, rng):
         ours, theirs = (source.measure for source in pair)
         tables = frozenset(source.place for source in pair)
         if pair[0].paper == pair[1].paper or not (ours <= theirs or theirs <= ours) or (tables, ours & theirs) in asked:
@@ -73,9 +73,11 @@ def table_questions(sets: Sequence[PaperSet], readings: Mapping[str, Reading], s
                 break
 
 
-def _pairs(sets: Sequence[PaperSet], readings: Mapping[str, Reading], rng: random.Random) -> list[tuple[_Source, ...]]:
+def _pairs(
+    sets: Sequence[PaperSet], contents: Mapping[str, PaperContent], rng: random.Random
+) -> list[tuple[_TableColumn, ...]]:
     """Columns of two papers that are about one benchmark. Papers that share a set come first."""
-    tables = [(r.paper, e) for r in readings.values() for e in r.elements if e.kind == "table" and e.label]
+    tables = [(c.paper, e) for c in contents.values() for e in c.elements if e.kind == "table" and e.label]
     captions = sorted(_caption_key(_masked(caption(table), paper)) for paper, table in tables)
     # Rows are mostly named after methods, and columns after benchmarks.
     as_column = Counter[str]()
@@ -95,8 +97,8 @@ def _pairs(sets: Sequence[PaperSet], readings: Mapping[str, Reading], rng: rando
                 headings = " ".join(column.headings)
                 if measure := frozenset(_terms(headings)):
                     for name in benchmarks(headings) or benchmarks(opening):
-                        by_benchmark[name].append(_Source(paper, table, opening, column, measure))
-    pairs: list[tuple[_Source, ...]] = []
+                        by_benchmark[name].append(_TableColumn(paper, table, opening, column, measure))
+    pairs: list[tuple[_TableColumn, ...]] = []
     for sources in by_benchmark.values():
         rng.shuffle(sources)
         pairs += [(one, other) for at, one in enumerate(sources) for other in sources[at + 1 : at + _PARTNERS]]
@@ -136,7 +138,7 @@ def _opening(text: str, captions: list[str], paper: Paper) -> str | None:
     return " ".join(words).rstrip(".,;:") if is_unique(words) else None
 
 
-def _extremes(pair: Sequence[_Source]) -> list[tuple[_Lookup, ...]]:
+def _extremes(pair: Sequence[_TableColumn]) -> list[tuple[_Lookup, ...]]:
     ranked = [(source, sorted(source.column.cells, key=lambda cell: cell.value)) for source in pair]
     return [
         tuple(_Lookup(source, cells[at], f"the {word} value in {_describe(source)}") for source, cells in ranked)
@@ -144,7 +146,7 @@ def _extremes(pair: Sequence[_Source]) -> list[tuple[_Lookup, ...]]:
     ]
 
 
-def _cells(pair: Sequence[_Source], rng: random.Random) -> list[tuple[_Lookup, ...]]:
+def _cells(pair: Sequence[_TableColumn], rng: random.Random) -> list[tuple[_Lookup, ...]]:
     """In the order to try. The same row in both tables makes the best comparison."""
     options = [
         [_Lookup(s, c, f"the value in the row “{c.row}” and {_describe(s)}") for c in s.column.cells] for s in pair
@@ -154,7 +156,7 @@ def _cells(pair: Sequence[_Source], rng: random.Random) -> list[tuple[_Lookup, .
     return sorted(lookups, key=lambda two: len({name_key(lookup.cell.row) for lookup in two}))
 
 
-def _describe(source: _Source) -> str:
+def _describe(source: _TableColumn) -> str:
     *upper, lowest = source.column.headings
     return f"the column “{lowest}”" + "".join(f" under “{heading}”" for heading in upper)
 

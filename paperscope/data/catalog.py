@@ -1,4 +1,4 @@
-"""Telling which corpus paper an id or a title means."""
+"""Matching ids and titles to corpus papers."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from paperscope.storage import fingerprint
 from paperscope.text import without_latex
 
 LONGEST_TITLE = 1000
-_FILLER = frozenset({"a", "an", "the", "and", "of", "for", "in", "on", "to", "with", "via"})
+_STOPWORDS = frozenset({"a", "an", "the", "and", "of", "for", "in", "on", "to", "with", "via"})
 _NEGATIONS = frozenset({"no", "non", "not", "without", "++"})
 
 
@@ -33,22 +33,22 @@ def id_for_title(title: str) -> str:
 
 
 def same_title(a: str, b: str) -> bool:
-    """Equal but for filler words and slips of spelling.
+    """Equal except for stop words and typos.
 
     Overall similarity cannot decide this, because two papers' titles may differ by a single word.
     """
     if title_key(a) == title_key(b):
         return bool(title_key(a))
-    first, second = ([word for word in title_words(title) if word not in _FILLER] for title in (a, b))
+    first, second = ([word for word in title_words(title) if word not in _STOPWORDS] for title in (a, b))
     if len(first) != len(second) or len(first) < 3:
         return False
-    slips = [(x, y) for x, y in zip(first, second, strict=True) if x != y]
+    typos = [(x, y) for x, y in zip(first, second, strict=True) if x != y]
     # A first word is usually the method's name, where one letter tells LoRA from DoRA.
     renamed = first[0] != second[0] and (":" in a or ":" in b)
-    return not renamed and len(slips) <= 2 and all(_is_slip(x, y) for x, y in slips)
+    return not renamed and len(typos) <= 2 and all(_is_typo(x, y) for x, y in typos)
 
 
-def _is_slip(a: str, b: str) -> bool:
+def _is_typo(a: str, b: str) -> bool:
     if a + "s" == b or b + "s" == a:
         return True
     return (a + b).isalpha() and min(len(a), len(b)) >= 5 and a[0] == b[0] and OSA.distance(a, b) == 1
@@ -65,10 +65,6 @@ class Catalog:
         return {key: paper for paper in reversed(self.by_id.values()) if (key := title_key(paper.title))}
 
     @cached_property
-    def _keys(self) -> list[str]:
-        return list(self._by_key)
-
-    @cached_property
     def _by_name(self) -> dict[str, list[Paper]]:
         names = defaultdict(list)
         for paper in self._by_key.values():
@@ -81,7 +77,7 @@ class Catalog:
         return self.by_id.get(text.strip()) or self._by_key.get(title_key(text))
 
     def resolve(self, text: str) -> Paper | None:
-        """Like `exact`, but forgiving slips, a missing subtitle and a title cut short with an ellipsis."""
+        """Like `exact`, but allowing typos, a missing subtitle and a title cut short with an ellipsis."""
         if len(text) > LONGEST_TITLE:
             return None
         if paper := self.exact(text):
@@ -91,20 +87,20 @@ class Catalog:
         if text.rstrip().endswith(("…", "...")) and len(title_words(text)) >= 3:
             found = [paper for other, paper in self._by_key.items() if other.startswith(key)]
         elif not (found := self._by_name.get(key, [])):
-            near = process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=80, limit=5)
+            near = process.extract(key, list(self._by_key), scorer=fuzz.ratio, score_cutoff=80, limit=5)
             found = [self._by_key[other] for other, _, _ in near if same_title(text, self._by_key[other].title)]
         return found[0] if len(found) == 1 else None
 
     def approximate(self, text: str) -> Paper | None:
-        """The one paper whose long title this is, but for a lost ending or one word more or less.
+        """The one paper whose title matches this long one, apart from a cut-off ending or one added or missing word.
 
-        This is for the dataset's own placeholder links, never for a model's answer. No word may be exchanged.
+        This is for the dataset's own placeholder links, never for a model's answer. No word may be replaced.
         """
         key, words = title_key(text), title_words(text)
         if len(words) < 5 or len(text) > LONGEST_TITLE:
             return None
-        found = {other for other in self._keys if other.startswith(key)}
-        for other, _, _ in process.extract(key, self._keys, scorer=fuzz.ratio, score_cutoff=85, limit=5):
+        found = {other for other in self._by_key if other.startswith(key)}
+        for other, _, _ in process.extract(key, list(self._by_key), scorer=fuzz.ratio, score_cutoff=85, limit=5):
             theirs = title_words(self._by_key[other].title)
             if words[0] == theirs[0] and Indel.distance(words, theirs) == 1 and not _NEGATIONS & ({*words} ^ {*theirs}):
                 found.add(other)

@@ -23,14 +23,20 @@ class Citation(NamedTuple):
 
 def cited_papers(row: Row, catalog: Catalog) -> tuple[Paper, ...]:
     """The row's sources. One that is not in the catalog keeps the id or title that the row gives it."""
-    return _papers(_alternatives(_fields(row), catalog), catalog)
+    fields = _fields(row)
+    # Fields of the same length list the same papers, so a title can stand in for a placeholder link.
+    count = max(map(len, fields))
+    parallel = [field for field in fields if len(field) == count]
+    complete = next((field for field in parallel if all(_find(citation, catalog) for citation in field)), None)
+    usable = [complete] if complete else parallel
+    return _papers(zip(*usable, strict=True), catalog)
 
 
 def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], ...]:
     """The title in each of the row's placeholder links, and the corpus paper that stands for it."""
     fields = _fields(row)
     found = {}
-    for field in (field for field in fields if any(citation.is_placeholder for citation in field)):
+    for field in fields:
         for index, citation in enumerate(field):
             if citation.is_placeholder:
                 beside = [other[index] for other in fields if len(other) == len(field)]
@@ -41,14 +47,6 @@ def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], 
 def _fields(row: Row) -> list[list[Citation]]:
     links = [[_from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
     return links + [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
-
-
-def _alternatives(fields: list[list[Citation]], catalog: Catalog) -> list[tuple[Citation, ...]]:
-    """Fields of one length name the same papers, so a title can stand in for a placeholder link."""
-    count = max(map(len, fields))
-    parallel = [field for field in fields if len(field) == count]
-    complete = next((field for field in parallel if all(_find(citation, catalog) for citation in field)), None)
-    return list(zip(*([complete] if complete else parallel), strict=True))
 
 
 def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:
@@ -63,7 +61,7 @@ def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:
     return _papers([(citation,) for citation in citations], catalog) if all(map(any, citations)) else ()
 
 
-def _papers(alternatives: list[tuple[Citation, ...]], catalog: Catalog) -> tuple[Paper, ...]:
+def _papers(alternatives: Iterable[tuple[Citation, ...]], catalog: Catalog) -> tuple[Paper, ...]:
     papers = []
     for citations in alternatives:
         known_id = next((c.id for c in citations if c.id), "")

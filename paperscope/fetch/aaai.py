@@ -18,15 +18,14 @@ class Aaai:
 
     def fetch(self, paper: Paper) -> None:
         """The file's number cannot be derived from the article's, so the article's page is read first."""
-        links = []
 
         def check(reply: Reply) -> None:
             if reply.status == 200:
-                links.append(_pdf_link(reply.body))
+                _pdf_link(reply.body)
 
         article = self.host.url(f"/index.php/AAAI/article/view/{paper.id.removeprefix('article-')}")
         reply = require_ok(self.host, self.host.request(article, check))
-        url = self.rebase(self.host.link(links[-1], reply.url))
+        url = self.rebase(self.host.link(_pdf_link(reply.body), reply.url))
         self._verifier.download(self.host, paper, Origin(source="aaai", url=str(url)))
 
     def rebase(self, url: httpx.URL) -> httpx.URL:

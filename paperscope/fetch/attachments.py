@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from paperscope.fetch.front_page import FrontPage
 from paperscope.fetch.host import BadReply, Blocked, Gone, Reply, Unavailable, dig
-from paperscope.fetch.openreview import BATCH, Note, OpenReview, Refused
+from paperscope.fetch.openreview import BATCH, OpenReview, Refused
 from paperscope.fetch.store import FORMAT, Origin
 from paperscope.fetch.verify import MAX_PDF, Verifier
 from paperscope.records import Paper
@@ -48,7 +48,7 @@ class _OverQuota(Exception):
 class Attachments:
     def __init__(self, session: OpenReview, verifier: Verifier) -> None:
         self._session, self._verifier, self._store = session, verifier, verifier.store
-        self._largest = BATCH
+        self._batch_limit = BATCH
 
     def plan(self, papers: Sequence[Paper]) -> tuple[list[Batch], list[Outcome]]:
         """Batches that keep the papers' order within each venue, and the papers that have no note."""
@@ -60,17 +60,20 @@ class Attachments:
                 continue
             # The older API has no batches, and a note that lists no PDF might spoil one.
             group = (note.venue, bool(note.field("pdf"))) if note.version == 2 else paper.id
-            venues[group].append(self._submission(paper, note))
+            number, abstract = str(note.raw.get("number")), str(note.field("abstract") or "")
+            url = str(self._session.apis[note.version].url("/pdf", id=paper.id))
+            submission = Submission(paper=paper, number=number, abstract=abstract, version=note.version, url=url)
+            venues[group].append(submission)
         batches = [venue[start : start + BATCH] for venue in venues.values() for start in range(0, len(venue), BATCH)]
         return batches, failures
 
     def fetch(self, batch: Batch) -> Iterator[Outcome]:
-        """Each paper once, with None if it is now in the store."""
+        """Yields each paper with its error, or with None once it is stored."""
         pending = [batch]
         while pending:
             batch = pending.pop()
-            if len(batch) > self._largest:
-                pending += [batch[self._largest :], batch[: self._largest]]
+            if len(batch) > self._batch_limit:
+                pending += [batch[self._batch_limit :], batch[: self._batch_limit]]
                 continue
             try:
                 left = self._download(batch)
@@ -94,15 +97,6 @@ class Attachments:
             elif left:
                 pending.append(left)
 
-    def _submission(self, paper: Paper, note: Note) -> Submission:
-        return Submission(
-            paper=paper,
-            number=str(note.raw.get("number")),
-            abstract=str(note.field("abstract") or ""),
-            version=note.version,
-            url=str(self._session.apis[note.version].url("/pdf", id=paper.id)),
-        )
-
     def _download(self, batch: Batch) -> Batch:
         """Returns the papers that the reply did not hold."""
         draft, first, single = self._store.draft, batch[0], len(batch) == 1
@@ -113,7 +107,7 @@ class Attachments:
             nonlocal refusals
             if reply.status == 429:
                 refusals += 1
-                self._fit_quota(reply, len(batch), refusals)
+                self._shrink_to_quota(reply, len(batch), refusals)
             elif reply.status == 200 and not _is_archive(draft):
                 pages.append(self._verifier.read_draft("OpenReview"))
 
@@ -134,16 +128,16 @@ class Attachments:
             raise Gone("OpenReview sent an archive without it")
         return left
 
-    def _fit_quota(self, reply: Reply, size: int, refusals: int) -> None:
+    def _shrink_to_quota(self, reply: Reply, size: int, refusals: int) -> None:
         """If each id counts against the quota, a batch larger than the quota would wait for ever."""
         limit, used = (dig(reply.json, "details", key) for key in ("limit", "used"))
         if isinstance(limit, int) and 0 < limit < size:
             counts_ids = isinstance(used, int) and not limit <= used < size
             if counts_ids or refusals >= 3:
-                self._largest = limit
+                self._batch_limit = limit
                 raise _OverQuota
         elif size > 1 and refusals >= 4:
-            self._largest = size // 2
+            self._batch_limit = size // 2
             raise _OverQuota
 
 

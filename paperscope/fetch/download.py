@@ -95,11 +95,13 @@ class _Downloader:
                 self._handle_result(paper, error)
             for batch in batches:
                 self._queue([one.paper for one in batch], partial(self._from_openreview, batch))
-            while self._urgent or self._later:
-                (self._urgent or self._later).popleft()()
+            while queue := self._urgent or self._later:
+                step = queue.popleft()
+                step()
 
     def _queue(self, papers: Sequence[Paper], step: Callable[[], None]) -> None:
-        (self._urgent if any(paper.id in self.cited for paper in papers) else self._later).append(step)
+        queue = self._urgent if any(paper.id in self.cited for paper in papers) else self._later
+        queue.append(step)
 
     def _from_openreview(self, batch: Batch) -> None:
         for paper, error in self.attachments.fetch(batch):

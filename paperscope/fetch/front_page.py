@@ -66,7 +66,6 @@ class Titles:
         for paper in papers:
             self._by_key[title_key(paper.title)].append(paper)
         self._by_key.pop("", None)
-        self._keys = list(self._by_key)
 
     def identify(self, page: FrontPage) -> list[Paper]:
         """Several only where the corpus lists one title under several ids."""
@@ -74,7 +73,7 @@ class Titles:
             if papers := self._by_key.get(title_key(heading)):
                 return papers
         for heading in page.headings:
-            near = process.extract(title_key(heading), self._keys, scorer=fuzz.ratio, score_cutoff=80, limit=5)
+            near = process.extract(title_key(heading), list(self._by_key), scorer=fuzz.ratio, score_cutoff=80, limit=5)
             found = [self._by_key[key] for key, _, _ in near if same_title(heading, self._by_key[key][0].title)]
             if len(found) == 1:
                 return found[0]
@@ -122,7 +121,7 @@ def _title_runs(lines: list[_Line]) -> list[list[_Line]]:
     for line in lines:
         if line.text.strip().isdigit() and line.size <= body + 1:
             continue  # a submission's line number
-        if runs and _same_type(runs[-1][0], line):
+        if runs and _same_font_size(runs[-1][0], line):
             runs[-1].append(line)
         else:
             runs.append([line])
@@ -139,7 +138,7 @@ def _title_runs(lines: list[_Line]) -> list[list[_Line]]:
     return found + [runs[index] for index in worded if runs[index][0].size >= 1.3 * body][:1]
 
 
-def _same_type(first: _Line, line: _Line) -> bool:
+def _same_font_size(first: _Line, line: _Line) -> bool:
     """In small capitals, a line with no initial in it is a fifth smaller than the others."""
     ratio = min(first.size, line.size) / max(first.size, line.size, 0.1)
     return ratio >= (0.78 if first.text.isupper() and line.text.isupper() else 0.94)

@@ -13,7 +13,6 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from ssl import SSLContext
 from typing import Any
 
 import httpx
@@ -30,6 +29,7 @@ _REDIRECTS = 8
 _MOST_FAILURES = 8
 
 now, sleep = time.time, time.sleep
+_ssl_context = cache(httpx.create_ssl_context)
 
 
 class Unavailable(ServiceError):
@@ -84,7 +84,7 @@ def base_url(setting: str, default: str) -> httpx.URL:
 
 
 def dig(value: Any, *keys: str | int) -> Any:
-    """What lies under these keys in a service's reply, or None if the reply has another shape."""
+    """A nested value of a JSON reply, or None if the reply has another shape."""
     try:
         for key in keys:
             value = value[key]
@@ -115,7 +115,7 @@ class Host:
         self._client = httpx.Client(
             headers={"User-Agent": f"paperscope/{version('paperscope')}"},
             timeout=httpx.Timeout(180, connect=15),
-            verify=_certificates(),
+            verify=_ssl_context(),
         )
 
     def close(self) -> None:
@@ -157,7 +157,7 @@ class Host:
                     raise _RateLimited(f"{self.name} keeps saying that its rate limit is reached")
                 if reply.status >= 500 or reply.status == 408:
                     raise BadReply(f"{self.name} answered with status {reply.status}")
-                # A post holds a password or a code, and so is never sent on.
+                # A POST holds a password or a code, so its redirects are not followed.
                 if not 300 <= reply.status < 400 or post is not None:
                     return reply
                 target = self.link(reply.headers.get("location", ""), reply.url)
@@ -254,8 +254,3 @@ def announced_wait(reply: Reply) -> float | None:
             if (seconds := read()) > 0:
                 return seconds
     return None
-
-
-@cache
-def _certificates() -> SSLContext:
-    return httpx.create_ssl_context()

@@ -70,7 +70,7 @@ class Login:
     def _log_in(self) -> str:
         if not self.has_credentials and interactive():
             self._username = self._username or ask("OpenReview e-mail address (Enter to go without): ")
-            self._password = self._username and ask("OpenReview password: ", secret=True)
+            self._password = ask("OpenReview password: ", secret=True) if self._username else ""
         if not self.has_credentials:
             self._api.blocked = NO_LOGIN
             raise Blocked(NO_LOGIN)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from paperscope.fetch.host import BadReply, Blocked, Gone, Host, Reply, Unavailable, base_url, dig
 from paperscope.fetch.login import CHALLENGE, Login, interactive, is_challenge
@@ -51,7 +51,7 @@ class _StaleToken(Exception):
     pass
 
 
-class OpenReview:
+class OpenReview(AbstractContextManager["OpenReview"]):
     """Logs in at the first request, and again when the token expires. A challenge ends the session."""
 
     def __init__(self) -> None:
@@ -62,9 +62,6 @@ class OpenReview:
         self.login = Login(self.apis[2])
         self._may_renew_on_403 = True
         self._takes_lists: bool | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         for api in self.apis.values():

@@ -28,14 +28,14 @@ class TitleSearch:
         self._scholar = Host(
             _SCHOLAR, base_url("PAPERSCOPE_SEMANTIC_SCHOLAR_URL", "https://api.semanticscholar.org"), pause=1
         )
-        self._others: dict[bytes, Host] = {}
+        self._pdf_hosts = {host.base.netloc: host for host in (proceedings.host, self._arxiv)}
         key = os.environ.get("SEMANTIC_SCHOLAR_API_KEY", "").strip()
         if not (key.isascii() and key.isprintable()):
             raise PaperScopeError("SEMANTIC_SCHOLAR_API_KEY holds characters that no key has. Paste it again.")
         self._key = {"x-api-key": key} if key else {}
 
     def close(self) -> None:
-        for host in (self._arxiv, self._scholar, *self._others.values()):
+        for host in (self._scholar, *self._pdf_hosts.values()):
             host.close()
 
     def fetch(self, paper: Paper, provisional: bool = False) -> None:
@@ -104,12 +104,9 @@ class TitleSearch:
         return self._arxiv.url(url.raw_path.decode()) if _within(url, "arxiv.org") else self._proceedings.rebase(url)
 
     def _host_of(self, url: httpx.URL) -> Host:
-        for host in (self._arxiv, self._proceedings.host):
-            if url.netloc == host.base.netloc:
-                return host
-        if url.netloc not in self._others:
-            self._others[url.netloc] = Host(url.host, url, pause=1)
-        return self._others[url.netloc]
+        if url.netloc not in self._pdf_hosts:
+            self._pdf_hosts[url.netloc] = Host(url.host, url, pause=1)
+        return self._pdf_hosts[url.netloc]
 
 
 def _within(url: httpx.URL, domain: str) -> bool:

@@ -98,8 +98,8 @@ def _figures(
         owners = opened.owners[passages]
         papers = {owner: library.papers[opened.papers[owner][0]] for owner in np.unique(owners).tolist()}
         paths = {owner: builder.image_path(library.hashes[paper.id]) for owner, paper in papers.items()}
-        for path in paths.values() if retry else ():
-            if path.exists() and "failure" in stored.read_shard(path):
+        for path in paths.values():
+            if retry and path.exists() and "failure" in stored.read_shard(path):
                 path.unlink()
         with Workers() as workers:
 

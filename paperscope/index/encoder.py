@@ -1,4 +1,4 @@
-"""Text vectors."""
+"""Text encoders."""
 
 import shutil
 import threading
@@ -56,7 +56,7 @@ class QuantizedEncoder(Encoder):
         with _LOADING:
             tokenizer, session = _onnx(self.weights)
         vectors = []
-        # One text at a time: nothing is padded, and a batch would share one scale, making a vector depend on others.
+        # No batches: they need padding, and share one quantization scale, so a vector would depend on other texts.
         for text in texts:
             ids = np.array([tokenizer.encode(encodable(text)).ids], np.int64)
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

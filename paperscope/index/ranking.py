@@ -41,12 +41,12 @@ class RankingParams:
 class Query:
     terms: Array
     """Sorted positions in the vocabulary."""
-    uses: Array
-    """For each term, which columns have it."""
+    membership: Array
+    """A row for each term: 1 in the columns of the query and of the facets that contain it."""
 
 
-def z_scores(scores: Array, least_spread: float = 1e-4) -> Array:
-    return np.asarray((scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), least_spread))
+def z_scores(scores: Array, least_std: float = 1e-4) -> Array:
+    return np.asarray((scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), least_std))
 
 
 def _idf(frequency: Array, total: Array | int) -> Array:
@@ -70,7 +70,7 @@ def paper_keywords(stored: StoredIndex, query: Query) -> Array:
     for row, start, end in zip(counts, starts, ends, strict=True):
         row[stored.posting_papers[start:end]] = stored.posting_counts[start:end]
     weights = _bm25_tf(counts, stored.paper_lengths / max(stored.paper_lengths.mean(), 1))
-    return _matmul(weights.T * _idf(ends - starts, len(stored.papers)), query.uses)
+    return _matmul(weights.T * _idf(ends - starts, len(stored.papers)), query.membership)
 
 
 class Shortlist:
@@ -84,7 +84,7 @@ class Shortlist:
         new_page = (np.diff(stored.pages[self.passages], prepend=0) != 0) | (np.diff(self.owners, prepend=-1) != 0)
         self._pages = np.cumsum(new_page) - 1
         self._counts = self._term_counts(stored.term_starts[starts], stored.term_starts[ends])
-        self._idf = _idf(stored.spread[query.terms], len(stored.kinds))
+        self._idf = _idf(stored.frequencies[query.terms], len(stored.kinds))
         self._lengths = stored.lengths[self.passages]
         own = (stored.vectors.reconstruct_n(int(start), int(size)) for start, size in np.c_[starts, ends - starts])
         self._dense = z_scores(np.concatenate([_matmul(part, vectors.T) for part in own]), 0.01)
@@ -108,7 +108,7 @@ class Shortlist:
 
     def _keywords(self, counts: Array, lengths: Array, idf: Array) -> Array:
         weights = _bm25_tf(counts, lengths[:, None] / max(lengths.mean(), 1)) * idf
-        return z_scores(_matmul(weights, self._query.uses))
+        return z_scores(_matmul(weights, self._query.membership))
 
     def paper_scores(self, whole_papers: Array, allowed: Array, visual: Array) -> Array:
         """By a paper's best passage and by its whole text, for the query and for the facet that it fits best."""

@@ -96,8 +96,8 @@ class Index:
         places = np.searchsorted(vocabulary, distinct := np.unique(hashes[0]))
         inside = places < len(vocabulary)
         known = places[inside][vocabulary[places[inside]] == distinct[inside]]
-        uses = np.array([np.isin(vocabulary[known], part) for part in hashes], np.float32).T
-        return Query(known, uses)
+        membership = np.array([np.isin(vocabulary[known], part) for part in hashes], np.float32).T
+        return Query(known, membership)
 
     def _visual_scores(self, text: str, allowed: Array, only_figures: bool) -> Array:
         """Each figure's weighted z-score for its image's similarity to the query. Other passages get 0."""

@@ -3,7 +3,6 @@
 import io
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -41,30 +40,26 @@ class ShardBuilder:
     def image_identity(self) -> dict[str, Any] | None:
         return self.image_encoder.identity if self.image_encoder else None
 
-    @cached_property
-    def _folders(self) -> tuple[str, str]:
-        return fingerprint(FORMAT, self.text_identity), fingerprint(FORMAT, self.parser, self.image_identity)
-
     def text_path(self, content_key: str) -> Path:
-        return home() / "shards" / self._folders[0] / f"{content_key}.npz"
+        return home() / "shards" / fingerprint(FORMAT, self.text_identity) / f"{content_key}.npz"
 
     def image_path(self, sha256: str) -> Path:
-        return home() / "shards" / self._folders[1] / f"{sha256}.npz"
+        return home() / "shards" / fingerprint(FORMAT, self.parser, self.image_identity) / f"{sha256}.npz"
 
     def text_shard(self, title: str, document: Document) -> bytes:
         """The paper's passages, with their terms and vectors. Even a paper of references alone has its title."""
-        pieces = passages.passages(document) or [passages.title_only(title)]
-        counted = [Counter(terms(f"{title} {p.element.section or ''} {p.element.text} {p.context}")) for p in pieces]
-        lines = [piece.element.model_dump_json(exclude_none=True).encode() + b"\n" for piece in pieces]
+        chunks = passages.passages(document) or [passages.title_only(title)]
+        counted = [Counter(terms(f"{title} {p.element.section or ''} {p.element.text} {p.context}")) for p in chunks]
+        lines = [chunk.element.model_dump_json(exclude_none=True).encode() + b"\n" for chunk in chunks]
         return _npz(
             records=np.frombuffer(b"".join(lines), np.uint8),
             record_sizes=np.array([len(line) for line in lines], np.int64),
-            kinds=np.array([KINDS.index(piece.element.kind) for piece in pieces], np.uint8),
-            pages=np.array([piece.element.page for piece in pieces], np.int32),
+            kinds=np.array([KINDS.index(chunk.element.kind) for chunk in chunks], np.uint8),
+            pages=np.array([chunk.element.page for chunk in chunks], np.int32),
             terms=np.array([term for counts in counted for term in counts], np.uint32),
             counts=np.array([min(count, 255) for counts in counted for count in counts.values()], np.uint8),
             term_sizes=np.array([len(counts) for counts in counted], np.int64),
-            vectors=self.encoder.passages([f"{title}. {_text_to_embed(piece)}" for piece in pieces]).astype(np.float16),
+            vectors=self.encoder.passages([f"{title}. {_text_to_embed(chunk)}" for chunk in chunks]).astype(np.float16),
         )
 
     def image_shard(self, pdf: Path, document: Document, workers: Workers) -> bytes:

@@ -1,4 +1,4 @@
-"""An index on disk: the shards of its papers, joined into arrays that open at once.
+"""An index on disk: the shards of its papers, joined into memory-mapped arrays.
 
 Papers are in the order of their ids, and a paper's passages follow each other, page by page.
 """
@@ -111,7 +111,7 @@ class StoredIndex:
                 raise EOFError
             self.kinds, self.pages, self.lengths = array("kinds"), array("pages"), array("lengths")
             self.term_starts, self.terms, self.counts = array("term_starts"), array("terms"), array("counts")
-            self.vocabulary, self.spread = array("vocabulary"), array("spread")
+            self.vocabulary, self.frequencies = array("vocabulary"), array("spread")
             """Every term, in order, and how many passages hold it."""
             self.posting_starts, self.posting_papers = array("posting_starts"), array("posting_papers")
             self.posting_counts = array("posting_counts")

@@ -1,4 +1,4 @@
-"""Every reply that was paid for, kept in SQLite."""
+"""The SQLite cache of model replies."""
 
 import json
 import sqlite3
@@ -18,6 +18,7 @@ class ReplyCache:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
+            self._db.row_factory = sqlite3.Row
             if self._db.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise PaperScopeError(f"{path} was written by a newer PaperScope. Upgrade to open it.")
             self._db.executescript(f"""
@@ -48,7 +49,7 @@ class ReplyCache:
                    date(min(created), 'unixepoch') AS oldest, date(max(created), 'unixepoch') AS newest
             FROM replies GROUP BY model ORDER BY model
         """)
-        return [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows]
+        return [dict(row) for row in rows]
 
     def prune(self, model: str | None, days: float) -> int:
         """Delete the replies, of one model or of all, that are at least this old. Returns how many."""

@@ -7,6 +7,7 @@ piece next to it as a seed, which grows by its nearest pieces until it meets an 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,12 @@ class _Piece:
     """It lies between rules of one width, as a table or an algorithm does."""
     is_text: bool = False
     """It is only text in the body's size, and so may be a list item or a formula of the running text."""
+
+
+class _Option(NamedTuple):
+    cost: float
+    side: str
+    piece: _Piece
 
 
 @dataclass(eq=False)
@@ -138,10 +145,10 @@ def _runs(filled: NDArray[np.bool_] | np.bool_, gap: int) -> list[tuple[int, int
     return list(zip(places[np.r_[0, breaks + 1]].tolist(), (places[np.r_[breaks, -1]] + 1).tolist(), strict=True))
 
 
-def _options(caption: Caption, pieces: list[_Piece], obstacles: list[Rect]) -> list[tuple[float, str, _Piece]]:
+def _options(caption: Caption, pieces: list[_Piece], obstacles: list[Rect]) -> list[_Option]:
     """The nearest piece on each side of the caption, with a cost that is low where it is likely to be the float."""
     box = caption.box
-    best: dict[str, tuple[float, str, _Piece]] = {}
+    best: dict[str, _Option] = {}
     for piece in pieces:
         other = piece.box
         if other.height < 4 and (caption.kind == "algorithm" or other.width < 60):
@@ -164,10 +171,10 @@ def _options(caption: Caption, pieces: list[_Piece], obstacles: list[Rect]) -> l
             cost = gap + (30 if side == "below" else 0)
         else:
             cost = gap + (0 if piece.ruled else 25) + (20 if caption.kind == "algorithm" and side == "above" else 0)
-        if side not in best or cost < best[side][0]:
-            best[side] = cost, side, piece
-    options = sorted(best.values(), key=lambda option: option[0])
-    return [option for option in options if option[0] < options[0][0] + 35]
+        if side not in best or cost < best[side].cost:
+            best[side] = _Option(cost, side, piece)
+    options = sorted(best.values(), key=lambda option: option.cost)
+    return [option for option in options if option.cost < options[0].cost + 35]
 
 
 def _seed(captions: list[Caption], pieces: list[_Piece], obstacles: list[Rect]) -> list[Float]:
@@ -175,11 +182,12 @@ def _seed(captions: list[Caption], pieces: list[_Piece], obstacles: list[Rect]) 
     floats: list[Float] = []
     waiting = list(captions)
     while waiting:
-        choices = [(options, caption) for caption in waiting if (options := _options(caption, pieces, obstacles))]
+        choices = {caption: options for caption in waiting if (options := _options(caption, pieces, obstacles))}
         if not choices:
             break
-        options, caption = min(choices, key=lambda c: (len(c[0]) > 1 or c[0][0][0] > 45, c[0][0][0]))
-        _, side, piece = options[0]
+        certain = [caption for caption, options in choices.items() if len(options) == 1 and options[0].cost <= 45]
+        caption = min(certain or choices, key=lambda caption: choices[caption][0].cost)
+        _, side, piece = choices[caption][0]
         floats.append(Float(caption, piece.box, side, closed=piece.ruled and caption.kind != "figure"))
         waiting.remove(caption)
         pieces.remove(piece)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from paperscope.parse.cleaning import TextCleaner
 from paperscope.parse.geometry import Rect, union
-from paperscope.parse.page import Line, Word
+from paperscope.parse.page import Line, Page, Word
 
 _NUMBER = re.compile(r"[(\[<>~≈+−–-]?\$?\d*[.,]?\d")
 Span = tuple[float, float]
@@ -33,9 +33,10 @@ class _Row:
         return sum(bool(_NUMBER.match(cell.text)) and len(cell.words) < 5 for cell in self.cells)
 
 
-def grid(box: Rect, lines: list[Line], rules: list[Rect], bars: list[Rect], cleaner: TextCleaner) -> list[list[str]]:
-    rules = [rule for rule in rules if rule.width > 8 and box.holds(rule)]
-    rows = _rows([w for line in lines if line.upright for w in line.words], [bar for bar in bars if box.holds(bar)])
+def grid(box: Rect, lines: list[Line], page: Page, cleaner: TextCleaner) -> list[list[str]]:
+    rules = [rule for rule in page.rules if rule.width > 8 and box.holds(rule)]
+    verticals = [rule for rule in page.verticals if box.holds(rule)]
+    rows = _rows([word for line in lines if line.upright for word in line.words], verticals)
     if not rows:
         return []
     rotated = [_Cell(line.words, line.box) for line in lines if not line.upright]
@@ -53,7 +54,7 @@ def grid(box: Rect, lines: list[Line], rules: list[Rect], bars: list[Rect], clea
     return [[row[at] for at in used] for row in table]
 
 
-def _rows(words: list[Word], bars: list[Rect]) -> list[_Row]:
+def _rows(words: list[Word], verticals: list[Rect]) -> list[_Row]:
     groups: list[list[Word]] = []
     for word in sorted(words, key=lambda word: word.baseline):
         anchor = max(groups[-1], key=lambda w: w.size) if groups else word
@@ -65,7 +66,7 @@ def _rows(words: list[Word], bars: list[Rect]) -> list[_Row]:
     rows = []
     for group in groups:
         cells: list[_Cell] = []
-        near = [bar.x for bar in bars if bar.y0 < group[0].box.y < bar.y1]
+        near = [rule.x for rule in verticals if rule.y0 < group[0].box.y < rule.y1]
         for word in sorted(group, key=lambda word: word.box.x0):
             if cells and _same_cell(cells[-1], word, near):
                 cells[-1].words.append(word)
@@ -77,10 +78,10 @@ def _rows(words: list[Word], bars: list[Rect]) -> list[_Row]:
     return rows
 
 
-def _same_cell(cell: _Cell, word: Word, bars: list[float]) -> bool:
+def _same_cell(cell: _Cell, word: Word, verticals: list[float]) -> bool:
     last = cell.words[-1]
     gap = (word.box.x0 - cell.box.x1) / max(word.size, last.size, 1)
-    if any(cell.box.x1 - 1 < bar < word.box.x0 + 1 for bar in bars):
+    if any(cell.box.x1 - 1 < x < word.box.x0 + 1 for x in verticals):
         return False
     if word.text[0] == "±" or last.text[-1] == "±":
         return gap < 1.2

@@ -84,7 +84,7 @@ def _title(page: Page, style: Style) -> list[Line]:
 def _float(found: Float, page: Page, cleaner: TextCleaner) -> _Block:
     caption, rows = found.caption, None
     if caption.kind == "table":
-        rows = grid(found.box, found.lines, page.rules, page.bars, cleaner) or None
+        rows = grid(found.box, found.lines, page, cleaner) or None
         inner = "\n".join(" | ".join(row) for row in rows or [])
     elif caption.kind == "algorithm":
         inner = _as_rows(found.lines)

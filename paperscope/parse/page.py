@@ -96,9 +96,8 @@ class Page:
     box: Rect
     lines: list[Line]
     rules: list[Rect]
-    """Horizontal lines, from the top."""
-    bars: list[Rect]
-    """Vertical lines."""
+    """Horizontal rules, from the top. `verticals` has the vertical ones."""
+    verticals: list[Rect]
     source: Any
     furniture: list[Rect] = field(default_factory=list)
     """Headers, footers, page numbers and the like."""
@@ -129,10 +128,10 @@ def read_page(source: Any) -> Page:
     drawn = [Rect(*b["bbox"]) for b in blocks if b["type"] == 3 and b["color"] != 0xFFFFFF]
     if not drawn:  # dvips draws its rules as images
         drawn = [Rect(*image["bbox"]) for image in source.get_image_info()]
-    bars = [box for box in drawn if box.width <= 3.5 and box.height > 4]
+    verticals = [box for box in drawn if box.width <= 3.5 and box.height > 4]
     rules = _joined([box for box in drawn if box.height <= 3.5 and box.width > 3.5])
     lines = _lines([line for block in blocks for line in block.get("lines", ())])
-    return Page(source.number + 1, Rect(*source.rect), lines, rules, bars, source, rotation=rotation)
+    return Page(source.number + 1, Rect(*source.rect), lines, rules, verticals, source, rotation=rotation)
 
 
 def _rotation(raw_lines: list[dict[str, Any]]) -> int:

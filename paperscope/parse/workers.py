@@ -14,8 +14,8 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
-from typing import Any, Self, TypeVar, cast
+from contextlib import AbstractContextManager, suppress
+from typing import Any, TypeVar, cast
 
 import psutil
 
@@ -90,7 +90,7 @@ class _Process:
             self._popen.stdin.close()
 
 
-class Workers:
+class Workers(AbstractContextManager["Workers"]):
     """As many processes as there are threads calling at once. They start when first needed."""
 
     def __init__(self) -> None:
@@ -98,9 +98,6 @@ class Workers:
         self._idle: list[_Process] = []
         self._lock = threading.Lock()
         self._closed = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:

@@ -14,7 +14,7 @@ from paperscope.builder.gates import check_gold, title_leak
 from paperscope.builder.graph import Entity, Graph, merge
 from paperscope.builder.mentions import Mention
 from paperscope.builder.phrases import key_phrases
-from paperscope.builder.reading import Reading
+from paperscope.builder.reading import PaperContent
 from paperscope.builder.reasoning import Cited
 from paperscope.builder.sets import PaperSet, select_sets
 from paperscope.builder.tables import table_questions
@@ -88,7 +88,7 @@ def test_near_duplicate_names_merge_but_different_things_do_not():
 
 def test_key_phrases_are_topics_and_not_turns_of_speech():
     text = "We propose a novel method for speculative decoding. Extensive experiments on GSM8K show that it helps."
-    reading = Reading(paper("a", "Faster Speculative Decoding"), [Element(kind="text", page=1, text=text)])
+    reading = PaperContent(paper("a", "Faster Speculative Decoding"), [Element(kind="text", page=1, text=text)])
     found = {one.name for one in key_phrases([reading])["a"]}
     assert {"speculative decoding", "GSM8K"} <= found and not {"novel method", "Extensive experiments"} & found
 
@@ -96,12 +96,15 @@ def test_key_phrases_are_topics_and_not_turns_of_speech():
 def test_a_table_question_names_its_cells_and_hides_the_papers():
     first = table(["Method|GSM8K|Size", "Base|41.5|7", "Sieve|50.0|7"], "Accuracy of Sieve with a small cache.")
     second = table(["Model|GSM8K|BoolQ", "Tuned|60.1|70.0", "Base (Li, 2020)|39.25|71.0"])
-    readings = {"a": Reading(paper("a", "Sieve: Evicting Entries"), [first]), "b": Reading(paper("b"), [second])}
+    readings = {
+        "a": PaperContent(paper("a", "Sieve: Evicting Entries"), [first]),
+        "b": PaperContent(paper("b"), [second]),
+    }
     (draft,) = table_questions([], readings, 0)
     assert draft.answer == "2.25" and draft.question.count("row “Base” and the column “GSM8K”") == 2
     assert "Accuracy of […] with a small cache" in draft.question
     # A caption that two tables bear points to neither.
-    assert not list(table_questions([], readings | {"c": Reading(paper("c"), [second])}, 0))
+    assert not list(table_questions([], readings | {"c": PaperContent(paper("c"), [second])}, 0))
 
 
 @pytest.mark.parametrize(
