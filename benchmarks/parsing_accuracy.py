@@ -1,0 +1,125 @@
+"""Recompute the accuracy table of docs/parsing.md, and fail if a figure has fallen.
+
+usage: parsing_accuracy.py PAPERS REGIONS
+
+Both folders hold pdfs/<paper>.pdf, and labels:
+PAPERS/inventory.jsonl  {"paper", "items": [{"label", "page"}]}: every figure, table and algorithm of a paper
+PAPERS/cells.jsonl      {"paper", "page", "label", "row", "column", "value"}: one value of a table
+REGIONS/regions.json    figure and table boxes, in the annotation format of PDFFigures 2.0
+"""
+
+import json
+import re
+import sys
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from math import prod
+from pathlib import Path
+from statistics import fmean
+
+from guard import Figure, Row, check, paperscope, read_rows
+
+FIGURES = CAPTIONS, CELLS, BOXES = [
+    Figure("parsing.md", row, "Result", tolerance=0.0005) for row in ("Captions", "Cells", "Boxes")
+]
+LEAST_OVERLAP = 0.8
+
+
+@cache
+def elements(folder: Path, paper: str) -> list[Row]:
+    (parsed,) = paperscope("parse", folder / "pdfs" / f"{paper}.pdf")
+    return list(parsed["elements"])
+
+
+def captioned(folder: Path, paper: str, kinds: Sequence[str]) -> list[Row]:
+    return [element for element in elements(folder, paper) if element["kind"] in kinds and element["label"]]
+
+
+def f1(matched: int, labelled: int, parsed: int) -> float:
+    return 2 * matched / (labelled + parsed)
+
+
+def caption_f1(folder: Path) -> float:
+    labelled: Counter[tuple[str, str, int]] = Counter()
+    parsed = labelled.copy()
+    for row in read_rows(folder / "inventory.jsonl"):
+        paper = row["paper"]
+        labelled.update((paper, item["label"], item["page"]) for item in row["items"])
+        floats = captioned(folder, paper, ["figure", "table", "algorithm"])
+        parsed.update((paper, element["label"], element["page"]) for element in floats)
+    return f1((labelled & parsed).total(), labelled.total(), parsed.total())
+
+
+def mentions(cells: Sequence[str], name: str) -> bool:
+    """Whether the cells, read in order, spell the name. Case, spacing and punctuation do not count."""
+
+    def letters(text: str) -> str:
+        return "".join(c for c in unicodedata.normalize("NFKC", text).casefold() if c.isascii() and c.isalnum())
+
+    return letters(name) in letters("".join(cells))
+
+
+def leading_number(cell: str) -> str | None:
+    """`84.0` for `84.0 ± 0.2`."""
+    number = re.search(r"-?\d*\.?\d+", cell.replace("−", "-").replace(",", ""))
+    return number[0] if number else None
+
+
+def is_in_place(label: Row, grid: list[list[str]]) -> bool:
+    """Whether the value stands in a row that has the row's name, below a heading that has the column's."""
+    return any(
+        leading_number(cell) == leading_number(label["value"])
+        and mentions([above[column] for above in grid[:depth] if column < len(above)], label["column"])
+        for depth, row in enumerate(grid)
+        if mentions(row, label["row"])
+        for column, cell in enumerate(row)
+    )
+
+
+def cell_accuracy(folder: Path) -> float:
+    return fmean(
+        any(
+            is_in_place(label, table["rows"] or [])
+            for table in captioned(folder, label["paper"], ["table"])
+            if (table["label"], table["page"]) == (label["label"], label["page"])
+        )
+        for label in read_rows(folder / "cells.jsonl")
+    )
+
+
+def overlap(first: Sequence[float], second: Sequence[float]) -> float:
+    """Intersection over union, of boxes given as left, top, right and bottom."""
+
+    def area(box: Sequence[float]) -> float:
+        return prod(max(0, end - start) for start, end in zip(box[:2], box[2:], strict=True))
+
+    common = area([*map(max, first[:2], second[:2]), *map(min, first[2:], second[2:])])
+    return common / (area(first) + area(second) - common)
+
+
+def box_f1(folder: Path) -> float:
+    matched = labelled = parsed = 0
+    for paper, labels in json.loads((folder / "regions.json").read_bytes()).items():
+        floats = [e for e in captioned(folder, paper, ["figure", "table"]) if e["page"] in labels["pages_annotated"]]
+        boxes = {(element["label"], element["page"]): element["bbox"] for element in floats}
+        for label in labels["figures"]:
+            box = boxes.get((f"{label['figure_type']} {label['name']}", label["page"]))
+            if box and overlap(box, label["region_bb"]) >= LEAST_OVERLAP:
+                matched += 1
+        labelled += len(labels["figures"])
+        parsed += len(floats)
+    return f1(matched, labelled, parsed)
+
+
+def measure(papers: Path, regions: Path) -> Iterator[tuple[Figure, float]]:
+    yield CAPTIONS, caption_f1(papers)
+    yield CELLS, cell_accuracy(papers)
+    yield BOXES, box_f1(regions)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    check(measure(*map(Path, sys.argv[1:])))
