@@ -22,7 +22,23 @@ from paperscope.runs.baseline import load_baseline
 from paperscope.storage import fingerprint
 from paperscope.tools.toolbox import TOOLS_VERSION
 
-SENT = {}
+SENT = {
+    "LAYOUT_VERSION 1": "3719ad180b6b2419",
+    "TOOLS_VERSION 1": "fabfaa0317c3df5c",
+    "agent v1": "1179abff840eb565",
+    "closed-book v1": "b1d90cc88cf2d8b2",
+    "committee v1": "7d7098e5175cbfdb",
+    "deep-research v1": "72df33dbea0fd8c4",
+    "direct v1": "27ba609355b9d9f5",
+    "rag v1": "823e9db66552087b",
+    "react v1": "f604888d0a5564c6",
+    "reasoning task 1": "f2bfb1250ce60409",
+    "reviewer v1": "0a696e39d6ee7d1b",
+    "roles.VERSION 1, LAYOUT_VERSION 1": "e1d89c8a80200900",
+    "search v1": "ed40c1b4215b5dd1",
+    "solution task 1": "1f7f7b557edec3a2",
+    "summary task 1": "6a01f989d194965e",
+}
 
 PAPER = Paper(id="p", title="Folding Ledgers")
 ELEMENTS = [
