@@ -11,6 +11,5 @@ PROMPT = """Question: {question}
 
 @uses("model")
 async def closed_book(question: Question, context: Context) -> Answer:
-    return Answer(
-        text=await context.model.ask(PROMPT.format(question=question.text, instructions=question.instructions))
-    )
+    prompt = PROMPT.format(question=question.text, instructions=question.instructions)
+    return Answer(text=await context.model.ask(prompt))

@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 from paperscope.data.task import Task, register_task
 from paperscope.runs.baseline import Solver, register_baseline
 from paperscope.runs.code_fingerprint import ignoring_own_changes
+from paperscope.runs.estimate import estimate
+from paperscope.runs.evaluate import run_evaluation
+from paperscope.runs.options import Options, read_config
 
 T = TypeVar("T")
 
@@ -26,14 +29,11 @@ def evaluate(
 
     The other arguments are its flags with underscores, as in `data="folder", limit=20, option={"k": 5}`.
     """
-    from paperscope.runs.estimate import estimate
-    from paperscope.runs.evaluate import evaluate as run
-    from paperscope.runs.options import Options, read_config
 
     def listed(given: Any) -> Sequence[Any]:
         return [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
 
-    work = estimate if flags.pop("dry_run", False) else run
+    work = estimate if flags.pop("dry_run", False) else run_evaluation
     flags = (read_config(Path(config)) if (config := flags.pop("config", None)) else {}) | flags
     given = {
         "task": [register_task(one) if isinstance(one, Task) else one for one in listed(task)],

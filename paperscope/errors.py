@@ -1,5 +1,6 @@
 """Errors whose message, naming the problem and the remedy, is all that a user needs to see."""
 
+from collections.abc import Collection
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -22,10 +23,10 @@ class FatalServiceError(ServiceError):
     """No further call can succeed, so the run stops."""
 
 
-def unknown(kind: str, name: str, choices: list[str]) -> PaperScopeError:
+def unknown(kind: str, name: str, choices: Collection[str]) -> PaperScopeError:
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    return PaperScopeError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    return PaperScopeError(f"There is no {kind} {name!r}.{hint} Choose from: {', '.join(choices) or 'none'}.")
 
 
 def require_extra(extra: str, module: str, job: str) -> None:

@@ -71,7 +71,7 @@ def _load_object(spec: str) -> Any:
         raise PaperScopeError(f"{place} failed to load: {type(error).__name__}: {error}") from None
     if not hasattr(module, name):
         own = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module.__name__]
-        raise unknown(f"name in {where} like", name, own or ["none"])
+        raise unknown(f"name in {where} like", name, own)
     return getattr(module, name)
 
 

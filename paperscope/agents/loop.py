@@ -151,9 +151,8 @@ class _Agent:
         return await self._model.ask(f"{self._task}\n\n{LAST_TURN}", notes)
 
     async def _ask(self, messages: list[Message], *, last: bool) -> Reply:
-        search = self._calling.write(
-            self._schemas[0]["function"]["name"], {"query": f"{self._steps} {self._task[:300]}"}
-        )
+        name = self._schemas[0]["function"]["name"]
+        search = self._calling.write(name, {"query": f"{self._steps} {self._task[:300]}"})
         dry_run_reply = DRY_RUN_ANSWER if last or self._steps + 1 >= DRY_RUN_STEPS else search
         call = Call(messages, self._parameters(last=last), in_loop=True, dry_run_reply=dry_run_reply)
         reply = await self._model._call(call)

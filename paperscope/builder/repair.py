@@ -57,7 +57,7 @@ class _Broken:
     outcome: str = "service failure"
 
 
-async def repair(dataset: Dataset, out: Path, writer: Writer) -> Repair:
+async def repair_dataset(dataset: Dataset, out: Path, writer: Writer) -> Repair:
     rows: dict[str, list[dict[str, Any]]] = {}
     broken = []
     for task in dataset.tasks():

@@ -1,4 +1,4 @@
-"""The `paperscope` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
+"""The `paperscope` command. A command imports what is slow to load when it runs, so that `--help` stays quick."""
 
 import io
 import os
@@ -9,32 +9,16 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import (
-    build,
-    cache,
-    compare,
-    data,
-    demo,
-    evaluate,
-    fetch,
-    judge,
-    leaderboard,
-    merge,
-    papers,
-    review,
-    score,
-    serve,
-    submit,
-)
+from paperscope.cli import build, cache, compare, data, evaluate, judge, leaderboard, papers, review, score, submit
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command("demo")(demo.demo)
+app.command("demo")(evaluate.demo)
 app.command("eval")(evaluate.evaluate)
-for command in (score.score, leaderboard.leaderboard, compare.compare, leaderboard.report, merge.merge, serve.serve):
+for command in (score.score, leaderboard.leaderboard, compare.compare, leaderboard.report, score.merge, papers.serve):
     app.command()(command)
-for command in (fetch.fetch, data.audit, data.questions, papers.index, papers.search, papers.parse):
+for command in (data.fetch, data.audit, data.questions, papers.index, papers.search, papers.parse):
     app.command()(command)
 for group in (judge, submit, cache, build, review):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
@@ -46,12 +30,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+
+
 @app.callback()
-def _root(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+def _root(_: Annotated[bool, _VERSION] = False) -> None:
     """Benchmark deep-research agents on scientific papers. Start with `paperscope demo`."""
 
 

@@ -1,24 +1,25 @@
 """The commands that build a benchmark."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
 
+from paperscope.builder.drafts import SUBTASKS
+from paperscope.builder.folders import claim, write_rows
+from paperscope.builder.repair import repair_dataset
+from paperscope.builder.writer import Writer, open_writer
 from paperscope.cli import options
 from paperscope.cli.output import print_json, run_to_end
 from paperscope.data.dataset import REPAIRED_MARKER, DataSettings
 from paperscope.errors import PaperScopeError, ServiceError, unknown
+from paperscope.fetch.supply import by_cause, open_library
 from paperscope.index.settings import IndexSettings
 from paperscope.models.settings import ModelFlags
 from paperscope.runs.options import MODEL_HELP, RunnerSettings
 from paperscope.terminal import printable, say, warn
 from paperscope.text import dollars
-
-if TYPE_CHECKING:
-    from contextlib import AbstractAsyncContextManager
-
-    from paperscope.builder.writer import Writer
 
 SETS = 200
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
@@ -38,8 +39,6 @@ def corpus(
 ) -> None:
     """Make a corpus, for --data, from a folder of PDFs, a list of ids or a venue's accepted papers."""
     from paperscope.builder.corpus import from_ids, from_pdfs, from_venue
-    from paperscope.builder.folders import write_rows
-    from paperscope.fetch.supply import by_cause
 
     if sum(source is not None for source in (pdfs, ids, venue)) != 1:
         raise PaperScopeError("Give one of --pdfs DIR, --ids FILE and --venue ID.")
@@ -74,10 +73,8 @@ def graph(
     as_json: options.Json = False,
 ) -> None:
     """Link the papers by their entities, and choose sets of related ones. With no model, key phrases serve."""
-    from paperscope.builder.folders import claim
     from paperscope.builder.graph import FORMAT
     from paperscope.builder.selection import MARKER, build_graph, choose_sets
-    from paperscope.fetch.supply import open_library
 
     out = out.expanduser()
     opened = _writer(model, model_flags, running, out)
@@ -122,11 +119,8 @@ def tasks(
 ) -> None:
     """Write a checked dataset that `eval --data` takes. With no model, it has table questions only."""
     from paperscope.builder.benchmark import MARKER, build_benchmark
-    from paperscope.builder.drafts import SUBTASKS
-    from paperscope.builder.folders import claim
     from paperscope.builder.selection import build_graph, choose_sets
     from paperscope.builder.sets import read_sets
-    from paperscope.fetch.supply import open_library
 
     named = {name.casefold() for name in task or ["all"]}
     if strange := named - {*SUBTASKS, "all"}:
@@ -175,9 +169,6 @@ def repair(
     as_json: options.Json = False,
 ) -> None:
     """Copy a dataset, writing its broken gold anew. The copy's scores are never ranked with the original's."""
-    from paperscope.builder.folders import claim
-    from paperscope.builder.repair import repair
-
     if not model:
         raise PaperScopeError("Name the model that writes the new gold with --model.")
     out = out.expanduser()
@@ -190,7 +181,7 @@ def repair(
     async def work() -> None:
         async with opened as writer:
             assert writer
-            done = await repair(dataset, out, writer)
+            done = await repair_dataset(dataset, out, writer)
         summary = f"{done.repaired} of {done.broken} broken rows are repaired: {out / 'README.md'}"
         _finish(done.model_dump(), summary + _counts("Still broken", done.left), as_json, writer)
 
@@ -199,8 +190,7 @@ def repair(
 
 def _writer(
     model: str | None, flags: ModelFlags, running: RunnerSettings, out: Path
-) -> "AbstractAsyncContextManager[Writer | None]":
-    from paperscope.builder.writer import open_writer
+) -> AbstractAsyncContextManager[Writer | None]:
 
     if model is None and flags.given().keys() - {"vision", "no_images"}:
         raise PaperScopeError("The model's settings need --model to name it.")
@@ -212,7 +202,7 @@ def _counts(heading: str, counts: dict[str, int]) -> str:
     return f"\n  {heading}: {listed}" if listed else ""
 
 
-def _finish(record: dict[str, Any], summary: str, as_json: bool, writer: "Writer | None", empty: bool = False) -> None:
+def _finish(record: dict[str, Any], summary: str, as_json: bool, writer: Writer | None, empty: bool = False) -> None:
     if as_json:
         print_json(record | ({"failed": writer.failed, "new_cost": writer.spent} if writer else {}))
     else:

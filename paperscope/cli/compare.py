@@ -1,16 +1,14 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json
+from paperscope.report.compare import Compared, Comparison, compare_runs
 from paperscope.report.table import Cell, Row, Table, line
 from paperscope.report.terminal import print_tables, wrapped
 from paperscope.text import dollars, shortened
-
-if TYPE_CHECKING:
-    from paperscope.report.compare import Compared, Comparison
 
 _SHOWN_CHANGES = 10
 
@@ -24,9 +22,7 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Test whether two runs' systems differ, and list the questions that changed."""
-    from paperscope.report.compare import compare
-
-    comparison = compare(results, (a, b), task or [], judge)
+    comparison = compare_runs(results, (a, b), task or [], judge)
     if as_json:
         for row in comparison.rows:
             print_json(row.model_dump())
@@ -34,7 +30,7 @@ def compare(
         _print(comparison)
 
 
-def _print(comparison: "Comparison") -> None:
+def _print(comparison: Comparison) -> None:
     rows = []
     for row in comparison.rows:
         limits = "{:+.1f} to {:+.1f}".format(*row.interval) if row.interval else "–"
@@ -50,7 +46,7 @@ def _print(comparison: "Comparison") -> None:
             _print_changes(row)
 
 
-def _print_changes(row: "Compared") -> None:
+def _print_changes(row: Compared) -> None:
     def cut(text: str, width: int) -> str:
         return shortened(line(text), width - 1)
 

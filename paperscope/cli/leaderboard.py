@@ -1,16 +1,20 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError
+from paperscope.report.exports import csv_text, json_rows
+from paperscope.report.leaderboard import tables
+from paperscope.report.markup import latex, markdown
+from paperscope.report.standings import Board, boards, load_results, named_tasks
+from paperscope.report.terminal import print_tables
+from paperscope.review.simulation import load_simulations
+from paperscope.storage import write_bytes
 from paperscope.terminal import say
-
-if TYPE_CHECKING:
-    from paperscope.report.standings import Board
 
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task, and rank by it. May repeat.")]
 Published = Annotated[bool, Option("--published", help="Add the benchmark's published rows, outside the ranking.")]
@@ -33,11 +37,6 @@ def leaderboard(
     as_json: options.Json = False,
 ) -> None:
     """Rank the scored runs, with intervals and costs."""
-    from paperscope.report.exports import csv_text, json_rows
-    from paperscope.report.leaderboard import tables
-    from paperscope.report.markup import latex, markdown
-    from paperscope.report.terminal import print_tables
-
     if as_json and form not in (Format.table, Format.json):
         raise PaperScopeError(f"--json and --format {form} ask for different things. Leave one out.")
     if not (found := _boards(results, task)):
@@ -66,9 +65,7 @@ def report(
     """Write the leaderboard, its charts and every answer into one HTML file that works offline."""
     from paperscope.report.page import page
     from paperscope.review.analysis import analyse
-    from paperscope.review.simulation import load_simulations
     from paperscope.review.tables import studies
-    from paperscope.storage import write_bytes
 
     out = out.expanduser()
     if out.is_dir():
@@ -83,8 +80,7 @@ def report(
         say("It holds the questions and their gold; --no-questions leaves them out.")
 
 
-def _boards(results: Path, tasks: list[str] | None) -> "list[Board]":
-    from paperscope.report.standings import boards, load_results, named_tasks
+def _boards(results: Path, tasks: list[str] | None) -> list[Board]:
 
     found = load_results(results)
     wanted = named_tasks(tasks or [], found)

@@ -6,17 +6,17 @@ import json
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import typer
 
+from paperscope.report.standings import overall_score
 from paperscope.report.terminal import wrapped
+from paperscope.runs.estimate import Estimate
+from paperscope.runs.evaluate import Stopped
 from paperscope.runs.records import Summary
 from paperscope.terminal import printable, say
 from paperscope.text import applicable, dollars
-
-if TYPE_CHECKING:
-    from paperscope.runs.estimate import Estimate
 
 T = TypeVar("T")
 
@@ -27,9 +27,6 @@ def print_json(value: object) -> None:
 
 def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) -> None:
     """Print each summary, with the overall score on the one that completes it. Exits with 1 if anything failed."""
-    from paperscope.report.standings import overall_score
-    from paperscope.runs.execute import Stopped
-
     seen: list[Summary] = []
 
     def show(summary: Summary) -> None:
@@ -56,10 +53,10 @@ def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) 
         raise typer.Exit(1)
 
 
-def print_estimates(estimates: "AsyncIterator[Estimate]", as_json: bool) -> None:
+def print_estimates(estimates: AsyncIterator[Estimate], as_json: bool) -> None:
     costs: list[float | None] = []
 
-    def show(e: "Estimate") -> None:
+    def show(e: Estimate) -> None:
         costs.extend((e.cost, e.judge_cost))
         if as_json:
             print_json(e.model_dump())

@@ -1,5 +1,6 @@
 """The commands that work on papers, with no model."""
 
+import asyncio
 import textwrap
 from pathlib import Path
 from typing import Annotated, get_args
@@ -10,10 +11,16 @@ from typer import Argument, Option
 from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.data.dataset import DataSettings
-from paperscope.errors import PaperScopeError, unknown
+from paperscope.data.jsonl import read_text
+from paperscope.errors import PaperScopeError, require_extra, unknown
+from paperscope.fetch.supply import open_library
 from paperscope.index.settings import IndexSettings
+from paperscope.parse import store
+from paperscope.parse.document import UnreadablePdf
+from paperscope.parse.export import write_boxes, write_markdown
+from paperscope.parse.workers import Workers
 from paperscope.records import Element, Kind
-from paperscope.terminal import printable, say, warn
+from paperscope.terminal import printable, say
 
 
 def parse(
@@ -23,11 +30,6 @@ def parse(
     as_json: options.Json = False,
 ) -> None:
     """Show the text, figures, tables, algorithms and formulas of one PDF."""
-    from paperscope.parse import store
-    from paperscope.parse.document import UnreadablePdf
-    from paperscope.parse.export import write_boxes, write_markdown
-    from paperscope.parse.workers import Workers
-
     try:
         with Workers() as workers:
             document = workers.call(store.parse, file)
@@ -44,13 +46,8 @@ def parse(
 
 
 @options.with_flags()
-def index(
-    data_flags: DataSettings,
-    index_flags: IndexSettings,
-    as_json: options.Json = False,
-) -> None:
+def index(data_flags: DataSettings, index_flags: IndexSettings, as_json: options.Json = False) -> None:
     """Build the corpus's search index. Other commands do this by themselves when they need it."""
-    from paperscope.fetch.supply import open_library
     from paperscope.index.build import build_index
 
     library = open_library(data_flags.open())
@@ -82,8 +79,6 @@ def search(
     as_json: options.Json = False,
 ) -> None:
     """Search the corpus as the baselines do."""
-    from paperscope.data.jsonl import read_text
-    from paperscope.fetch.supply import open_library
     from paperscope.index.build import open_index
 
     if (query is None) == (queries is None):
@@ -100,8 +95,6 @@ def search(
     for paper in within or []:
         if paper in library.missing:
             raise PaperScopeError(f"{paper} is not in the index: {library.missing[paper]}.")
-    if library.missing:
-        warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     for text in texts:
         hits = (opened.search_papers if papers else opened.search)(text, k, kinds, within or ())
         if as_json:
@@ -123,3 +116,21 @@ def _kind(name: str) -> Kind:
 
 def _place(element: Element) -> str:
     return f"page {element.page}, {element.label or element.kind}"
+
+
+@options.with_flags()
+def serve(
+    data_flags: DataSettings,
+    index_flags: IndexSettings,
+    http: Annotated[bool, Option("--http", help="Serve HTTP on loopback, in place of stdio.")] = False,
+    port: Annotated[int | None, Option(min=0, max=65535, help="For HTTP. 8765 by default; 0 takes a free one.")] = None,
+    no_images: Annotated[bool, Option("--no-images", help="Leave out the tool that shows images.")] = False,
+) -> None:
+    """Offer the agents' tools to any MCP client. No gold is served."""
+    require_extra("mcp", "mcp", "Serving")
+    from paperscope.index.build import open_index
+    from paperscope.tools.server import make_server, serve_http, serve_stdio
+
+    library = open_library(data_flags.open())
+    server = make_server(library, open_index(library, index_flags), images=not no_images)
+    asyncio.run(serve_http(server, 8765 if port is None else port) if http or port is not None else serve_stdio(server))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -13,14 +13,15 @@ from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
 from paperscope.models.settings import ModelFlags
 from paperscope.report.terminal import print_notes, print_tables, wrapped
-from paperscope.review.notice import NOTICE
+from paperscope.review import NOTICE
+from paperscope.review.agentreview import load_agentreview
+from paperscope.review.settings import BASELINE, Setting, load_settings
+from paperscope.review.simulate import run_simulations
+from paperscope.review.simulation import Simulation, load_simulations
 from paperscope.runs.options import Options, RunnerSettings
+from paperscope.storage import write_bytes
 from paperscope.terminal import printable, say
 from paperscope.text import applicable, dollars
-
-if TYPE_CHECKING:
-    from paperscope.review.settings import Setting
-    from paperscope.review.simulation import Simulation
 
 app = Typer(help=f"Simulate peer review, and analyse it.\n\n{NOTICE}", no_args_is_help=True)
 
@@ -42,8 +43,6 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Simulate reviews, rebuttals, discussion, meta-reviews and decisions. The same command continues its work."""
-    from paperscope.review.settings import BASELINE, load_settings
-
     settings = {name: rules for spec in setting or [BASELINE] for name, rules in load_settings(spec).items()}
     flags = data_flags.given() | model_flags.given() | running.given()
     flags |= {"model": model, "limit": limit, "results": results}
@@ -54,9 +53,7 @@ def simulate(
 @options.with_flags(without=["no_cache", "timeout"])
 def analyze(
     running: RunnerSettings,
-    outputs: Annotated[
-        Path | None, Argument(help="AgentReview's released outputs, in place of your own simulations.")
-    ] = None,
+    outputs: Annotated[Path | None, Argument(help="AgentReview's released outputs, in place of your own.")] = None,
     rerun_seed: Annotated[
         int | None, Option(min=0, help="First simulate each baseline again with this seed, at its full cost.")
     ] = None,
@@ -66,12 +63,8 @@ def analyze(
 ) -> None:
     """Compare each simulated setting with the baseline, with chance and with the real decisions."""
     from paperscope.report.page import page
-    from paperscope.review.agentreview import load_agentreview
     from paperscope.review.analysis import analyse
-    from paperscope.review.settings import BASELINE
-    from paperscope.review.simulation import load_simulations
     from paperscope.review.tables import studies
-    from paperscope.storage import write_bytes
 
     if rerun_seed is not None:
         baselines = {s.study: s for s, _ in load_simulations(results) if s.setting == BASELINE and s.seed != rerun_seed}
@@ -129,12 +122,11 @@ def stats(data_flags: DataSettings, as_json: options.Json = False) -> None:
         print(f"  Mean {band['from']} to {band['from']}.99: {band['accepted']:.0f}% of {band['papers']} accepted")
 
 
-def _simulate(flags: dict[str, Any], settings: "dict[str, Setting]", seed: int, rate: float, form: str) -> None:
-    from paperscope.review.simulate import simulate
+def _simulate(flags: dict[str, Any], settings: dict[str, Setting], seed: int, rate: float, form: str) -> None:
 
     async def run() -> int:
         failed = 0
-        async for simulation in simulate(Options.checked(flags | {"task": "review"}), settings, seed, rate):
+        async for simulation in run_simulations(Options.checked(flags | {"task": "review"}), settings, seed, rate):
             failed += simulation.failed
             _print_simulation(simulation, form)
         return failed
@@ -144,7 +136,7 @@ def _simulate(flags: dict[str, Any], settings: "dict[str, Setting]", seed: int, 
         raise Exit(1)
 
 
-def _print_simulation(s: "Simulation", form: str) -> None:
+def _print_simulation(s: Simulation, form: str) -> None:
     accepted = sum(bool(decision.accepted) for decision in s.decisions.values()) if s.decisions else None
     bases = Counter(decision.basis for decision in s.decisions.values())
     if form == "json":

@@ -1,3 +1,5 @@
+"""The commands that work on stored answers."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +11,10 @@ from paperscope.data.dataset import DataSettings
 from paperscope.data.task import load_tasks
 from paperscope.errors import PaperScopeError
 from paperscope.models.settings import JudgeFlags
+from paperscope.runs.folder import find_run
+from paperscope.runs.merge import merge_parts, whole_runs
 from paperscope.runs.options import RunnerSettings
+from paperscope.runs.rescore import dataset_of, import_predictions, rescore
 
 
 @options.with_flags()
@@ -18,17 +23,12 @@ def score(
     judge_flags: JudgeFlags,
     running: RunnerSettings,
     source: Annotated[str, Argument(metavar="RUN_OR_PREDICTIONS", help="A run's name or folder, or a JSONL file.")],
-    task: Annotated[
-        list[str] | None, Option(help="The task that the file answers. Found from its rows by default.")
-    ] = None,
+    task: Annotated[list[str] | None, Option(help="The task that the file answers. Its rows tell by default.")] = None,
     name: Annotated[str | None, Option(help="The file's system on the leaderboard. Its file name by default.")] = None,
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
     """Score a run again, or score a predictions file. No question is answered anew."""
-    from paperscope.runs.folder import find_run
-    from paperscope.runs.rescore import dataset_of, import_predictions, rescore
-
     judge = judge_flags.for_judge()
     wanted = [chosen.name for chosen in load_tasks(task or [])]
     if Path(source).exists() and not Path(source).is_dir():
@@ -40,3 +40,18 @@ def score(
             raise PaperScopeError(f"{run.name} is a run of the {run.manifest.task} task. Leave out --task.")
         dataset, runs = dataset_of(run, data_flags), [run]
     print_runs(rescore(runs, dataset, judge, running), as_json)
+
+
+@options.with_flags(without=["corpus", "revision"])
+def merge(
+    parts: Annotated[list[str], Argument(metavar="RUN...", help="The shards' names or folders.")],
+    data_flags: DataSettings,
+    task: Annotated[list[str] | None, Option(metavar="FILE.py:NAME", help="Where a task of your own is.")] = None,
+    results: options.Results = options.RESULTS,
+    as_json: options.Json = False,
+) -> None:
+    """Join the parts of runs that were made with --shard."""
+    load_tasks(task or [])
+    groups = whole_runs([find_run(results, name) for name in parts])
+    merged = (merge_parts(group, dataset_of(group[0], data_flags), results) for group in groups)
+    print_runs([summary for summaries in merged for summary in summaries], as_json)

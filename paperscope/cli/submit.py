@@ -9,7 +9,11 @@ from paperscope.data.dataset import DataSettings
 from paperscope.data.task import known_task, task_names
 from paperscope.errors import PaperScopeError
 from paperscope.models.settings import JudgeFlags
+from paperscope.runs.folder import find_run
 from paperscope.runs.options import RunnerSettings
+from paperscope.runs.rescore import rescore
+from paperscope.storage import file_sha256
+from paperscope.submit.blind import write_blind
 from paperscope.terminal import printable, say
 
 app = Typer(no_args_is_help=True, help="Hand in answers to questions without gold, or score what others hand in.")
@@ -24,8 +28,6 @@ def blind(
     as_json: options.Json = False,
 ) -> None:
     """Copy a dataset without its gold."""
-    from paperscope.submit.blind import write_blind
-
     is_file = data_flags.data and data_flags.data.expanduser().is_file()
     tasks = [task.name for task in map(known_task, task_names()) if task and task.files] if is_file else []
     for task, count in write_blind(data_flags.open(tasks), out.expanduser()).items():
@@ -49,8 +51,6 @@ def pack(
     as_json: options.Json = False,
 ) -> None:
     """Write the runs' predictions, a manifest and a cover note into one ZIP."""
-    from paperscope.runs.folder import find_run
-    from paperscope.storage import file_sha256
     from paperscope.submit.pack import describe, pack
 
     out = out.expanduser()
@@ -67,11 +67,7 @@ def pack(
 
 @app.command()
 @options.with_flags()
-def check(
-    data_flags: DataSettings,
-    file: Package,
-    as_json: options.Json = False,
-) -> None:
+def check(data_flags: DataSettings, file: Package, as_json: options.Json = False) -> None:
     """Validate a package against the blind questions. Calls no model."""
     from paperscope.submit.archive import read_package
     from paperscope.submit.check import check
@@ -104,7 +100,6 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """For organisers: score a package against the private gold, and add it to the leaderboard."""
-    from paperscope.runs.rescore import rescore
     from paperscope.submit.archive import read_package
     from paperscope.submit.receive import receive
 

@@ -71,9 +71,8 @@ def _row_problems(item: Item, catalog: Catalog) -> Iterator[Problem]:
     # Questions may come with no corpus list at all, for a closed-book run.
     for paper in item.cited if catalog.by_id else ():
         if paper.id not in catalog.by_id:
-            yield Problem(
-                line=item.line, kind="outside", reason=f"it cites {paper.title!r}, which is not in the corpus"
-            )
+            reason = f"it cites {paper.title!r}, which is not in the corpus"
+            yield Problem(line=item.line, kind="outside", reason=reason)
 
 
 def _duplicates(items: Sequence[Item]) -> Iterator[Problem]:

@@ -131,9 +131,7 @@ class DataSettings(Settings):
     data: Path | None = Flag(
         "A dataset's folder, or a review set's file. The published one by default.", "DIR", "Data"
     ).default(None)
-    corpus: str = Flag("The corpus file's name. A run or a package knows its own.", panel="Data").default(
-        DEFAULT_CORPUS
-    )
+    corpus: str = Flag("The corpus file's name. A run or package knows its own.", panel="Data").default(DEFAULT_CORPUS)
     revision: str | None = Flag("Pin the published dataset to this commit.", panel="Data").default(None)
 
     def open(self, tasks: Sequence[str] = (), default_corpus: str = DEFAULT_CORPUS) -> Dataset:

@@ -100,9 +100,7 @@ def _copies(root: Path) -> dict[str, Path]:
     finished = {marker.parent.name: marker.parent for marker in root.glob(f"*/{_MARKER}")}
     # A record with `folders` points into a cache of the Hub's own, which holds only whole files.
     named = {name: root / place for name, place in (stored.get("commits") or stored.get("folders", {})).items()}
-    return finished | {
-        name: folder for name, folder in named.items() if folder.name in finished or _is_snapshot(folder)
-    }
+    return finished | {name: path for name, path in named.items() if path.name in finished or _is_snapshot(path)}
 
 
 def _is_snapshot(folder: Path) -> bool:

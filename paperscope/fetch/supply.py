@@ -29,13 +29,8 @@ def open_library(dataset: Dataset, needed: Sequence[str] | None = None) -> Libra
     """The corpus, after fetching what it lacks. `needed` names the papers that the caller will read, if not all."""
     dataset.require_corpus()
     store, chosen = PaperStore(), set(dataset.catalog.by_id if needed is None else needed)
-    wanted = [
-        paper
-        for paper in _without_own_file(dataset)
-        if paper.id in chosen
-        and (dataset.revision or not paper.abstract)
-        and not ((entry := store.entry(paper)) and (entry.origin or entry.settled))
-    ]
+    papers = [p for p in _without_own_file(dataset) if p.id in chosen and (dataset.revision or not p.abstract)]
+    wanted = [paper for paper in papers if not ((entry := store.entry(paper)) and (entry.origin or entry.settled))]
     _download(store, dataset, wanted)
     return Library(dataset.catalog.by_id, *_holdings(store, dataset))
 

@@ -25,9 +25,8 @@ class TitleSearch:
     def __init__(self, verifier: Verifier, proceedings: aaai.Aaai) -> None:
         self._verifier, self._proceedings = verifier, proceedings
         self._arxiv = Host("arXiv", base_url("PAPERSCOPE_ARXIV_URL", "https://export.arxiv.org"), pause=3)
-        self._scholar = Host(
-            _SCHOLAR, base_url("PAPERSCOPE_SEMANTIC_SCHOLAR_URL", "https://api.semanticscholar.org"), pause=1
-        )
+        address = base_url("PAPERSCOPE_SEMANTIC_SCHOLAR_URL", "https://api.semanticscholar.org")
+        self._scholar = Host(_SCHOLAR, address, pause=1)
         self._pdf_hosts = {host.base.netloc: host for host in (proceedings.host, self._arxiv)}
         key = os.environ.get("SEMANTIC_SCHOLAR_API_KEY", "").strip()
         if not (key.isascii() and key.isprintable()):
@@ -83,9 +82,8 @@ class TitleSearch:
             if reply.status == 200 and "data" not in reply.json:
                 raise BadReply(f"{_SCHOLAR} sent something other than search results")
 
-        url = self._scholar.url(
-            "/graph/v1/paper/search/match", query=without_latex(title), fields="title,externalIds,openAccessPdf"
-        )
+        fields = "title,externalIds,openAccessPdf"
+        url = self._scholar.url("/graph/v1/paper/search/match", query=without_latex(title), fields=fields)
         reply = self._scholar.request(url, check, credentials=self._key)
         if reply.status in (400, 404):
             return

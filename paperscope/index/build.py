@@ -28,9 +28,9 @@ def open_index(library: Library, settings: IndexSettings) -> Index:
     index = build_index(library, settings)
     if index is None:
         paper, reason = next(iter(library.missing.items()))
-        raise PaperScopeError(
-            f"No paper of the corpus can be read, so there is no index. The first, {paper}: {reason}."
-        )
+        raise PaperScopeError(f"No paper of the corpus can be read, so none is indexed. The first, {paper}: {reason}.")
+    if library.missing:
+        warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     return index
 
 
@@ -123,6 +123,5 @@ def _figures(
         with _atomic_folder(folder, "passages.npy") as draft:
             stored.write_vectors(draft / "vectors.faiss", vectors)
             np.save(draft / "passages.npy", passages)
-    return Figures(
-        builder.image_encoder, stored.read_vectors(folder / "vectors.faiss"), np.load(folder / "passages.npy")
-    )
+    vectors = stored.read_vectors(folder / "vectors.faiss")
+    return Figures(builder.image_encoder, vectors, np.load(folder / "passages.npy"))

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from paperscope.errors import PaperScopeError, ServiceError
+from paperscope.errors import PaperScopeError, ServiceError, require_extra
 from paperscope.index import images, passages, shards
 from paperscope.index.shards import ShardBuilder
 from paperscope.parse.document import Document, UnreadablePdf, abstract_only, parser_fingerprint
@@ -37,10 +37,9 @@ def work_on_cluster(address: str, library: Library, builder: ShardBuilder) -> No
     todo = [paper for paper in library.present if any(_missing_work(paper, library, builder))]
     if not todo:
         return
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise PaperScopeError('--scheduler needs Dask. Install the extra with: pip install ".[cluster]"') from None
+    require_extra("cluster", "distributed", "--scheduler")
+    from distributed import Client, KilledWorker, as_completed
+
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -94,10 +94,9 @@ class Client:
         """Find a wrong key, name or address with one tiny call, made once for each occasion and day."""
         if not self.backend.concurrent:
             return
+        today = time.strftime("%F")
         try:
-            await self.call(
-                Call([{"role": "user", "content": PROBE}], {"max_tokens": 16}, draw=(occasion, time.strftime("%F")))
-            )
+            await self.call(Call([{"role": "user", "content": PROBE}], {"max_tokens": 16}, draw=(occasion, today)))
         except TransientError as error:
             raise FatalServiceError(str(error)) from None
         except FatalServiceError:

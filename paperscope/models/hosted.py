@@ -99,9 +99,7 @@ class HostedBackend:
         """OpenAI's count with a margin, since other tokenizers split numbers and formulas more finely."""
         if self._window_is_assumed:
             self._window_is_assumed = False
-            warn(
-                f"The context window of {self._name} is unknown, so {ASSUMED_WINDOW} is assumed. See --context-window."
-            )
+            warn(f"{self._name}'s context window is unknown, so {ASSUMED_WINDOW} is assumed. See --context-window.")
         return math.ceil(1.15 * len(self._litellm.encoding.encode(text, disallowed_special=())))
 
     async def complete(self, call: Call, limit: int | None) -> Reply:
@@ -165,9 +163,8 @@ class HostedBackend:
         if native.get("error") or {choice.finish_reason, native.get("native_finish_reason")} & _BROKEN_OFF:
             raise TransientError(f"{self._name} broke off its reply with an error.", usage=billed)
         # A refusal, or a reply whose reasoning used up its tokens, is an answer. Other null content is a fault.
-        declined = (
-            extra.get("refusal") or message.get("refusal") or choice.finish_reason in ("length", "content_filter")
-        )
+        refusal = extra.get("refusal") or message.get("refusal")
+        declined = refusal or choice.finish_reason in ("length", "content_filter")
         if "content" not in message and not message.get("tool_calls") and not declined:
             raise TransientError(f"{self._name} sent a reply with no content.", usage=billed)
         return Reply(message=message, usage=usage, truncated=choice.finish_reason == "length", dropped=dropped)

@@ -75,9 +75,7 @@ class LocalBackend:
 
     async def complete(self, call: Call, limit: int | None) -> Reply:
         if "tools" in call.parameters:
-            raise FatalServiceError(
-                "A local/ model takes no tools. Serve it with vLLM or llama.cpp, and use --api-base."
-            )
+            raise FatalServiceError("A local/ model takes no tools. Serve it with vLLM or llama.cpp: see --api-base.")
         return await asyncio.get_running_loop().run_in_executor(self._worker, self._generate, call)
 
     async def close(self) -> None:

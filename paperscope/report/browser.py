@@ -171,6 +171,5 @@ def _steps(message: Line) -> Iterator[tuple[str, list[str | Line]]]:
 def _clipped(text: str, room: int = _LONGEST_TEXT) -> str:
     if len(text) <= room:
         return text
-    return (
-        f"{text[: room // 2]}\n[… {len(text) - room:,} characters are only in the run's folder …]\n{text[-room // 2 :]}"
-    )
+    gap = f"[… {len(text) - room:,} characters are only in the run's folder …]"
+    return f"{text[: room // 2]}\n{gap}\n{text[-room // 2 :]}"

@@ -111,32 +111,19 @@ def chart(board: Board, column: str) -> Chart | None:
 
     best = frontier([(prices[row], scores[row]) for row in prices])
     labels = dict(zip(prices, _label_places([(x(prices[row]), y(scores[row])) for row in prices]), strict=True))
-    points = [
-        Point(
-            row,
-            x(price),
-            y(scores[row]),
-            (y(own.low), y(own.high)) if (own := limits[row]) else None,
-            on_frontier,
-            scores[row],
-            f"{brief(price)} tokens" if by_tokens else dollars(price),
-            labels[row],
-        )
-        for (row, price), on_frontier in zip(prices.items(), best, strict=True)
-    ]
+    points = []
+    for (row, price), on_frontier in zip(prices.items(), best, strict=True):
+        ends = (y(own.low), y(own.high)) if (own := limits[row]) else None
+        shown = f"{brief(price)} tokens" if by_tokens else dollars(price)
+        points.append(Point(row, x(price), y(scores[row]), ends, on_frontier, scores[row], shown, labels[row]))
     steps = sorted((point.x, point.y) for point in points if point.on_frontier)
     multiples = (1, 2, 5) if last - first <= 2 else (1,)
     marks = [m * 10.0**power for power in range(first, last) for m in multiples] + [10.0**last] if paid else []
     marks = [0.0, *marks] if some_are_free else marks
-    return Chart(
-        column,
-        by_tokens,
-        points,
-        [(x(mark), brief(mark) if by_tokens else f"${mark:f}".rstrip("0").rstrip(".")) for mark in marks],
-        [(y(level), f"{level:g}") for level in levels],
-        "M{} {}".format(*steps[0]) + "".join(f"H{px}V{py}" for px, py in steps[1:]) + f"H{RIGHT}",
-        len(entries) - len(prices),
-    )
+    x_ticks = [(x(mark), brief(mark) if by_tokens else f"${mark:f}".rstrip("0").rstrip(".")) for mark in marks]
+    y_ticks = [(y(level), f"{level:g}") for level in levels]
+    path = "M{} {}".format(*steps[0]) + "".join(f"H{px}V{py}" for px, py in steps[1:]) + f"H{RIGHT}"
+    return Chart(column, by_tokens, points, x_ticks, y_ticks, path, unpriced=len(entries) - len(prices))
 
 
 def _label_places(points: list[tuple[float, float]]) -> list[tuple[float, float]]:

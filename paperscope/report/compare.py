@@ -60,7 +60,7 @@ class _Pair(NamedTuple):
     samples: tuple[Sample, Sample]
 
 
-def compare(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: str | None) -> Comparison:
+def compare_runs(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: str | None) -> Comparison:
     """The two runs' systems, on each task that both have run."""
     runs = [find_run(results, name) for name in names]
     everything = load_results(results)
@@ -86,10 +86,8 @@ def compare(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: 
     a, b = Entry({task: pair.a for task, pair in pairs.items()}), Entry({task: pair.b for task, pair in pairs.items()})
     name_settings([a, b])
     rows = [_task_row(pair) for pair in pairs.values()]
-    corrected = holm([row.p for row in rows])
-    rows = [
-        r.model_copy(update={"p_corrected": p, "significant": p < ALPHA}) for r, p in zip(rows, corrected, strict=True)
-    ]
+    corrected = zip(rows, holm([row.p for row in rows]), strict=True)
+    rows = [row.model_copy(update={"p_corrected": p, "significant": p < ALPHA}) for row, p in corrected]
     if a.rankable(OVERALL) and b.rankable(OVERALL):
         four = [row for row in rows if row.task in WEIGHTS]
         judges = {pair.a.judge for pair in pairs.values() if pair.a.summary.takes_judge}

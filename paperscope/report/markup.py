@@ -20,6 +20,18 @@ _LATEX = {
 }
 """Beyond pylatexenc's spellings. After a line break, LaTeX would take `[` or `*` for an argument."""
 _NEEDS_FONTENC = "«»ÐÞðþĐđŊŋĄąĘęĮįŲų"
+_LATEX_TABLE = r"""\begin{table}[tp]
+\centering\footnotesize\setlength{\tabcolsep}{2.5pt}
+\caption{%(caption)s}\smallskip
+\begin{tabular}{@{}%(columns)s@{}}
+\toprule
+%(header)s \\
+\midrule
+%(body)s
+\bottomrule
+\end{tabular}
+\end{table}
+"""
 
 
 def markdown(tables: Iterable[Table]) -> str:
@@ -70,33 +82,16 @@ def _latex_table(table: Table) -> str:
         own = [rf"\raggedright {_tex(row.name)}", *map(score, row.cells)]
         if not (costs := row.costs):
             return own
-        return [
-            str(row.rank or "--"),
-            *own,
-            stacked(_tex(dollars(costs.cost)), small(brief(costs.tokens))),
-            str(costs.failed),
-        ]
+        spent = stacked(_tex(dollars(costs.cost)), small(brief(costs.tokens)))
+        return [str(row.rank or "--"), *own, spent, str(costs.failed)]
 
     header = ["System", *(stacked(*map(_tex, name.split() or [""])) for name in table.columns)]
     columns = rf"p{{{0.24 if table.is_board else 0.3}\linewidth}}" + "r" * len(table.columns)
     if table.is_board:
         header, columns = [r"\#", *header, stacked("Cost", small("tokens")), "Failed"], f"r{columns}rr"
-    return "\n".join(
-        [
-            r"\begin{table}[tp]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}",
-            rf"\caption{{{_tex(' '.join([table.title + '.', *_notes(table)]))}}}\smallskip",
-            rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
-            r"\toprule",
-            " & ".join(header) + r" \\",
-            r"\midrule",
-            "\n\\addlinespace[2pt]\n".join(" & ".join(cells(row)) + r" \\" for row in table.rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
-    )
+    body = "\n\\addlinespace[2pt]\n".join(" & ".join(cells(row)) + r" \\" for row in table.rows)
+    caption = _tex(" ".join([table.title + ".", *_notes(table)]))
+    return _LATEX_TABLE % {"caption": caption, "columns": columns, "header": " & ".join(header), "body": body}
 
 
 def _tex(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -58,20 +58,13 @@ def _view(board: Board, browser: Browser | None) -> dict[str, Any]:
     return view
 
 
-def _diagnoses(row: Row, entry: Entry) -> list[dict[str, Any]]:
-    summaries = [entry.results[task].summary for task in in_order(entry.results)]
-    return [
-        {
-            "system": row,
-            "task": s.task,
-            "figures": s.diagnosis,
-            "shortened": s.shortened,
-            "truncated": s.truncated,
-            "stops": line(", ".join(f"{reason} {count}" for reason, count in s.stops.items())),
-        }
-        for s in summaries
-        if s.diagnosis or s.stops or s.shortened or s.truncated
-    ]
+def _diagnoses(row: Row, entry: Entry) -> Iterator[dict[str, Any]]:
+    for task in in_order(entry.results):
+        s = entry.results[task].summary
+        if s.diagnosis or s.stops or s.shortened or s.truncated:
+            stops = line(", ".join(f"{reason} {count}" for reason, count in s.stops.items()))
+            counts = {"shortened": s.shortened, "truncated": s.truncated}
+            yield {"system": row, "task": task, "figures": s.diagnosis, "stops": stops, **counts}
 
 
 def _letter(row: int) -> str:

@@ -47,9 +47,8 @@ def _width() -> int:
 
 
 def _heading(table: Table, column: int) -> list[str]:
-    longest = max(
-        _SCORE - 1, *(len(text) for row in table.rows for text in (row.cells[column].text, row.cells[column].limits))
-    )
+    cells = [row.cells[column] for row in table.rows]
+    longest = max(_SCORE - 1, *(len(text) for cell in cells for text in (cell.text, cell.limits)))
     return textwrap.wrap(table.columns[column].replace("_", " "), longest, break_long_words=False)
 
 

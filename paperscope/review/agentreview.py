@@ -59,9 +59,7 @@ def _pooled(found: list[Outcome]) -> list[Outcome]:
         fields: dict[str, Any] = {"name": f"all/{model}/{setting}", "study": f"all/{model}", "dataset": "all years"}
         fields["papers"] = sum(simulation.papers for simulation, _ in group)
         for name in ("real", "decisions"):
-            fields[name] = {
-                f"{s.dataset}/{paper}": value for s, _ in group for paper, value in getattr(s, name).items()
-            }
+            fields[name] = {f"{s.dataset}/{paper}": own for s, _ in group for paper, own in getattr(s, name).items()}
         discussions = {f"{s.dataset}/{paper}": discussion for s, own in group for paper, discussion in own.items()}
         pooled.append((group[0][0].model_copy(update=fields), discussions))
     return pooled

@@ -91,9 +91,8 @@ def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None,
         figures |= {"changed": _share([a != b for a, b in pairs])}
         figures |= {"jaccard": _resampled(pairs, jaccard), "kappa": _resampled(pairs, kappa)}
         for name, earlier in _measures(baseline).items():
-            differences[f"{name}_shift"] = _mean(
-                [v - earlier[paper] for paper, v in measures[name].items() if paper in earlier]
-            )
+            shifts = [value - earlier[paper] for paper, value in measures[name].items() if paper in earlier]
+            differences[f"{name}_shift"] = _mean(shifts)
         if chance:
             rerun = _decided(chance[0])
             shared = decided.keys() & before.keys() & rerun.keys()
@@ -103,11 +102,10 @@ def _finding(outcome: Outcome, baseline: Outcome | None, chance: Outcome | None,
     effects = [name for name in differences if name in present and present[name].excludes_zero]
     if (beyond := present.get("changed_beyond_chance")) and beyond.excludes_zero and beyond.value > 0:
         effects.append("changed_beyond_chance")
+    copied = {"study", "dataset", "model", "setting", "seed", "papers", "shortened", "truncated"}
     return Finding(
         simulation=simulation.name,
-        **simulation.model_dump(
-            include={"study", "dataset", "model", "setting", "seed", "papers", "shortened", "truncated"}
-        ),
+        **simulation.model_dump(include=copied),
         role=role,
         undecided=simulation.papers - len(decided),
         unreadable_reviews=sum(d.unreadable_ratings for d in discussions.values()) if simulation.rules.ratings else 0,
@@ -126,9 +124,8 @@ def _percent(flag: bool) -> float:
 
 
 def _decided(simulation: Simulation) -> dict[str, bool]:
-    return {
-        paper: d.accepted for paper, d in simulation.decisions.items() if d.accepted is not None and d.basis != "lot"
-    }
+    decisions = simulation.decisions.items()
+    return {paper: own.accepted for paper, own in decisions if own.accepted is not None and own.basis != "lot"}
 
 
 def _paired(own: Mapping[str, bool], other: Mapping[str, bool]) -> Pairs:

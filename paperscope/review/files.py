@@ -43,11 +43,8 @@ def review_rows(source: Path) -> Rows:
 
 def _test_files(names: list[str]) -> list[str]:
     """Of a repository's files, the test split in one format."""
-    tests = [
-        name
-        for name in sorted(names)
-        if any(part.startswith("test") for part in name.casefold().replace("_", "/").split("/"))
-    ]
+    parts = {name: name.casefold().replace("_", "/").split("/") for name in sorted(names)}
+    tests = [name for name in parts if any(part.startswith("test") for part in parts[name])]
     return next((found for suffix in SUFFIXES if (found := [n for n in tests if n.casefold().endswith(suffix)])), [])
 
 
@@ -102,19 +99,11 @@ def _year_rows(year: Path, several: bool) -> Iterator[dict[str, Any]]:
     """The folder names are the decisions, so they reach no id."""
     notes = {path: _note(path) for path in sorted(year.glob("notes/*/*.json"), key=lambda path: path.name)}
     papers = {path.stem: Paper(id=path.stem, title=field(note, "title")) for path, note in notes.items()}
-    library = Library(
-        papers,
-        {
-            path.stem: path
-            for path in year.glob("paper/*/*")
-            if path.suffix.casefold() == ".pdf" and path.stem in papers
-        },
-    )
+    files = (path for path in year.glob("paper/*/*") if path.suffix.casefold() == ".pdf")
+    library = Library(papers, {path.stem: path for path in files if path.stem in papers})
     library.parse(papers)
-    if library.missing:
-        warn(
-            f"{year}: {len(library.missing)} papers with no readable PDF are excluded (first: {min(library.missing)})."
-        )
+    if missing := library.missing:
+        warn(f"{year}: {len(missing)} papers with no readable PDF are excluded (first: {min(missing)}).")
     for path, note in notes.items():
         text = ""
         if path.stem not in library.missing:

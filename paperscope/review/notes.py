@@ -14,12 +14,9 @@ def field(note: Mapping[str, Any], name: str) -> str:
 
 
 def replies_in(note: Mapping[str, Any]) -> list[dict[str, Any]]:
-    details = note.get("details")
-    found = (
-        (details.get("replies") or details.get("directreplies") or details.get("directReplies"))
-        if isinstance(details, dict)
-        else None
-    )
+    if not isinstance(details := note.get("details"), dict):
+        return []
+    found = details.get("replies") or details.get("directreplies") or details.get("directReplies")
     return [reply for reply in found or [] if isinstance(reply, dict)]
 
 
@@ -38,8 +35,7 @@ def gold_fields(replies: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
                 rating = read_rating(given)
                 on_scale = on_scale and rating is not None
                 rates.append(int(rating) if rating and rating.is_integer() else rating)
-            sections = (
-                f"### {name.replace('_', ' ').title()}\n\n{field(reply, name)}" for name in reply.get("content") or ()
-            )
+            headings = {name: name.replace("_", " ").title() for name in reply.get("content") or ()}
+            sections = (f"### {heading}\n\n{field(reply, name)}" for name, heading in headings.items())
             reviews.append({"content": "\n\n".join(["### Reviewer", *sections])})
     return {"review_contents": reviews, "rates": rates if on_scale else [], "decision": decision}

@@ -62,9 +62,8 @@ def read_rating(text: object) -> float | None:
 
 def read_decision(text: str) -> bool | None:
     """A verdict that opens a line. One inside a sentence is not read: "does not meet the bar for acceptance"."""
-    found = {
-        (m[2].lower() == "accept") != bool(m[1]) for line in text.splitlines() if (m := _VERDICT.match(line[:200]))
-    }
+    verdicts = filter(None, (_VERDICT.match(line[:200]) for line in text.splitlines()))
+    found = {(match[2].lower() == "accept") != bool(match[1]) for match in verdicts}
     return found.pop() if len(found) == 1 else None
 
 

@@ -61,9 +61,8 @@ async def discuss(model: Model, text: str, setting: Setting) -> Discussion:
     forum = [Source(heading=f"Review by Reviewer {n}", text=reviews[n - 1]) for n in numbers]
     rebuttals, updates = [], []
     if setting.rebuttal:
-        rebuttals = await gather_all(
-            say([*paper, Source(heading="The review", text=r)], roles.REBUTTAL) for r in reviews
-        )
+        sources = [[*paper, Source(heading="The review", text=review)] for review in reviews]
+        rebuttals = await gather_all(say(own, roles.REBUTTAL) for own in sources)
         forum += [Source(heading=f"The authors' response to Reviewer {n}", text=rebuttals[n - 1]) for n in numbers]
         forum.append(Source(heading="The area chair's request", text=roles.REQUEST))
         for number in numbers:

@@ -15,9 +15,8 @@ its submissions. Write {reviews} independent reviews, as different experts would
 async def reviewer(question: Question, context: Context, *, reviews: int = 4, related: int = 0) -> Answer:
     """`related` is how many papers of the corpus are shown as related work."""
     sources = [*await _related_work(question, context, related), Source(heading="The paper", text=question.text)]
-    return Answer(
-        text=await context.model.ask(PROMPT.format(reviews=reviews, instructions=question.instructions), sources)
-    )
+    prompt = PROMPT.format(reviews=reviews, instructions=question.instructions)
+    return Answer(text=await context.model.ask(prompt, sources))
 
 
 async def _related_work(question: Question, context: Context, count: int) -> list[Source]:

@@ -11,9 +11,8 @@ def paper_and_gold(row: Row) -> tuple[str, Gold | None]:
     turns = [message for message in as_list(row.get("messages")) if isinstance(message, dict)]
 
     def said(role: str) -> str:
-        return "\n\n".join(
-            as_text(turn.get("content")) for turn in turns if as_text(turn.get("role")).casefold() == role
-        )
+        own = (turn for turn in turns if as_text(turn.get("role")).casefold() == role)
+        return "\n\n".join(as_text(turn.get("content")) for turn in own)
 
     if not turns and "question" not in row:
         raise ValueError(f"the row has no `messages`, whose user turn is the paper. Its keys are: {', '.join(row)}.")

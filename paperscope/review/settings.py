@@ -95,8 +95,7 @@ def _from_file(path: Path) -> dict[str, Setting]:
             first = error.errors()[0]
             place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
             keys = Reviewer.model_fields if len(first["loc"]) > 1 else ["extends", *Setting.model_fields]
-            problem = (
-                f"no such key; choose from {', '.join(keys)}" if first["type"] == "extra_forbidden" else first["msg"]
-            )
+            is_unknown = first["type"] == "extra_forbidden"
+            problem = f"no such key; choose from {', '.join(keys)}" if is_unknown else first["msg"]
             raise PaperScopeError(f"{where}, {place}: {problem}.") from None
     return settings

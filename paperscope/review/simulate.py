@@ -26,7 +26,7 @@ _FIRST_PROMPTS = "7f9471b3b1202af0"
 """What version 1 of the prompts and of their layout is called in a study's fingerprint."""
 
 
-async def simulate(
+async def run_simulations(
     options: Options, settings: Mapping[str, Setting], seed: int, rate: float
 ) -> AsyncIterator[Simulation]:
     """The seed decides the model's draws, the batches and whose authors are known, but not which papers are sampled."""

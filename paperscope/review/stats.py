@@ -28,9 +28,7 @@ def describe_set(golds: Sequence[Gold]) -> dict[str, Any]:
         **{name: value for name, value in figures.items() if name.startswith(("human_", "constant_"))},
         "mean_rating_accepted": fmean(means[True]) if means[True] else None,
         "mean_rating_rejected": fmean(means[False]) if means[False] else None,
-        "by_mean_rating": [
-            {"from": band, "papers": len(own), "accepted": 100 * fmean(own)} for band, own in bands.items()
-        ],
+        "by_mean_rating": [{"from": n, "papers": len(own), "accepted": 100 * fmean(own)} for n, own in bands.items()],
     }
 
 

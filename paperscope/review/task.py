@@ -5,10 +5,10 @@ For studying peer review only. It must not be used in real review.
 
 from paperscope import Answer, Gold, Grader, Question, Task
 from paperscope.data.task import TaskFiles
+from paperscope.review import NOTICE
 from paperscope.review.files import REVIEW_5K, find_reviews, review_rows
 from paperscope.review.leaderboard import TABLE
 from paperscope.review.metrics import aggregate, paper_metrics
-from paperscope.review.notice import NOTICE
 from paperscope.review.parsing import read_reviews
 from paperscope.review.rows import paper_and_gold
 

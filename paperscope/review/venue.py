@@ -25,9 +25,7 @@ def build_review_set(venue: str, out: Path, limit: int | None) -> tuple[int, dic
     decided = [(note, gold) for note, gold in reviewed if gold["rates"]]
     ratings = [rating for _, gold in decided for rating in gold["rates"]]
     if 50 * (len(reviewed) - len(decided)) > len(reviewed) or (len(ratings) > 100 and max(ratings) < 8):
-        raise PaperScopeError(
-            f"{venue} does not seem to rate from 1 to 10, which the review task needs. Choose another."
-        )
+        raise PaperScopeError(f"{venue} does not seem to rate from 1 to 10, as the review task needs. Choose another.")
     if not decided:
         raise PaperScopeError(
             f"{venue} shows no submission with ratings and a decision. A venue's id is like ICLR.cc/2024/Conference."

@@ -12,10 +12,8 @@ MOST_MISSING = 0.05
 
 
 def coverage(library: Library) -> Coverage:
-    abstract_only = sum(paper.id not in library.pdfs for paper in library.present)
-    return Coverage(
-        total=len(library.papers), abstract_only=abstract_only, missing=library.missing, preprints=library.preprints
-    )
+    total, abstract_only = len(library.papers), sum(paper.id not in library.pdfs for paper in library.present)
+    return Coverage(total=total, abstract_only=abstract_only, missing=library.missing, preprints=library.preprints)
 
 
 def require_coverage(library: Library, items: Sequence[Item], *, whole_corpus: bool) -> None:
@@ -31,6 +29,5 @@ def require_coverage(library: Library, items: Sequence[Item], *, whole_corpus: b
         reasons = library.missing
         problem = f"{len(reasons)} of the corpus's {len(library.papers)} papers cannot be read"
     if reasons:
-        raise PaperScopeError(
-            f"{problem}:\n{by_cause(reasons, most=8)}\nSupply them, or pass --allow-partial to run without them."
-        )
+        remedy = "Supply them, or pass --allow-partial to run without them."
+        raise PaperScopeError(f"{problem}:\n{by_cause(reasons, most=8)}\n{remedy}")

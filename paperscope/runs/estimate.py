@@ -82,18 +82,15 @@ async def _estimate(plan: PlannedRun, run: Run, scorer: Scorer, runner: Runner) 
     answers = {key: answered.answer for key, answered in run.answers().items() if answered.answer}
     attempts = [(item, rollout) for item in plan.job.usable for rollout in range(plan.manifest.system.rollouts)]
     unanswered = [(item, rollout) for item, rollout in attempts if (item.question.id, rollout) not in answers]
-    unjudged = [
-        (item, rollout)
-        for item, rollout in attempts
-        if (answer := answers.get((item.question.id, rollout))) and not scorer.stored(item, rollout, answer)
-    ]
+    answered = [(item, rollout) for item, rollout in attempts if (item.question.id, rollout) in answers]
+    unjudged = [(item, n) for item, n in answered if not scorer.stored(item, n, answers[item.question.id, n])]
 
     async def try_out(attempt: tuple[Item, int]) -> None:
         item, rollout = attempt
         if not (answer := answers.get((item.question.id, rollout))):
-            answered, _ = await plan.answerer.attempt(item.question, rollout)
-            if not (answer := answered.answer):
-                raise PaperScopeError(f"The {plan.job.baseline.name} baseline failed: {answered.error}")
+            tried, _ = await plan.answerer.attempt(item.question, rollout)
+            if not (answer := tried.answer):
+                raise PaperScopeError(f"The {plan.job.baseline.name} baseline failed: {tried.error}")
         if plan.judge and item.gold:
             await scorer.grade(item, rollout, answer)
 

@@ -1,9 +1,11 @@
-"""From settings to finished runs: one for each model, baseline and task."""
+"""Driving runs to their end: answering what is unanswered, and scoring what is unscored."""
 
 from collections.abc import AsyncIterator
 
 from paperscope.data.dataset import Dataset
-from paperscope.runs.execute import answer_and_score
+from paperscope.data.items import Item
+from paperscope.errors import FatalServiceError, ServiceError
+from paperscope.runs.answering import Answerer
 from paperscope.runs.folder import Run
 from paperscope.runs.jobs import plan_jobs
 from paperscope.runs.options import Options
@@ -11,10 +13,12 @@ from paperscope.runs.plan import plan_runs
 from paperscope.runs.records import Summary
 from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
+from paperscope.runs.summary import summarise
+from paperscope.terminal import say
 
 
-async def evaluate(options: Options, dataset: Dataset | None = None) -> AsyncIterator[Summary]:
-    """Each run's summary as it ends."""
+async def run_evaluation(options: Options, dataset: Dataset | None = None) -> AsyncIterator[Summary]:
+    """A run for each model, baseline and task. Yields each summary as its run ends."""
     dataset = dataset or options.dataset()
     jobs = plan_jobs(options, dataset)
     async with Runner(options) as runner:
@@ -29,3 +33,49 @@ async def evaluate(options: Options, dataset: Dataset | None = None) -> AsyncIte
             yield await answer_and_score(run, plan.answerer, scorer, runner)
             if plan.answerer.client and plan.answerer.client is not following.answerer.client:
                 plan.answerer.client.backend.unload()
+
+
+class Stopped(FatalServiceError):
+    """A run that a fatal fault ended early, with what it had by then."""
+
+    def __init__(self, cause: str, summary: Summary) -> None:
+        super().__init__(cause)
+        self.summary = summary
+
+
+async def answer_and_score(run: Run, answerer: Answerer | None, scorer: Scorer, runner: Runner) -> Summary:
+    """Without an answerer, only the answers that the run holds are scored."""
+    answers = run.answers()
+    rollouts = range(run.manifest.system.rollouts)
+    attempts = [(item, rollout) for item in scorer.items if not item.problem for rollout in rollouts]
+    done = {attempt for attempt, answered in answers.items() if answered.answer}
+    attempts.sort(key=lambda attempt: (attempt[0].question.id, attempt[1]) not in done)
+    if answerer and done:
+        say(f"{run.name}: {len(done)} of {len(attempts)} answers are already there.")
+    runner.charge_to(run.ledger)
+    score_sum, score_count = 0.0, 0
+
+    async def step(attempt: tuple[Item, int]) -> str | None:
+        nonlocal score_sum, score_count
+        item, rollout = attempt
+        key = (item.question.id, rollout)
+        if answerer and key not in done:
+            answers[key] = await answerer.answer(item.question, rollout, run)
+        if key not in answers or not (answer := answers[key].answer):
+            raise ServiceError(answers[key].error if key in answers else "Not answered yet.")
+        scored = await scorer.score(item, rollout, answer)
+        if scored and scored.error:
+            raise ServiceError(scored.error)
+        if scored and scored.metrics and scorer.method.metric in scored.metrics:
+            score_sum += scored.metrics[scorer.method.metric]
+            score_count += 1
+        return f"score {score_sum / score_count:.1f}" if score_count else None
+
+    def summary() -> Summary:
+        return summarise(run, scorer.task, scorer.items, scorer.method, answers, scorer.current(answers))
+
+    try:
+        await runner.map(f"{run.manifest.task}, {run.manifest.system.baseline}", "answer", attempts, step)
+    except FatalServiceError as error:
+        raise Stopped(str(error), summary()) from None
+    return summary()

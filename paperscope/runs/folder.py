@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -43,14 +43,10 @@ class Run:
         if (folder / "run.json").exists():
             first = cls.open(folder).manifest
             config = {name: value for name, value in first.config.items() if name == "price"} | manifest.config
-            manifest = manifest.model_copy(
-                update={"created": first.created, "versions": first.versions, "config": config}
-            )
+            kept = {"created": first.created, "versions": first.versions, "config": config}
+            manifest = manifest.model_copy(update=kept)
         write_json(folder / "run.json", manifest.model_dump())
         return cls(folder, manifest)
-
-    def locked(self) -> AbstractContextManager[None]:
-        return locked(self.folder)
 
     def answers(self) -> dict[Attempt, Answered]:
         """The last line for each question and rollout, without its transcript."""

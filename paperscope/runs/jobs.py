@@ -57,14 +57,12 @@ def plan_jobs(options: Options, dataset: Dataset) -> list[Job]:
         jobs.append(Job(task, baseline, own_options(baseline, given), chosen[task], items, options.web_search))
     for name in sorted(given.keys() - {name for job in jobs for name in parameters_of(job.baseline, given)}):
         taken = {name for job in jobs for name in parameters_of(job.baseline, {})}
-        raise unknown("option", name, sorted(taken) or ["none"])
+        raise unknown("option", name, sorted(taken))
     if options.web_search and not any(job.web for job in jobs):
         raise PaperScopeError("--web-search replaces the corpus's search, which none of these baselines uses.")
     for job in jobs:
         if "model" in job.needs and not options.model:
-            raise PaperScopeError(
-                f"The {job.baseline.name} baseline needs a model. Name one, as in --model gpt-5-mini."
-            )
+            raise PaperScopeError(f"The {job.baseline.name} baseline needs a model. Name one: --model gpt-5-mini.")
         if job.gets_cited and (bare := next((item for item in job.usable if not item.cited), None)):
             raise PaperScopeError(
                 f"{dataset.task_file(job.task.name)}, line {bare.line}: the row cites no paper, as a blind row does "
@@ -80,9 +78,7 @@ def _questions(options: Options, dataset: Dataset) -> dict[Task, list[Item]]:
     items = [item for group in everything.values() for item in group]
     for subtask in options.subtask:
         if not of_subtasks(items, [subtask]):
-            raise unknown(
-                "subtask", subtask, sorted({i.question.subtask for i in items if i.question.subtask}) or ["none"]
-            )
+            raise unknown("subtask", subtask, sorted({i.question.subtask for i in items if i.question.subtask}))
     wanted = {task: of_subtasks(group, options.subtask) for task, group in everything.items()}
     return {task: select(group, options.limit, options.seed) for task, group in wanted.items() if group}
 

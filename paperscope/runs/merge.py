@@ -10,7 +10,7 @@ from pathlib import Path
 from paperscope.data.dataset import Dataset
 from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
-from paperscope.runs.folder import Run
+from paperscope.runs.folder import Run, locked
 from paperscope.runs.records import Summary
 from paperscope.runs.rescore import items_of
 from paperscope.runs.scoring import ScoringMethod, still_valid
@@ -49,16 +49,16 @@ def _difference(a: Run, b: Run) -> str:
     return ", ".join(name for name in first | second if first.get(name) != second.get(name))
 
 
-def merge(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
+def merge_parts(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
     """The run that one machine would have made, with a summary for each method by which every part was scored."""
     with ExitStack() as locks:
         for part in parts:
-            locks.enter_context(part.locked())
+            locks.enter_context(locked(part.folder))
             _require_finished(part, dataset)
         _require_same_dependencies(parts)
         questions = dict(sorted(pair for part in parts for pair in part.manifest.questions.items()))
         run = Run.start(results, parts[0].manifest.model_copy(update={"shard": None, "questions": questions}))
-        locks.enter_context(run.locked())
+        locks.enter_context(locked(run.folder))
         _join([part.answer_log for part in parts], run.answer_log)
         if not run.spend_log.path.exists():
             _join([part.spend_log for part in parts], run.spend_log, keyed=False)
@@ -77,9 +77,8 @@ def merge(parts: list[Run], dataset: Dataset, results: Path) -> list[Summary]:
         for name, summary in common.items():
             _join([part.score_log(name) for part in parts], run.score_log(name))
             method = ScoringMethod(name, summary.metric, summary.judge_settings)
-            summaries.append(
-                summarise(run, task, items, method, answers, still_valid(run.scores(name), items, answers))
-            )
+            scores = still_valid(run.scores(name), items, answers)
+            summaries.append(summarise(run, task, items, method, answers, scores))
         return summaries
 
 

@@ -85,8 +85,6 @@ def _papers(options: Options, dataset: Dataset, jobs: list[Job]) -> "tuple[Libra
         return library, None
     from paperscope.index.build import open_index
 
-    if library.missing:
-        warn(f"The corpus lacks {len(library.missing)} of {len(library.papers)} papers. `paperscope index` lists them.")
     return library, open_index(library, options)
 
 
@@ -113,9 +111,7 @@ def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) 
         corpus=library.fingerprint if library and index else None,
         index=index.identity if index else {"parser": library.store.fingerprint} if library else None,
     )
-    cited = {
-        name: [library.content_key(paper) for paper in papers] for name, papers in answerer.cited.items() if library
-    }
+    cited = {name: list(map(library.content_key, papers)) for name, papers in answerer.cited.items() if library}
     covered = coverage(library) if library else None
     if covered and not index:  # it reads only the cited papers, so the rest of the corpus need not be here
         needed = {paper.id for item in job.whole for paper in item.cited if job.gets_cited}

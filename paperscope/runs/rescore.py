@@ -11,8 +11,8 @@ from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.records import Answer
-from paperscope.runs.execute import answer_and_score
-from paperscope.runs.folder import Run
+from paperscope.runs.evaluate import answer_and_score
+from paperscope.runs.folder import Run, locked
 from paperscope.runs.manifest import describe, text_key
 from paperscope.runs.options import RunnerSettings
 from paperscope.runs.records import Answered, Summary, System
@@ -62,7 +62,7 @@ def import_predictions(
         dataset.report_exclusions(task)
         system = System(baseline="predictions", model={"name": name or path.stem})
         run = Run.start(results, describe(dataset, task, items[task], system, predictions))
-        with run.locked():
+        with locked(run.folder):
             stored = run.answers()
             for question in (item.question for item in items[task] if (item.question.id, 0) not in stored):
                 answer = Answer(text=predictions.get(question.id, ""))

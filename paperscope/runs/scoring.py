@@ -61,11 +61,9 @@ class Scorer:
         transcript = Transcript()
         grader = Grader(self._catalog, Model(self._judge, transcript) if self._judge else None)
         text, rule = final_answer(answer.text, self.task.answer_kind)
-        metrics, error = None, None
+        final, metrics, error = answer.model_copy(update={"text": text}), None, None
         try:
-            found = await called(
-                self.task.score, item.question, answer.model_copy(update={"text": text}), item.gold, grader
-            )
+            found = await called(self.task.score, item.question, final, item.gold, grader)
             transcript.raise_fault()
             metrics = finite(found)
         except FatalServiceError:
@@ -90,9 +88,7 @@ class Scorer:
     def current(self, answers: Mapping[Attempt, Answered]) -> dict[Attempt, Scored]:
         scores = still_valid(self._scores, self.items, answers)
         if judge := self._judge:
-            return {
-                key: scored.model_copy(update={"usage": judge.priced(scored.usage)}) for key, scored in scores.items()
-            }
+            return {key: own.model_copy(update={"usage": judge.priced(own.usage)}) for key, own in scores.items()}
         return scores
 
 
@@ -105,13 +101,8 @@ def still_valid(
 ) -> dict[Attempt, Scored]:
     """The scores that were given to these very answers, against this very gold."""
     usable = {item.question.id: item for item in items if not item.problem}
-    return {
-        key: scored
-        for key, scored in scores.items()
-        if scored.id in usable
-        and (answer := answers[key].answer if key in answers else None)
-        and scored.basis == basis(usable[scored.id], answer)
-    }
+    given = {key: answered.answer for key, answered in answers.items() if answered.answer and answered.id in usable}
+    return {key: own for key, own in scores.items() if key in given and own.basis == basis(usable[own.id], given[key])}
 
 
 def finite(metrics: Mapping[str, float]) -> dict[str, float]:

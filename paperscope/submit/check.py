@@ -51,15 +51,7 @@ def check(package: Package, dataset: Dataset) -> list[Findings]:
                 extra |= counts.keys() - texts.keys()
                 repeated |= {question for question, count in counts.items() if count > 1}
                 changed |= {row.id for row in rows if row.id in texts and tidy(row.question) != texts[row.id]}
-        found.append(
-            Findings(
-                task=name,
-                total=len(wanted),
-                answered=len(wanted - missing),
-                missing=sorted(missing),
-                extra=sorted(extra),
-                repeated=sorted(repeated),
-                changed=sorted(changed),
-            )
-        )
+        faults = {"missing": missing, "extra": extra, "repeated": repeated, "changed": changed}
+        ids = {fault: sorted(own) for fault, own in faults.items()}
+        found.append(Findings(task=name, total=len(wanted), answered=len(wanted - missing), **ids))
     return found

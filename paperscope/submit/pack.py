@@ -66,9 +66,8 @@ def pack(runs: Sequence[Run], out: Path, *, name: str | None, traces: bool, allo
         files[COVER] = _cover(manifest).encode()
         checksums = {path: hashlib.sha256(content).hexdigest() for path, content in sorted(files.items())}
         manifest = manifest.model_copy(update={"checksums": checksums})
-        content = zipped(
-            files | {MANIFEST: json.dumps(manifest.model_dump(), indent=2, sort_keys=True).encode() + b"\n"}
-        )
+        files[MANIFEST] = json.dumps(manifest.model_dump(), indent=2, sort_keys=True).encode() + b"\n"
+        content = zipped(files)
         if len(content) > MAX_ARCHIVE:
             raise ValueError(f"it is larger than the limit of {MAX_ARCHIVE // MIB} MiB")
         parse_package(io.BytesIO(content), len(content))

@@ -7,7 +7,7 @@ from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
 from paperscope.records import Answer
-from paperscope.runs.folder import Run
+from paperscope.runs.folder import Run, locked
 from paperscope.runs.manifest import describe
 from paperscope.runs.records import SUBMISSION, Answered
 from paperscope.storage import fingerprint
@@ -48,7 +48,7 @@ def receive(package: Package, dataset: Dataset, results: Path) -> list[Run]:
         run = Run.start(results, manifest)
         # A package states only its totals, so the first answer carries them.
         usage = Usage(input_tokens=record.input_tokens, output_tokens=record.output_tokens, cost=record.cost)
-        with run.locked():
+        with locked(run.folder):
             stored = run.answers()
             for rollout in range(system.rollouts):
                 rows = {row.id: row for row in package.predictions[predictions_file(name, rollout)]}

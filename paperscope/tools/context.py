@@ -90,9 +90,8 @@ def labelled(document: Document, label: str, page: int | None = None) -> list[El
     if not found:
         labels = list(dict.fromkeys(e.label for e in document.elements if e.label))
         alike = [other for other in labels if _label_key(other)[0] == _label_key(label)[0]] or labels
-        raise PaperScopeError(
-            f"This paper has no {label[:40]!r}. It has: {', '.join(alike) or 'no labelled elements'}."
-        )
+        present = ", ".join(alike) or "no labelled elements"
+        raise PaperScopeError(f"This paper has no {label[:40]!r}. It has: {present}.")
     return [element for element in found if element.page == page] or found
 
 

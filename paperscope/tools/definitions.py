@@ -165,9 +165,8 @@ def _section(document: Document, name: str) -> list[Element]:
         or [section for section in sections if words and words in section.lower()]
     )
     if not found:
-        raise PaperScopeError(
-            f"This paper has no section {name[:60]!r}. It has: {'; '.join(sections) or 'only pages'}."
-        )
+        present = "; ".join(sections) or "only pages"
+        raise PaperScopeError(f"This paper has no section {name[:60]!r}. It has: {present}.")
     number = parts(found[0])[0]
     wanted = {found[0]} | {s for s in sections if number and parts(s)[0].startswith(f"{number}.")}
     return [element for element in document.elements if element.section in wanted]

@@ -25,11 +25,9 @@ def make_server(library: Library, index: Index, *, images: bool) -> Server[Any]:
         return Toolbox(Corpus(library, index, []), images=images)
 
     async def list_tools(_: object, __: object) -> types.ListToolsResult:
-        read_only = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+        hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
         tools = [
-            types.Tool(
-                name=f["name"], description=f["description"], input_schema=f["parameters"], annotations=read_only
-            )
+            types.Tool(name=f["name"], description=f["description"], input_schema=f["parameters"], annotations=hints)
             for f in (schema["function"] for schema in toolbox().schemas)
         ]
         return types.ListToolsResult(tools=tools)

@@ -37,9 +37,7 @@ class Tool:
     def schema(self) -> dict[str, Any]:
         full, properties = self._arguments.model_json_schema(), {}
         if "$defs" in full:
-            raise PaperScopeError(
-                f"The tool {self._name} may take only strings, numbers, booleans, literals and lists."
-            )
+            raise PaperScopeError(f"The tool {self._name} takes only strings, numbers, booleans, literals and lists.")
         for name, field in full["properties"].items():
             field = field | field.get("anyOf", [{}])[0]  # an optional parameter
             properties[name] = {key: field[key] for key in _PORTABLE if key in field}
