@@ -169,7 +169,7 @@ def test_the_cap_holds_across_restarts_and_nothing_is_bought_twice(build, serve)
     server = serve(author)
     flags = ("--task", "summary", "--price", "0,1000", "--max-tokens", 10, "--concurrency", 1, *server.model)
     for _ in range(2):  # each reply costs a cent
-        assert "continues the build" in build(*flags, "--max-cost", 0.055, status=1).err
+        assert "same command continues it" in build(*flags, "--max-cost", 0.055, status=1).err
         assert 0 < len(server.requests) + server.probes <= 5 and not rows_of("built")
     assert build(*flags, "--max-cost", 1).row["labels"] == {"model-labelled": 9}
     assert len(server.requests) == 9

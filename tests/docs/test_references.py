@@ -59,8 +59,7 @@ def test_relative_links_lead_to_a_file_and_a_heading(page):
         if not address or (link := urlsplit(address)).scheme:
             continue
         target = page.parent / unquote(link.path) if link.path else page
-        has_checked_anchor = link.fragment and target.name != "extending.md"
-        if not target.exists() or (has_checked_anchor and link.fragment not in anchors(target)):
+        if not target.exists() or (link.fragment and link.fragment not in anchors(target)):
             broken.append(address)
     assert broken == []
 

@@ -140,7 +140,8 @@ def test_a_key_in_the_environment_or_the_address_is_in_no_file(cli, serve, sampl
 
 def start(server, *flags):
     """The command in a process of its own, with short waits between tries."""
-    code = "import paperscope.models.client as c, paperscope.cli as cli; c.FIRST_BACKOFF = 0.002; cli.main()"
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "  # a background job ignores it
+    code += "import paperscope.models.client as c, paperscope.cli as cli; c.FIRST_BACKOFF = 0.002; cli.main()"
     command = ["eval", "--data", "data", "--task", "reasoning", "--baseline", "closed-book", "--json", *server.model]
     return subprocess.Popen(
         [sys.executable, "-c", code, *command, *map(str, flags)],

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import completion, fault, prompt_of, write_rows
 from hypothesis import given
@@ -244,9 +245,8 @@ def test_analyze_recovers_a_planted_effect_and_finds_none_where_none_was_planted
 
 def test_jaccard_and_kappa_agree_with_scikit_learn():
     chance = random.Random(3)
-    a, b = ([chance.random() < rate for _ in range(50)] for rate in (0.3, 0.5))
-    pairs = list(zip(a, b, strict=True))
-    assert (jaccard(pairs), kappa(pairs)) == pytest.approx((jaccard_score(a, b), cohen_kappa_score(a, b)))
+    a, b = (np.array([chance.random() < rate for _ in range(50)], float) for rate in (0.3, 0.5))
+    assert (jaccard(a, b), kappa(a, b)) == pytest.approx((jaccard_score(a, b), cohen_kappa_score(a, b)))
 
 
 def test_agentreviews_released_layout_is_analysed(cli, tmp_path):

@@ -163,6 +163,20 @@ def test_a_review_set_is_read_in_every_format_and_no_gold_reaches_the_model(cli,
     assert cli("score", result["run"], "--json").row["score"] == result["score"]
 
 
+@pytest.mark.parametrize("name", ["preds_test.jsonl", "test.jsonl", "test_predictions.json", "data/test-0.jsonl"])
+def test_a_stray_file_with_test_in_its_name_is_no_review_set(cli, tmp_path, name):
+    write_rows(tmp_path / "mine.jsonl", [{"id": "p", "title": "A paper"}])
+    write_rows(tmp_path / "reasoning_mine.jsonl", [{"question": "q0", "answer": "0"}])
+    write_rows(tmp_path / name, [{"question": "q0", "prediction": "0", "messages": []}])
+    assert cli("audit", "--data", ".", "--corpus", "mine", "--json").row["task"] == "reasoning"
+
+
+def test_parquet_without_its_extra_says_how_to_install_it(review, tmp_path, monkeypatch):
+    as_parquet(tmp_path / "mine.parquet")
+    monkeypatch.setattr("paperscope.errors.find_spec", lambda module: None)
+    assert "pip install '.[parquet]'" in review("--data", "mine.parquet", status=2).err
+
+
 def test_the_committee_discusses_then_decides_alone_and_sees_no_gold(review, tmp_path):
     def script(request):
         prompt = prompt_of(request)

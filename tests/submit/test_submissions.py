@@ -138,6 +138,27 @@ def test_a_package_is_reproducible_and_holds_no_gold_key_or_path(cli, serve, tmp
     assert (row["answer"], row["prediction"], len(row["messages"])) == ("", link, 3)
 
 
+def packed_answer(cli, serve, tmp_path, answer):
+    write_rows(tmp_path / "data/reasoning_corpus_1.jsonl", [{"question": "q0", "answer": answer}])
+    flags = ("--task", "reasoning", "--baseline", "closed-book", *serve(f"<answer>{answer}</answer>").model)
+    packing = cli("submit", "pack", cli("eval", "--data", "data", *flags, "--json").row["run"], "--out", "entry.zip")
+    return json.loads(contents("entry.zip")[PREDICTIONS])["prediction"], packing.err
+
+
+@pytest.mark.parametrize("variable", ["TOKENIZER_NAME", "KEYWORD", "MAX_TOKENS", "KEYBOARD_LAYOUT", "monkey_patch"])
+def test_a_variable_that_is_no_secret_leaves_an_answer_alone(cli, serve, tmp_path, monkeypatch, variable):
+    monkeypatch.setenv(variable, "bert-base-uncased")
+    prediction, messages = packed_answer(cli, serve, tmp_path, "bert-base-uncased")
+    assert prediction == "bert-base-uncased" and "Warning" not in messages
+
+
+@pytest.mark.parametrize("variable", ["HF_TOKEN", "MY_API_KEY_2", "openai_apikey", "DB_PASSWORD"])
+def test_an_answer_that_holds_a_secret_is_altered_with_a_warning(cli, serve, tmp_path, monkeypatch, variable):
+    monkeypatch.setenv(variable, "bert-base-uncased")
+    prediction, messages = packed_answer(cli, serve, tmp_path, "bert-base-uncased")
+    assert prediction == f"<{variable}>" and variable in messages and "may now score differently" in messages
+
+
 def test_unanswered_questions_are_refused_unless_allowed_and_then_count_as_wrong(cli, serve, data):
     server = serve(lambda request: answer_rightly(request) if number_asked(request) else fault(400))
     command = ("eval", "--data", data, "--task", "reasoning", "--baseline", "closed-book", "--json")
