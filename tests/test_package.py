@@ -5,6 +5,7 @@ import sys
 import tomllib
 import zipfile
 
+import pytest
 from helpers import ROOT
 
 import paperscope
@@ -32,6 +33,7 @@ def test_every_public_name_is_documented():
     assert [name for name in paperscope.__all__ if f"`{name}" not in manual] == []
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "__pycache__"))

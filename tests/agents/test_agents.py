@@ -91,6 +91,7 @@ def trial(request, trial_of):
     return trial_of(request.param)
 
 
+@pytest.mark.slow
 def test_a_multi_step_question(trial):
     steps = [trial.search("Fold accuracy on LongLedger"), trial.search("Sieve accuracy on LongLedger"), ANSWER]
     result = trial.run(lambda request, step: steps[step])
@@ -140,6 +141,7 @@ def test_a_model_that_calls_tools_even_in_its_last_turn_is_asked_without_them(tr
     assert "72.6" in prompt_of(trial.loop[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told", [True, False])
 def test_context_overflow_ends_in_an_answer(trial, told):
     def script(request, step):
@@ -195,6 +197,7 @@ def test_a_wrong_answer_is_put_down_to_finding_or_to_using(trial_of, papers, cau
     assert result["diagnosis"][cause] == 100
 
 
+@pytest.mark.slow
 def test_claude_gets_its_thinking_back_intact_and_a_mark_for_its_prompt_cache(cli, serve, sample, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
     thinking = {"type": "thinking", "thinking": "Look it up.", "signature": "c2ln"}
@@ -321,6 +324,7 @@ def test_web_search_replaces_the_corpus(trial, serve, monkeypatch, tmp_path):
     assert "read_table" not in json.dumps(trial.loop[0])
 
 
+@pytest.mark.slow
 def test_react_ends_cleanly_with_a_real_local_model(cli, sample):
     model = ("--model", "local/HuggingFaceTB/SmolLM2-135M-Instruct", "--context-window", 1024, "--max-tokens", 24)
     flags = ("--task", "reasoning", "--baseline", "react", "--limit", 1, "--image-encoder", "none", "--json")
@@ -328,6 +332,7 @@ def test_react_ends_cleanly_with_a_real_local_model(cli, sample):
     assert (result["scored"], sum(result["stops"].values())) == (1, 1)
 
 
+@pytest.mark.slow
 def test_waiting_for_the_service_is_not_the_agents_time(trial_of):
     trial = trial_of("agent")
 

@@ -82,6 +82,7 @@ def test_a_baseline_that_cannot_be_loaded_is_explained(cli, tmp_path, code, spec
     assert message in cli("eval", "--data", data, "--task", "reasoning", "--baseline", spec, status=2).err
 
 
+@pytest.mark.slow
 def test_editing_a_baseline_or_its_neighbour_makes_a_new_run_and_an_options_key_reaches_no_file(tmp_path):
     Path("mine.py").write_text(
         "import helper, paperscope\n@paperscope.uses()\nasync def solve(q, c, api_key): return helper.f(api_key)"
@@ -127,11 +128,13 @@ async def explore(server):
     assert refused.is_error
 
 
+@pytest.mark.slow
 def test_an_mcp_client_lists_searches_and_sees_over_stdio(sample):
     arguments = ["-m", "paperscope", "serve", "--data", str(sample), *NO_IMAGES]
     asyncio.run(explore(StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))))
 
 
+@pytest.mark.slow
 def test_an_mcp_client_lists_searches_and_sees_over_http(sample):
     command = [sys.executable, "-m", "paperscope", "serve", "--data", sample, *NO_IMAGES, "--http", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -188,6 +191,7 @@ def test_a_tool_without_types_or_an_unknown_name_is_explained():
         paperscope.Toolbox(corpus, tools=["serch"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tools", "calls", "assumed"),
     [("", 8, "makes 8 calls"), (", tools=['calculate']", 1, "answers at once")],

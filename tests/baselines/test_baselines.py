@@ -21,6 +21,7 @@ def ask(sample, question, **fields):
     return ("eval", "--data", sample, "--task", "reasoning", "--json")
 
 
+@pytest.mark.slow
 def test_no_gold_reaches_a_model_that_is_answering(cli, serve, sample, tmp_path):
     """Every request is the same, byte for byte, when all the gold is swapped for something else."""
 
@@ -81,6 +82,7 @@ def test_search_needs_no_model_and_takes_only_induction(cli, sample):
     assert "--model" in cli("eval", "--data", sample, "--task", "summary", status=2).err
 
 
+@pytest.mark.slow
 def test_a_retrieved_figure_reaches_a_vision_model_as_pixels_and_is_kept_with_the_run(cli, serve, sample):
     server = serve("x")
     command = (*ask(sample, "Figure: success on GravelWalk by roughness"), *server.model)
@@ -97,6 +99,7 @@ def test_a_retrieved_figure_reaches_a_vision_model_as_pixels_and_is_kept_with_th
     assert [images_in(request) for request in server.requests[1:]] == [[], []]
 
 
+@pytest.mark.slow
 def test_missing_papers_stop_the_run_before_any_call_unless_allowed(cli, serve, sample):
     (sample / "pdfs" / "drift.pdf").write_text("<html>Please log in</html>")
     server = serve("x")

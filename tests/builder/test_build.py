@@ -56,6 +56,7 @@ def test_a_models_entities_are_placed_and_give_sets(cli, sample, serve):
     assert len(server.requests) == 8
 
 
+@pytest.mark.slow
 def test_build_audit_and_eval_run_through_for_every_subtask(cli, build, sample, serve):
     with pymupdf.open(sample / "pdfs" / "fold.pdf") as pdf:  # the demo's papers have no formula
         pdf.new_page().insert_text((200, 300), "y = 17 x + 23", fontname="tiit", fontsize=10)
@@ -91,6 +92,7 @@ def test_the_splits_share_no_paper_set_and_the_blind_copy_has_no_gold(build, ser
     assert "model-labelled, by `openai/m`" in card and "| title leak |" in card
 
 
+@pytest.mark.slow
 @needs_shared
 def test_without_a_model_real_tables_give_computed_questions(cli):
     ids = ("q-galore", "roselora")
@@ -113,6 +115,7 @@ def from_one_paper(reply):
     return reply | {"quotes": reply["quotes"][:1], "answer": reply["quotes"][0]["value"], "calculations": []}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gate", "task", "kind", "change"),
     [
@@ -146,6 +149,7 @@ def test_near_duplicates_go(build, serve):
     assert (built["labels"], built["dropped"]["near-duplicate"]) == ({"model-labelled": 1}, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gate", "papers"), [("closed-book", 0), ("single paper", 1)])
 def test_easy_questions_can_be_dropped(build, serve, gate, papers):
     build("--test-share", 0, "--task", "reasoning", *serve(author).model)

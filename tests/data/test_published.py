@@ -22,6 +22,7 @@ def edition(question):
     return {"corpus_1.jsonl": b'{"id": "1", "title": "Counting Birds"}', "reasoning_corpus_1.jsonl": row}
 
 
+@pytest.mark.slow
 def test_one_eval_goes_from_nothing_to_a_score_and_then_works_offline(world, cli, serve, monkeypatch):
     files = {path.name: path.read_bytes() for path in SAMPLE.glob("*.jsonl")}
     papers = read_rows(SAMPLE / "corpus_1.jsonl")

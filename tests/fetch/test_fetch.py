@@ -80,6 +80,7 @@ def test_each_kind_of_id_comes_from_its_own_source_and_only_once(world, corpus, 
     assert fetch().row == first and not world.requests
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_large_corpus_takes_dozens_of_downloads_through_every_fault(world, corpus, fetch):
     rows = corpus(read_rows(SHARED / "published/corpus_2.jsonl"), venues=9)
@@ -353,6 +354,7 @@ def test_offline_nothing_is_asked(world, corpus, fetch, monkeypatch):
     assert not world.requests
 
 
+@pytest.mark.slow
 def test_a_killed_fetch_continues(world, corpus, fetch):
     corpus(submissions(6), venues=3)
     world.faults[ATTACHMENT] = [None, lambda request: process.kill() or CUT]
@@ -372,6 +374,7 @@ def test_an_archive_that_was_half_unpacked_is_not_downloaded_again(world, corpus
     assert kept() == world.files and len(world.downloads) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGINT")
 def test_one_ctrl_c_ends_an_evals_wait(world, corpus):
     corpus(submissions(2))

@@ -76,6 +76,7 @@ def test_an_arxiv_copy_is_a_preprint_until_the_published_paper_comes(offer):
     assert offer(typeset(*LORA), "final.pdf")[1].row["preprints"] == []
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_real_papers_are_identified_among_thousands_of_titles(cli):
     rows = read_rows(SHARED / "papers/corpus_1.jsonl")

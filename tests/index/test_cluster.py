@@ -30,6 +30,7 @@ def two_workers(tmp_path):
                 worker.wait()
 
 
+@pytest.mark.slow
 def test_two_workers_with_one_killed_give_the_results_of_a_local_build(cli, sample, two_workers, tmp_path, monkeypatch):
     address, workers = two_workers
     (sample / "pdfs" / "fold.pdf").write_text("<!doctype html>")

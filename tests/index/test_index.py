@@ -30,6 +30,7 @@ def test_a_pdf_gives_text_figures_and_tables_with_page_and_label(cli):
     assert "as the cache shrinks" in labelled["Figure 1"]["text"]
 
 
+@pytest.mark.slow
 def test_each_bad_pdf_is_reported_with_its_cause_and_the_rest_go_on(cli, sample):
     pdfs = sample / "pdfs"
     (pdfs / "sieve.pdf").write_text("<!doctype html><p>Sign in")
@@ -96,6 +97,7 @@ def abstracts(folder, texts):
     return folder
 
 
+@pytest.mark.slow
 def test_filters_by_paper_and_kind_combine(cli, sample):
     hits = cli("search", "cache", "--data", sample, "--within", "drift", "--kind", "table", "--json").row["hits"]
     assert [(hit["paper"], hit["label"], hit["section"]) for hit in hits] == [("drift", "Table 1", "2 Results")]
@@ -107,12 +109,14 @@ def test_filters_by_paper_and_kind_combine(cli, sample):
     assert "drift is not in the index" in searched.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("query", ["", "the of", "zzzqqq", "\ud83d ²", "word " * 50_000], ids=range(5))
 def test_any_query_gets_finite_scores_in_falling_order(sample, query):
     scores = [hit.score for hit in opened(sample).search(query, 1000)]
     assert len(scores) > 30 and scores == sorted(scores, reverse=True) and np.isfinite(scores).all()
 
 
+@pytest.mark.slow
 def test_a_corpus_larger_than_the_shortlist_is_searched_whole(tmp_path):
     texts = {f"filler{n:03}": f"Gradient descent converges in case {n}." for n in range(150)}
     index = opened(abstracts(tmp_path, texts | {"pet": "A puppy chews a bone.", "rare": "Descent with Zorblax."}))
@@ -207,6 +211,7 @@ def test_the_quantized_default_is_close_to_the_model_and_ignores_its_batch():
     assert (quantized.passages(texts)[0] == quantized.passages(texts[:1])[0]).all()
 
 
+@pytest.mark.slow
 def test_another_encoder_makes_another_index(sample, tmp_path):
     sentence_transformer(find_weights(DEFAULT_ENCODER)).save(str(tmp_path / "mine"))
     index = opened(sample, encoder=str(tmp_path / "mine"), image_encoder="none")
@@ -219,6 +224,7 @@ def test_siglip_gives_a_query_the_same_vector_alone_and_in_a_batch():
     assert encoder.queries(["a plot"])[0] @ encoder.queries(["a plot", "a bar chart " * 40])[0] > 0.9999
 
 
+@pytest.mark.slow
 def test_a_figure_is_found_by_what_it_shows_once_it_could_be_drawn(cli, tmp_path, monkeypatch):
     drawings = {
         "a": lambda page: page.draw_rect((200, 100, 400, 300), fill=(0, 0, 1)),

@@ -13,6 +13,7 @@ def slowly(request):
     return answer_rightly(request)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--max-tokens", 10)])
 def test_the_cap_holds_with_calls_in_flight_and_across_commands(evaluate, serve, tmp_path, flags):
     numbered_questions(tmp_path / "data", 40)
@@ -64,6 +65,7 @@ def test_a_cap_is_refused_until_every_price_is_known(evaluate, serve):
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_a_dry_run_calls_nothing_and_estimates_what_is_left(evaluate, serve, tmp_path):
     write_rows(
         tmp_path / "data/reasoning_corpus_1.jsonl",
@@ -81,6 +83,7 @@ def test_a_dry_run_calls_nothing_and_estimates_what_is_left(evaluate, serve, tmp
     assert (left["calls"], left["cost"], left["judge_calls"]) == (0, 0, 250)
 
 
+@pytest.mark.slow
 def test_a_dry_run_of_an_agent_counts_its_steps(cli, serve, sample):
     server = serve("x")
     baselines = [flag for name in ("rag", "agent", "react", "deep-research") for flag in ("--baseline", name)]

@@ -1,6 +1,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 from helpers import fault, prompt_of, read_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,6 +34,7 @@ def five_papers(folder):
     return words, ("eval", "--data", folder, "--task", "reasoning", "--baseline", "direct", "--json")
 
 
+@pytest.mark.slow
 def test_five_papers_shrink_evenly_into_a_small_window_and_the_cut_is_recorded(cli, serve, tmp_path):
     words, command = five_papers(tmp_path / "data")
     server = serve("1")

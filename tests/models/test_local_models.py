@@ -26,6 +26,7 @@ def square(colour):
     return [Source(text="A paper may quote <image> as text.", images={"Figure 1": png.getvalue()})]
 
 
+@pytest.mark.slow
 def test_a_text_model_answers_within_its_window_at_no_cost():
     sources = [Source(text="Filler words. " * 900)]
     replies, transcript = ask(
@@ -36,6 +37,7 @@ def test_a_text_model_answers_within_its_window_at_no_cost():
     assert transcript.usage.cost == 0
 
 
+@pytest.mark.slow
 def test_a_vision_model_sees_the_pixels():
     prompt = "What colour is the image? Answer with one word."
     (red, blue), _ = ask("SmolVLM-256M-Instruct", (prompt, square("red")), (prompt, square("blue")))

@@ -14,6 +14,7 @@ from helpers import answer_rightly, completion, fault, number_asked, numbered_qu
 from paperscope.storage import Log
 
 
+@pytest.mark.slow
 def test_all_workers_wait_out_a_retry_after(evaluate, serve, tmp_path):
     numbered_questions(tmp_path / "data", 12)
     arrivals, all_in = [], threading.Barrier(3, timeout=20)
@@ -37,6 +38,7 @@ def test_a_very_long_retry_after_stops_the_run_resumably(evaluate, serve):
     assert evaluate(server).row["score"] == 100
 
 
+@pytest.mark.slow
 def test_concurrency_shrinks_to_what_the_service_takes(evaluate, serve, tmp_path):
     numbered_questions(tmp_path / "data", 120)
     places = threading.Semaphore(4)
@@ -60,6 +62,7 @@ def test_spent_credit_stops_the_run_and_it_resumes_where_it_was(evaluate, serve)
     assert (evaluate(server).row["scored"], len(server.requests)) == (4, 5)
 
 
+@pytest.mark.slow
 def test_a_service_that_is_down_stops_the_run_early(evaluate, serve, tmp_path):
     numbered_questions(tmp_path / "data", 200)
     server = serve(fault(500))
@@ -67,6 +70,7 @@ def test_a_service_that_is_down_stops_the_run_early(evaluate, serve, tmp_path):
     assert len(server.requests) < 200
 
 
+@pytest.mark.slow
 def test_a_call_that_hangs_is_given_up_and_tried_again(evaluate, serve):
     release = threading.Event()
     server = serve(lambda r: (len(server.requests) == 1 and release.wait(30), answer_rightly(r))[1])
@@ -151,6 +155,7 @@ def start(server, *flags):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_an_interruption_lets_the_calls_in_flight_finish(evaluate, serve, name):
@@ -166,6 +171,7 @@ def test_an_interruption_lets_the_calls_in_flight_finish(evaluate, serve, name):
     assert (evaluate(server).row["score"], len(server.requests)) == (100, 4)
 
 
+@pytest.mark.slow
 def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evaluate, serve, tmp_path):
     count, concurrency, chance = 1000, 16, random.Random(6)
     numbered_questions(tmp_path / "data", count)

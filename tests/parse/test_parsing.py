@@ -201,6 +201,7 @@ WORDS = st.sampled_from(
 PLACES = st.tuples(st.integers(-10, 60).map(lambda x: 10 * x), st.integers(10, 30).map(lambda y: 6 * y))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.lists(st.tuples(PLACES, WORDS, st.sampled_from([0.01, 6, 10, 14]), st.sampled_from([0, 0, 0, 90])), max_size=30),
@@ -226,6 +227,7 @@ def test_parse_writes_markdown_with_images_and_pages_with_boxes(cli, tmp_path):
     assert sorted(page.name for page in (tmp_path / "out" / "sieve-pages").iterdir()) == ["001.png", "002.png"]
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("paper", "page", "labels"),
@@ -293,12 +295,14 @@ def test_a_scan_with_a_typed_cover_sheet_is_still_a_scan(sheet):
         sheet.parse()
 
 
+@pytest.mark.slow
 @needs_shared
 def test_highlighted_words_stay_whole():
     page = [e.text for e in parse_pdf(SHARED / "papers" / "pdfs" / "arxiv-2201.11903.pdf").elements if e.page == 39]
     assert "Hamsters are prey animals." in " ".join(page)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_a_scrambled_font_is_not_read_as_ligatures():
     assert all_text(parse_pdf(SHARED / "papers" / "pdfs" / "arxiv-2210.03629.pdf")).count("ffl") < 20

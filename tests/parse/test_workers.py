@@ -17,6 +17,7 @@ def swell():
     time.sleep(len(held))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "call", "cause"),
     [
@@ -46,6 +47,7 @@ def test_a_pdf_over_a_limit_is_tried_again_only_when_asked(monkeypatch):
     assert parses.fill(pdfs) == {} and parses.load("hash").pages == 2
 
 
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_runs_once_and_a_stray_module_is_not_imported(tmp_path):
     (tmp_path / "pymupdf.py").write_text("raise SystemExit")
     (script := tmp_path / "scripts" / "mine.py").parent.mkdir()

@@ -33,6 +33,7 @@ def data(tmp_path):
     return numbered_questions(tmp_path / "data", 4)
 
 
+@pytest.mark.slow
 def test_a_fair_judge_passes_and_is_paid_once(cli, serve, data):
     server = serve(judge_by(fair))
     command = ("judge", "check", "--data", data, *server.judge, "--judge-price", "1,1")
@@ -49,6 +50,7 @@ def test_a_fair_judge_passes_and_is_paid_once(cli, serve, data):
     assert len(server.requests) == 88 and "newly spent: $0.00" in out and max(map(len, out.splitlines())) <= 80
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flaw", "worth"),
     [

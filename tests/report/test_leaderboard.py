@@ -41,6 +41,7 @@ def test_rows_within_noise_share_a_rank_and_published_rows_have_none(cli, data):
     assert "| 1 | predictions, close | **40.0** (30.9–49.8) |" in cli("leaderboard", "--format", "markdown").out
 
 
+@pytest.mark.slow
 def test_the_overall_score_needs_four_whole_judged_tasks(cli, serve, sample):
     command = ("eval", "--data", sample, "--task", "all", *serve("<answer>Fold</answer>").model, "--json")
     judge = serve(VERDICT).judge
@@ -171,6 +172,7 @@ def test_names_stay_text_in_markdown_and_csv(cli, data):
     assert cli("leaderboard", "--json").row["model"] == HOSTILE
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
 def test_the_latex_compiles_and_fits_the_page(cli, serve, sample, data, tmp_path):
     scored(cli, data, HOSTILE, range(9))

@@ -61,6 +61,7 @@ def reported(cli, serve, tmp_path):
     cli("report", "--published")
 
 
+@pytest.mark.slow
 def test_chromium_sorts_filters_and_opens_a_trace(reported, browse, tmp_path):
     page = browse()
     scores = page.locator(".leaderboard:visible td.score")

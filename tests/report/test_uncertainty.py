@@ -20,6 +20,7 @@ def right(count, of=100):
     return independent([100] * count + [0] * (of - count))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [

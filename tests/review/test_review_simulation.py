@@ -108,6 +108,7 @@ def test_each_area_chair_sees_only_what_its_style_allows_and_ranks_with_no_style
     assert roles.STYLES[style] not in simulate.prompts("ranking")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trait", roles.TRAITS)
 def test_a_trait_reaches_its_own_reviewer_and_no_other_role(simulate, trait):
     simulate(f"{trait}_Rx1")
@@ -135,6 +136,7 @@ def test_no_rebuttal_skips_two_phases_and_no_numeric_ratings_keeps_three_reviewe
     assert len(reviews) == 3 and all(roles.NO_RATING in prompt and "Overall rating" not in prompt for prompt in reviews)
 
 
+@pytest.mark.slow
 def test_fame_really_reaches_that_many_reviewers_for_a_tenth_of_the_papers(simulate):
     simulate("authors_are_famous_Rx2_no_rebuttal", papers=20)
     told = [re.search(r"<paper \d+>", p)[0] for p in simulate.prompts("review") if roles.AUTHORS["famous"] in p]
@@ -164,6 +166,7 @@ def stored(row):
     return json.loads(Path("results/simulations", row["simulation"], "simulation.json").read_text())
 
 
+@pytest.mark.slow
 def test_every_batch_is_ranked_on_its_own_meta_reviews(simulate):
     def best_number_first(request):
         if role_of(prompt := prompt_of(request)) != "ranking":
@@ -183,6 +186,7 @@ def test_every_batch_is_ranked_on_its_own_meta_reviews(simulate):
         assert outcomes == sorted(outcomes) and sum(outcomes) >= 3
 
 
+@pytest.mark.slow
 def test_unreadable_reviews_and_rankings_are_counted_and_enter_no_figure(cli, simulate):
     simulate.server.script = "Lovely weather."
     row = simulate(papers=10).row
@@ -191,6 +195,7 @@ def test_unreadable_reviews_and_rankings_are_counted_and_enter_no_figure(cli, si
     assert finding["undecided"] == 10 and not {"real_agreement", "final_rating"} & finding["figures"].keys()
 
 
+@pytest.mark.slow
 def test_a_failure_or_the_cap_leaves_no_decision_and_the_same_command_continues(simulate):
     simulate.server.script = lambda request: fault(500) if "<paper 2>" in prompt_of(request) else marking(request)
     assert simulate(papers=4, status=1).row["accepted"] is None
@@ -219,6 +224,7 @@ def test_a_setting_of_ones_own_in_toml(simulate):
     assert "Did you mean 'malicious_Rx1'" in simulate("malicous_Rx1", status=2).err
 
 
+@pytest.mark.slow
 def test_analyze_recovers_a_planted_effect_and_finds_none_where_none_was_planted(cli, simulate):
     simulate.server.script = obedient
     simulate("BASELINE", "malicious_Rx1", "knowledgeable_Rx1", papers=40, flags=("--concurrency", 1))

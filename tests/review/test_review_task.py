@@ -141,6 +141,7 @@ def as_parquet(path):
     parquet.write_table(pyarrow.Table.from_pylist(ROWS), path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "write", "data"),
     [
@@ -236,6 +237,7 @@ def replies(version, ratings, decision):
     return [*reviews, note("Official_Comment", comment="SECRET"), note("Decision", decision=decision)]
 
 
+@pytest.mark.slow
 def test_agentreviews_folders_are_read_without_their_names_or_the_page_header(review, tmp_path):
     year = tmp_path / "released/data/ICLR2022"
     for number, folder, header, ratings in (
@@ -261,6 +263,7 @@ def world(monkeypatch):
         yield world
 
 
+@pytest.mark.slow
 def test_fetch_builds_a_review_set_from_a_venue(world, cli, review):
     for name, ratings, decision in (
         ("Note000001", [8, "6: fine"], "Accept (Poster)"),

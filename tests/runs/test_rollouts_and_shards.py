@@ -48,6 +48,7 @@ def shards(evaluate, serve, tmp_path):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", [("1/3", "2/3", "3/3"), ("0/3", "1/3", "2/3")])
 def test_merged_shards_are_the_run_that_one_machine_would_make(cli, evaluate, serve, shards, tmp_path, parts):
     judge = serve(lambda request: json.dumps({"score": int("q0" in json.dumps(request))}))

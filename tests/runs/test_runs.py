@@ -14,7 +14,7 @@ from helpers import (
     write_rows,
 )
 
-from paperscope.runs.folder import find_run
+from paperscope.runs.folder import find_run, locked
 
 
 def counts(row):
@@ -133,7 +133,7 @@ def test_half_a_line_from_a_kill_loses_no_other_answer(evaluate, serve):
 
 def test_a_second_process_on_one_run_is_refused(evaluate, serve):
     server = serve(answer_rightly)
-    with find_run(Path("results"), evaluate(server).row["run"]).locked():
+    with locked(find_run(Path("results"), evaluate(server).row["run"]).folder):
         assert "Another process" in evaluate(server, status=2).err
 
 

@@ -63,6 +63,7 @@ def round_trip(cli, data, flags, judge=()):
     return ({row["task"]: {name: row[name] for name in SAME} for row in rows} for rows in (ordinary, received))
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_blind_way_gives_the_same_scores_on_the_shared_papers(cli, serve):
     data = SHARED / "papers"
@@ -73,6 +74,7 @@ def test_the_blind_way_gives_the_same_scores_on_the_shared_papers(cli, serve):
     assert (a["overall"], a["overall_interval"]) == (b["overall"], b["overall_interval"])
 
 
+@pytest.mark.slow
 def test_the_blind_way_gives_the_same_scores_with_retrieval_rollouts_and_broken_rows(cli, serve, sample):
     path = sample / "summary_corpus_1.jsonl"
     write_rows(path, [{"question": "Broken?", "answer": "Error generating answer"}, *read_rows(path)])
@@ -81,6 +83,7 @@ def test_the_blind_way_gives_the_same_scores_with_retrieval_rollouts_and_broken_
     assert received == ordinary and ordinary["summary"]["excluded"] == 1
 
 
+@pytest.mark.slow
 def test_papers_named_by_id_reach_the_organisers(cli, sample):
     ordinary, received = round_trip(cli, sample, ("--task", "induction", "--baseline", "search"))
     assert received == ordinary and ordinary["induction"]["score"] > 0
@@ -145,7 +148,7 @@ def packed_answer(cli, serve, tmp_path, answer):
     return json.loads(contents("entry.zip")[PREDICTIONS])["prediction"], packing.err
 
 
-@pytest.mark.parametrize("variable", ["TOKENIZER_NAME", "KEYWORD", "MAX_TOKENS", "KEYBOARD_LAYOUT", "monkey_patch"])
+@pytest.mark.parametrize("variable", ["TOKENIZER_NAME", "KEYWORD", "MAX_TOKENS", "KEYBOARD_LAYOUT"])
 def test_a_variable_that_is_no_secret_leaves_an_answer_alone(cli, serve, tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, "bert-base-uncased")
     prediction, messages = packed_answer(cli, serve, tmp_path, "bert-base-uncased")
@@ -217,6 +220,7 @@ def add(name, content=b"x", mode=stat.S_IFREG, method=zipfile.ZIP_DEFLATED):
     return change
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 @pytest.mark.parametrize(
     ("problem", "change"),

@@ -121,6 +121,7 @@ def test_the_calculator_does_nothing_else(expression):
         calculate(expression)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_tools_reach_the_evidence_of_the_shared_questions():
     entries = [entry for row in read_rows(SHARED / "papers/reasoning_corpus_1.jsonl") for entry in row["evidence"]]
