@@ -138,6 +138,10 @@ class Summary(Record):
     unscored: int
     excluded: int
     failed: int
+    bounds: tuple[float, float] | None = None
+    """The score if every failed question were wrong, and if every one were right."""
+    refused: int = 0
+    """Questions that the model or its service declined. They are scored as wrong."""
     cost: float | None
     judge_cost: float | None
     new_cost: float | None = 0
@@ -152,6 +156,10 @@ class Summary(Record):
     judge_dropped: tuple[str, ...] = ()
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
+    """Of the input tokens, those that the provider read from its prompt cache."""
+    reasoning_tokens: int = 0
+    """Of the output tokens."""
     truncated: int
     """Questions with a reply that stopped at the token limit."""
     shortened: int
