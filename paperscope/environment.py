@@ -6,8 +6,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-# OPENAI_API_KEY and HF_TOKEN_2, but not TOKENIZER_NAME, KEYWORD or MAX_TOKENS.
-_SECRET_NAME = re.compile(r"(KEYS?|TOKEN|(API|AUTH|ACCESS)_?TOKENS)(?![A-Z])|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+# OPENAI_API_KEY and HF_TOKEN_2, but not TOKENIZER_NAME or KEYWORD.
+_SECRET_NAME = re.compile(r"(KEY|TOKEN)S?(?![A-Z])|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _URL = re.compile(r"(https?://)(?:[^/\s]*@)?([^\s?#]*)(?:\?\S*)?", re.IGNORECASE)
 # A shorter value is a placeholder such as "test", and hiding it would garble messages.
 _SHORTEST_SECRET = 8
@@ -38,7 +38,8 @@ def keep_secret(value: str) -> None:
 def redact(text: str) -> str:
     """The text without the environment's keys, and without any URL's login or query string."""
     for name, value in os.environ.items():
-        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
+        is_count = "TOKENS" in name.upper() and value.isdigit()
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name) and not is_count:
             text = text.replace(value, f"<{name}>")
     for secret in _given_secrets:
         text = text.replace(secret, "<hidden>")

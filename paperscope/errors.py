@@ -19,6 +19,14 @@ class ContextOverflow(ServiceError):
     """The prompt is longer than the model's context window."""
 
 
+class TooManyImages(ContextOverflow):
+    """The request has more images than the service takes. The backend now knows how many it does."""
+
+
+class Refused(ServiceError):
+    """The model or its service declined. That is an answer, and a wrong one, so it is not asked for again."""
+
+
 class FatalServiceError(ServiceError):
     """No further call can succeed, so the run stops."""
 

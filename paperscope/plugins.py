@@ -48,6 +48,14 @@ def load(kind: str, spec: str) -> tuple[str, Any]:
     return point.name, _load_object(point.value)
 
 
+def file_of(spec: str) -> Path | None:
+    """The file that a loaded `file.py:name` or `package.module:name` stands in."""
+    where = spec.rpartition(":")[0]
+    if where.casefold().endswith(".py"):
+        return Path(where).expanduser().resolve()
+    return Path(file) if (file := getattr(sys.modules.get(where), "__file__", None)) else None
+
+
 async def called(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """The result of a user's function, whether or not it is `async`."""
     result = function(*arguments, **keywords)

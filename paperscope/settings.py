@@ -29,7 +29,7 @@ class Flag:
 
     @staticmethod
     def of(field: FieldInfo) -> "Flag":
-        return [item for item in field.metadata if isinstance(item, Flag)][-1]
+        return next(item for item in field.metadata if isinstance(item, Flag))
 
 
 class Settings(Record):

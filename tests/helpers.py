@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -74,8 +75,19 @@ def fault(status, message="broken", **headers):
 
 
 @dataclass
+class Stream:
+    """Server-sent events. A chunk that is a number is a pause, in seconds."""
+
+    chunks: list
+
+
+class Request(dict):
+    path = ""
+
+
+@dataclass
 class Server:
-    """`script` turns a request into a text, a response body, or (status, body, headers). None cuts the connection."""
+    """`script` turns a request into a text, a body, a `Stream` or (status, body, headers). None cuts the connection."""
 
     script: object
     url: str = ""
@@ -83,6 +95,7 @@ class Server:
     headers: object = None
     probes: int = 0
     probe_reply: object = "OK"
+    knows_the_probe: bool = True
 
     @property
     def model(self):
@@ -102,9 +115,9 @@ def model_server(script, port=0):
         disable_nagle_algorithm = True
 
         def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            state.headers = self.headers
-            if request.get("messages") == [{"role": "user", "content": PROBE}]:
+            request = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            request.path, state.headers = self.path, self.headers
+            if state.knows_the_probe and request.get("messages") == [{"role": "user", "content": PROBE}]:
                 state.probes += 1
                 reply = state.probe_reply
             else:
@@ -113,6 +126,8 @@ def model_server(script, port=0):
             if reply is None:
                 self.close_connection = True
                 return
+            if isinstance(reply, Stream):
+                return self.stream(reply.chunks)
             reply = completion(reply) if isinstance(reply, str) else reply
             status, body, headers = reply if isinstance(reply, tuple) else (200, reply, {})
             payload = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -121,6 +136,18 @@ def model_server(script, port=0):
                 self.send_header(name.replace("_", "-"), str(value))
             self.end_headers()
             self.wfile.write(payload)
+
+        def stream(self, chunks):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream; charset=utf-8")
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            for chunk in chunks:
+                if isinstance(chunk, str):
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk.encode()), chunk.encode()))
+                else:
+                    time.sleep(chunk)
+            self.wfile.write(b"0\r\n\r\n")
 
         def log_message(self, *args):
             pass

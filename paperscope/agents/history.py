@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from paperscope.agents.tool_calling import ToolCall, ToolCalling
-from paperscope.models.fit import MAX_IMAGES
 from paperscope.models.reply import Message
 from paperscope.records import Source
 
 _REMOVED = "\n(The rest was removed to save space. Repeat the call to see it again.)"
+_NOT_SHOWN = "This image cannot be shown, since the model takes at most {most} at a time."
 _STUB = 200
 
 
@@ -30,6 +30,8 @@ class History:
         self.turns: list[Turn] = []
         self._opening, self._calling, self._measure = opening, calling, measure
         self._opening_tokens = measure(opening)
+        self.edited_before = 0
+        """How many messages there were when one that a reply had followed was last changed."""
 
     def messages(self) -> list[Message]:
         return self._opening + [message for turn in self.turns for message in self._of(turn)]
@@ -39,13 +41,19 @@ class History:
             turn.tokens = turn.tokens or self._measure(self._of(turn))
         return self._opening_tokens + sum(turn.tokens or 0 for turn in self.turns)
 
-    def add(self, turn: Turn) -> None:
-        self.turns.append(turn)
+    def limit_images(self, most: int) -> bool:
+        """Whether any had to go. Old ones go until half the room is free, since each edit costs the prompt cache."""
+        if self._images() <= most:
+            return False
         for old in self.turns[:-1]:
-            if sum(len(result.images) for each in self.turns for result in each.results) <= MAX_IMAGES:
-                break
-            if any(result.images for result in old.results):
+            if self._images() > most // 2 and any(result.images for result in old.results):
                 self._shorten(old, _STUB)
+        latest = self.turns[-1]
+        for place in reversed(range(len(latest.results))):
+            if self._images() > most and latest.results[place].images:
+                latest.results[place], latest.tokens = Source(text=_NOT_SHOWN.format(most=most)), None
+                latest.compacted = True
+        return True
 
     def compact(self, target: int, limit: int) -> None:
         """Cut old results, oldest first, down to `target` tokens. The latest are cut only to get under `limit`."""
@@ -65,6 +73,11 @@ class History:
                 for result in turn.results
             ]
             turn.compacted, turn.tokens = True, None
+            if turn is not self.turns[-1]:
+                self.edited_before = len(self.messages())
+
+    def _images(self) -> int:
+        return sum(len(result.images) for turn in self.turns for result in turn.results)
 
     def _of(self, turn: Turn) -> list[Message]:
         if turn.calls:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from paperscope.agents.history import History, Turn
 from paperscope.agents.tool_calling import NativeCalling, TextCalling, ToolCall, ToolCalling
-from paperscope.errors import ContextOverflow, FatalServiceError
-from paperscope.models.model import DRY_RUN_ANSWER, DRY_RUN_STEPS, Model
-from paperscope.models.reply import Call, Message, Reply, tokens_in
+from paperscope.errors import ContextOverflow, FatalServiceError, TooManyImages
+from paperscope.models.model import DRY_RUN_ANSWER, DRY_RUN_STEPS, MALFORMED, Model, search_tool
+from paperscope.models.reply import MALFORMED_CALL, Call, Message, Reply, tokens_in
 from paperscope.records import Answer, Source
 from paperscope.scoring.extract import final_answer, without_thinking
 from paperscope.tools.toolbox import ERROR, Toolbox
@@ -81,6 +81,10 @@ class _Agent:
         while not (limit := self._limit_reached(steps, tokens, seconds, context)):
             try:
                 reply = await self._ask(self._history.messages(), last=False)
+            except TooManyImages:
+                if not self._history.limit_images(self._backend.max_images):
+                    raise
+                continue
             except ContextOverflow:
                 self._room = self._history.tokens() * 2 // 3  # the service counts differently than we do
                 continue
@@ -88,12 +92,14 @@ class _Agent:
             text = message.get("content") or ""
             tagged = _has_answer(text)
             in_prose = not self._needs_tags and not calls and not reply.truncated and without_thinking(reply.text)
-            if in_prose or (tagged and (self._needs_tags or not calls)):
+            if (in_prose and reply.finish_reason != MALFORMED_CALL) or (tagged and (self._needs_tags or not calls)):
                 return Answer(text=self._or_draft(text), stopped="answer")
             self._draft = text if tagged else self._draft
             results = await self._results(calls)
             self._idle = self._idle + 1 if all(result.text.startswith(ERROR) for result in results) else 0
-            self._history.add(Turn(message, calls, results, NUDGE))
+            note = MALFORMED if reply.finish_reason == MALFORMED_CALL else NUDGE
+            self._history.turns.append(Turn(message, calls, results, note))
+            self._history.limit_images(self._backend.max_images)
         if limit == "context limit" and not self._steps:  # or a closed-book answer would pass for an agent's
             raise ContextOverflow(
                 "The question and the tools do not fit the window. Raise --context-window, or lower --max-tokens."
@@ -143,18 +149,20 @@ class _Agent:
                 reply = await self._ask(_ending_with(self._history.messages(), LAST_TURN), last=True)
                 message, calls = self._calling.read(reply)
                 text = message.get("content") or ""
-                if not calls or self._draft or _has_answer(text):
+                if not (calls or reply.said_nothing) or self._draft or _has_answer(text):
                     return text if reply.text else ""
-        # The conversation cannot be made to fit, or the model only calls tools again: ask afresh, with no tools.
+        # The conversation cannot be made to fit, or the model gives no answer in it: ask afresh, with no tools.
         shown = list(self._toolbox._context.shown.items())[-max(self._room // 200, 1) :]
         notes = [Source(heading=f"[{paper}, p. {page}]", text=text) for (paper, page), text in shown]
         return await self._model.ask(f"{self._task}\n\n{LAST_TURN}", notes)
 
     async def _ask(self, messages: list[Message], *, last: bool) -> Reply:
-        name = self._schemas[0]["function"]["name"]
-        search = self._calling.write(name, {"query": f"{self._steps} {self._task[:300]}"})
-        dry_run_reply = DRY_RUN_ANSWER if last or self._steps + 1 >= DRY_RUN_STEPS else search
-        call = Call(messages, self._parameters(last=last), in_loop=True, dry_run_reply=dry_run_reply)
+        dry_run_reply = None
+        if name := search_tool(self._schemas):
+            search = self._calling.write(name, {"query": f"{self._steps} {self._task[:300]}"})
+            dry_run_reply = DRY_RUN_ANSWER if last or self._steps + 1 >= DRY_RUN_STEPS else search
+        parameters, edited = self._parameters(last=last), self._history.edited_before
+        call = Call(messages, parameters, in_loop=True, edited_before=edited, dry_run_reply=dry_run_reply)
         reply = await self._model._call(call)
         self._steps += 1
         self._seconds += reply.seconds

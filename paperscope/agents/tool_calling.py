@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import json_repair
 
-from paperscope.models.model import image_part
+from paperscope.models.model import NOTHING, image_part
 from paperscope.models.reply import Message, Reply, tool_call
 from paperscope.records import Source
 from paperscope.scoring.extract import without_thinking
@@ -48,7 +48,7 @@ class NativeCalling:
         if made:
             message["tool_calls"] = [call | {"function": _sendable(call["function"])} for call in made]
         elif not reply.text.strip():
-            message["content"] = "(nothing)"  # providers refuse an empty turn
+            message["content"] = NOTHING
         return message, calls
 
     def results(self, calls: Sequence[ToolCall], results: Sequence[Source]) -> list[Message]:
@@ -82,7 +82,7 @@ class TextCalling:
         # LiteLLM lifts the reasoning out too, and these models expect to find it in their earlier turns.
         if (thought := reply.message.get("reasoning_content")) and "<think>" not in text:
             text = f"<think>{thought}</think>\n{text}"
-        return {"role": "assistant", "content": text.strip() or "(nothing)"}, calls
+        return {"role": "assistant", "content": text.strip() or NOTHING}, calls
 
     def results(self, calls: Sequence[ToolCall], results: Sequence[Source]) -> list[Message]:
         text = "\n".join(f"<tool_response>\n{_inert(result.text)}\n</tool_response>" for result in results)

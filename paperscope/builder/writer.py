@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -10,7 +10,7 @@ import json_repair
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from paperscope.data.jsonl import fold_keys
-from paperscope.errors import first_problem
+from paperscope.errors import Refused, first_problem
 from paperscope.models.client import Client
 from paperscope.models.cost import Ledger
 from paperscope.models.model import Model, Transcript
@@ -81,14 +81,20 @@ class Writer:
         return self._runner.spent
 
     async def ask(self, prompt: str, sources: Sequence[Source] = ()) -> str:
-        return await Model(self._client, Transcript()).ask(prompt, sources)
+        return await self._ask(prompt, sources, Transcript())
+
+    async def _ask(self, prompt: str, sources: Sequence[Source], transcript: Transcript) -> str:
+        """A refusal is a useless reply, and no fault that another try would mend."""
+        with suppress(Refused):
+            return await Model(self._client, transcript).ask(prompt, sources)
+        return ""
 
     async def fill(self, form: type[F], prompt: str, sources: Sequence[Source]) -> F:
         """The model gets a second try, with the fault of its first."""
         fault = ""
         for _ in range(2):
             transcript = Transcript()
-            reply = await Model(self._client, transcript).ask(prompt + (fault and AGAIN.format(fault=fault)), sources)
+            reply = await self._ask(prompt + (fault and AGAIN.format(fault=fault)), sources, transcript)
             try:
                 if transcript.truncated:
                     raise Malformed("it ran past the token limit")
@@ -110,8 +116,8 @@ async def open_writer(
         yield None
         return
     async with Runner(settings) as runner:
-        runner.charge_to(Ledger(Log(folder / "spending.jsonl")))
         client = await runner.connect(model, "model")
+        runner.charge_to(Ledger(Log(folder / "spending.jsonl")))
         runner.resume(folder, runner.ledger, [client])
         await client.probe(str(folder.resolve()))
         yield Writer(runner, client)

@@ -9,7 +9,20 @@ from typing import Annotated
 
 import typer
 
-from paperscope.cli import build, cache, compare, data, evaluate, judge, leaderboard, papers, review, score, submit
+from paperscope.cli import (
+    build,
+    cache,
+    check,
+    compare,
+    data,
+    evaluate,
+    judge,
+    leaderboard,
+    papers,
+    review,
+    score,
+    submit,
+)
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.terminal import say
 
@@ -18,7 +31,7 @@ app.command("demo")(evaluate.demo)
 app.command("eval")(evaluate.evaluate)
 for command in (score.score, leaderboard.leaderboard, compare.compare, leaderboard.report, score.merge, papers.serve):
     app.command()(command)
-for command in (data.fetch, data.audit, data.questions, papers.index, papers.search, papers.parse):
+for command in (check.check, data.fetch, data.audit, data.questions, papers.index, papers.search, papers.parse):
     app.command()(command)
 for group in (judge, submit, cache, build, review):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])

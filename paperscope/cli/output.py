@@ -106,12 +106,21 @@ def _print_summary(s: Summary, overall: float | None) -> None:
     counts = {name: getattr(s, name) for name in ("scored", "unscored", "excluded", "failed")}
     size = f"{s.total} questions (a part of the task)" if s.partial else f"{s.total} questions"
     size += f", {s.rollouts} rollouts" if s.rollouts > 1 else ""
+    low, high = s.bounds or (0, 0)
+    cached = f" ({s.cached_tokens:,} cached)" if s.cached_tokens else ""
+    reasoning = f" ({s.reasoning_tokens:,} reasoning)" if s.reasoning_tokens else ""
+    lacks_verdicts = s.score is None and s.judge and s.scored and s.failed
     notes = {
+        "No score while verdicts are missing, since the rest would be a biased sample.": lacks_verdicts,
+        f"With the failed questions all wrong or all right: {low:.1f} to {high:.1f}": s.bounds,
+        f"The model refused {s.refused} questions, which count as wrong.": s.refused,
+        f"Served by: {', '.join(s.served)}": s.served,
+        f"Tokens: {s.input_tokens:,} in{cached}, {s.output_tokens:,} out{reasoning}": s.input_tokens,
         f"Stopped by: {listed(s.stops.items(), 'd')}": s.stops,
         "An offline stand-in; --judge gives the benchmark's score.": s.stand_in and s.scored,
         f"Sources were shortened to fit for {s.shortened} questions.": s.shortened,
         f"Replies hit the token limit for {s.truncated} questions.": s.truncated,
-        f"Refused and left out: {', '.join(s.dropped)}": s.dropped,
+        f"Parameters that were left out: {', '.join(s.dropped)}": s.dropped,
     }
     _print_block(
         f"{_system(s.task, s.baseline, s.model)}: {s.metric} {_number(s.score)}",

@@ -28,7 +28,12 @@ class ReplyCache:
                 PRAGMA user_version = {FORMAT};
             """)
         except sqlite3.DatabaseError as error:
-            raise PaperScopeError(f"{path} cannot be opened ({error}). If it is damaged, move it away.") from None
+            if error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+                raise PaperScopeError(
+                    f"{path} cannot be opened ({error}). Check that its disk has room and can be written to. "
+                    "Keep the file: it holds replies that you paid for."
+                ) from None
+            raise PaperScopeError(f"{path} is damaged ({error}). Restore it, or move it away.") from None
 
     def get(self, key: str) -> Reply | None:
         row = self._db.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()

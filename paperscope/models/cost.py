@@ -1,25 +1,37 @@
-"""What has been spent, and what may still be."""
+"""What has been spent."""
 
-import asyncio
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from paperscope.errors import FatalServiceError
 from paperscope.models.reply import Rates, Usage, total
 from paperscope.models.settings import Price
 from paperscope.storage import Log
 
-_CALLS_AHEAD = 8
-"""A call leaves enough of the cap for each worker to make this many like it."""
+
+class LostCall(NamedTuple):
+    """What a call may have cost, if its reply never comes."""
+
+    at_most: float
+    likely: float
 
 
 def at_price(usage: Usage, price: Price | None) -> Usage:
     """The usage at the price that the user gave, if any. A service that reports no tokens has no known cost."""
     if not price or not usage.input_tokens:
         return usage
-    return usage.model_copy(update={"cost": (usage.input_tokens * price[0] + usage.output_tokens * price[1]) / 1e6})
+    plain_input, output, *of_cache = price
+    cache_read, cache_write, *_ = *of_cache, plain_input, plain_input
+    uncached = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+    cost = uncached * plain_input + usage.cached_tokens * cache_read + usage.cache_write_tokens * cache_write
+    return usage.model_copy(update={"cost": (cost + usage.output_tokens * output) / 1e6})
+
+
+def with_cache_prices(price: Price, rates: Rates | None) -> Price:
+    """A price that lacks those of the prompt cache gets them in the proportions of the model's list prices."""
+    shares = rates.cache_shares if rates and rates.cache_shares else ()
+    return (*price, *(round(price[0] * share, 9) for share in shares[len(price) - 2 :]))
 
 
 class Ledger:
@@ -30,26 +42,29 @@ class Ledger:
         self.new: dict[str, Usage] = defaultdict(Usage)
         """What this process has spent, by role."""
 
-    def note_sent(self, role: str, most: float) -> str:
-        """Note a call before it is sent. If it is never settled, it may have cost `most`."""
+    def note_sent(self, role: str, if_lost: LostCall) -> str:
+        """Note a call before it is sent, in case it is never settled."""
         name = uuid.uuid4().hex[:12]
-        self._write({"call": name, "role": role, "at_most": most})
+        self._write({"call": name, "role": role, **if_lost._asdict()})
         return name
 
-    def settle(self, role: str, usage: Usage, call: str | None) -> None:
+    def settle(self, role: str, usage: Usage, call: str | None, estimate: float | None = None) -> None:
+        """`estimate` is what a cap counts where the cost is unknown."""
         self.new[role] = total((self.new[role], usage))
-        self._write({"call": call, "role": role, "usage": usage.model_dump()})
+        line = {"call": call, "role": role, "usage": usage.model_dump()}
+        self._write(line if estimate is None else line | {"estimate": estimate})
 
-    def so_far(self, priced: Callable[[str, Usage], Usage]) -> float:
-        """The most that all the run's processes can have spent."""
-        spent, unsettled = 0.0, {}
+    def history(self) -> tuple[list[tuple[str, Usage, float]], list[LostCall]]:
+        """Of all the run's processes: each settled call's role, usage and estimate, and the calls that were lost."""
+        settled, unsettled = [], {}
         for line in self._log or ():
             if "at_most" in line:
-                unsettled[line["call"]] = line["at_most"]
-            elif (cost := priced(line["role"], Usage(**line["usage"])).cost) is not None:
-                spent += cost
-                unsettled.pop(line["call"], None)
-        return spent + float(sum(unsettled.values()))
+                unsettled[line["call"]] = LostCall(line["at_most"], line.get("likely", 0))
+            else:
+                settled.append((line["role"], usage := Usage(**line["usage"]), line.get("estimate", 0)))
+                if usage.cost is not None or usage.input_tokens or "estimate" in line:
+                    unsettled.pop(line["call"], None)
+        return settled, list(unsettled.values())
 
     def _write(self, line: dict[str, Any]) -> None:
         try:
@@ -57,45 +72,3 @@ class Ledger:
                 self._log.append(line)
         except OSError as error:
             raise FatalServiceError(f"Spending cannot be recorded: {error}.") from None
-
-
-class Budget:
-    """A cap on spending. Each call first sets aside the most that it can cost."""
-
-    def __init__(self, cap: float) -> None:
-        self.cap = cap
-        self.spent = 0.0
-        self._held = 0.0
-        self._in_flight = 0
-        self._settled = asyncio.Event()
-
-    async def reserve(
-        self, rates: Rates, prompt: int, *, least: int, enough: int, most: int, concurrency: int
-    ) -> tuple[float, int]:
-        """The dollars set aside and the reply tokens they cover: `enough` to `most`, or for a lone call `least`."""
-        fixed = rates.call + prompt * rates.input_token
-        while True:
-            free = self.cap - self.spent - self._held - fixed
-            affordable = int(free / rates.output_token) if rates.output_token else most
-            needed = enough if self._in_flight else least
-            if free >= 0 and affordable >= needed:
-                fair_share = affordable // (_CALLS_AHEAD * concurrency)
-                tokens = min(most, affordable, max(enough, fair_share))
-                amount = fixed + tokens * rates.output_token
-                self._held += amount
-                self._in_flight += 1
-                return amount, tokens
-            if not self._in_flight:
-                raise FatalServiceError(
-                    f"Stopped by --max-cost {self.cap:g}: ${self.spent:.4f} is spent or may have been, "
-                    f"and the next call could cost "
-                    f"${fixed + least * rates.output_token:.4f} or more. Raise the cap to go on."
-                )
-            await self._settled.wait()
-
-    def settle(self, reserved: float, cost: float) -> None:
-        self._in_flight -= 1
-        self._held = self._held - reserved if self._in_flight else 0.0
-        self.spent += cost
-        self._settled.set()
-        self._settled = asyncio.Event()

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from paperscope.models.reply import Backend
 from paperscope.records import Source
 
-MAX_IMAGES = 20  # above this, providers refuse a request or demand smaller images
 _JOINT = 2  # tokens for the line breaks around a piece
 
 
@@ -30,7 +29,7 @@ def fit(sources: Sequence[Source], budget: int, backend: Backend) -> Fitted:
     """Images take up to half of the budget and headings up to half of the rest. Text is cut at its end."""
     offered = sum(len(source.images) for source in sources) if backend.vision else 0
     per_image = backend.image_tokens + 10  # with its label
-    shown = min(offered, MAX_IMAGES, max(budget, 0) // 2 // per_image)
+    shown = min(offered, backend.max_images, max(budget, 0) // 2 // per_image)
     turns = zip_longest(*([(at, label) for label in source.images] for at, source in enumerate(sources)))
     chosen = set([image for turn in turns for image in turn if image][:shown])
     budget -= shown * per_image + sum(2 * _JOINT if source.heading else _JOINT for source in sources)

@@ -1,26 +1,39 @@
 """Models behind an HTTP service, through LiteLLM."""
 
-import asyncio
-import copy
 import gc
 import math
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from paperscope.environment import redact
-from paperscope.errors import FatalServiceError, PaperScopeError
-from paperscope.models.faults import classified, refused_parameter
-from paperscope.models.reply import Call, Message, Rates, Reply, TransientError, Usage
+from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, TooManyImages
+from paperscope.models.dialect import Dialect
+from paperscope.models.exchange import Exchange
+from paperscope.models.faults import (
+    classified,
+    detail_of,
+    is_blocked_prompt,
+    is_rejection,
+    most_images,
+    refused_parameters,
+)
+from paperscope.models.parameters import Parameters
+from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage
+from paperscope.models.responses import read_reply, refusal
 from paperscope.models.settings import ModelSettings
 from paperscope.terminal import warn
 
 ASSUMED_WINDOW = 32_768
+_LATER = 5  # seconds by which LiteLLM's timeout follows ours, so that silence is told from other faults
 _OLLAMA = ("ollama", "ollama_chat")
-_BROKEN_OFF = {"error", "abort", "insufficient_system_resource"}
+_OWN_PROTOCOLS = ("anthropic", "bedrock", "gemini", "vertex_ai", *_OLLAMA)
+_REASONING = {"reasoning_effort", "thinking", "reasoning"}
+_STALE_SIGNATURE = re.compile(r"invalid .?signature.? in .?thinking", re.IGNORECASE)
 _INPUT_RATE = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+k_tokens)?")
 _OUTPUT_RATE = re.compile(r"output_cost_per(_reasoning)?_token(_above_\d+k_tokens)?")
 
@@ -43,10 +56,19 @@ def load_litellm() -> Any:
             gc.enable()
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
+    _stream_beneath(litellm.llms.custom_httpx.http_handler.AsyncHTTPHandler)
     return litellm
 
 
-class HostedBackend:
+def _stream_beneath(handler: Any) -> None:
+    """Every HTTP client of LiteLLM's gets its transport from this one function, and it has no setting for another."""
+    from paperscope.models.streaming import StreamingTransport
+
+    create = handler.create_aiohttp_transport
+    handler.create_aiohttp_transport = staticmethod(lambda *args, **named: StreamingTransport(create(*args, **named)))
+
+
+class HostedBackend(Backend):
     image_tokens = 1500  # the most that the large providers charge for an image 1,024 pixels wide
     calls_tools = True
     concurrent = True
@@ -56,29 +78,35 @@ class HostedBackend:
         self._name, self._timeout = settings.name, settings.timeout
         provider = self._provider()
         known = self._known(provider)
-        self._free = provider in _OLLAMA
-        self._marks_cache = "claude" in settings.name.casefold() and provider not in ("openai", "hosted_vllm")
+        self._provider_name, self._dialect = provider, Dialect.of(settings.name, provider)
+        self.longest_reply, self.reply_limit = known.get("max_output_tokens"), settings.max_tokens
+        is_claude = self._dialect.is_claude
+        self._parameters = Parameters(settings, provider, is_claude=is_claude, longest_reply=self.longest_reply)
         self.context_window: int = settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW
         self._window_is_assumed = not (settings.context_window or known.get("max_input_tokens"))
-        self.reply_room = settings.max_tokens or min(8192, self.context_window // 4)
-        self.longest_reply: int | None = settings.max_tokens or known.get("max_output_tokens")
+        self.reply_room = settings.max_tokens or min(8192, self.context_window // 4) + (settings.thinking_budget or 0)
+        self.keeps_limit = provider != "xai" and "grok" not in settings.name.casefold()
+        self.may_be_limited = not self._parameters.thinks_within_limit  # LiteLLM would shrink the thinking to fit
         self.vision = not settings.no_images and (settings.vision or bool(known.get("supports_vision")))
-        self.rates, self.top_rates = (Rates(), Rates()) if self._free else _rates(known)
+        self.vision_is_unknown = not (self.vision or settings.no_images or known)
+        self.rates, self.top_rates = (Rates(), Rates()) if provider in _OLLAMA else _rates(known)
 
-        chosen = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
-        self._chosen: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
         if provider in _OLLAMA:
-            self._chosen["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its own default
+            self._parameters.basic["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its default
         variables = (f"{provider.removesuffix('_chat').upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
         endpoint = settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
         self.identity = {"name": settings.name, "api_base": endpoint and redact(endpoint).rstrip("/")}
-        self.identity |= self._chosen
-        self._refused: set[str] = set()
-        self._refuses_user_after_tool = False
-        self._transport: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout}
+        self.identity |= self._parameters.basic | settings.advanced()
+        self._may_stream = True
+        self._transport: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout + _LATER}
         self._transport |= {"num_retries": 0, "max_retries": 0}  # the client retries
-        if settings.api_base and provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
+        if settings.api_key_env:
+            self._transport["api_key"] = settings.api_key()
+        elif settings.api_base and provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
             self._transport["api_key"] = "none"  # a server of one's own needs no key, but the SDK insists
+        reasoning = sorted(self._parameters.advanced.keys() & _REASONING)
+        if reasoning and not known and provider not in _OWN_PROTOCOLS:
+            self._transport["allowed_openai_params"] = reasoning  # or LiteLLM refuses, where the service may not
 
     def _provider(self) -> str:
         try:
@@ -103,74 +131,56 @@ class HostedBackend:
         return math.ceil(1.15 * len(self._litellm.encoding.encode(text, disallowed_special=())))
 
     async def complete(self, call: Call, limit: int | None) -> Reply:
-        wanted = {**call.parameters, **self._chosen}
-        if limits := list(filter(None, (limit, call.parameters.get("max_tokens"), self._chosen.get("max_tokens")))):
-            wanted["max_tokens"] = min(limits)
+        """A request that is refused for its form costs nothing, and is sent again in a form that the service takes."""
         while True:
-            sent, dropped = self._accepted(wanted)
-            if "tools" in dropped:
-                raise FatalServiceError(f"{self._name} does not take tools. Use --baseline react, which needs none.")
-            if limit and "max_tokens" in dropped:
-                raise FatalServiceError(f"{self._name} takes no limit on its reply, so --max-cost cannot be kept.")
-            # Copies, since some of LiteLLM's providers rewrite the messages in place.
-            messages = copy.deepcopy(list(call.messages))
-            spaced = self._refuses_user_after_tool
-            messages = _with_spacers(messages) if spaced else messages
-            if call.in_loop and self._marks_cache:
-                _mark_for_cache(messages)
+            sent, dropped = self._parameters.of(call, limit)
+            dialect, exchange = replace(self._dialect), Exchange(self._timeout, self._may_stream)
             try:
-                async with asyncio.timeout(self._timeout):  # LiteLLM's own timeout restarts with every byte
-                    response = await self._litellm.acompletion(self._name, messages, **sent, **self._transport)
+                response = await self._request(dialect, call, sent, exchange)
             except TimeoutError:
-                raise TransientError(f"{self._name} took longer than {self._timeout:g} s. See --timeout.") from None
+                message = f"{self._name} was silent for {self._timeout:g} s. See --timeout."
+                raise TransientError(message, unfinished=True) from None
             except Exception as error:  # LiteLLM's errors have no common base
-                if not spaced and "after role 'tool'" in str(error).replace("\\", ""):
-                    self._refuses_user_after_tool = True
-                    continue
-                if not (refused := refused_parameter(error, sent)):
-                    raise classified(error, self._name) from None
-                if refused not in self._refused and refused not in ("max_tokens", "tools"):
-                    warn(f"{self._name} refuses the parameter {refused}, so it is left out.")
-                self._refused.add(refused)
+                if is_blocked_prompt(error, exchange.body):
+                    return refusal(detail_of(error), Usage(calls=1))
+                if not is_rejection(error):
+                    raise classified(error, self._name, streamed=exchange.streamed) from None
+                self._dialect.learn(str(error))
+                if _STALE_SIGNATURE.search(str(error)) and call.edited_before < len(call.messages):
+                    self._dialect.drops_stale_thinking = True
+                    call = replace(call, edited_before=len(call.messages))
+                elif dialect == self._dialect:
+                    limit = self._adapt(error, sent, limit)
             else:
-                return self._reply(response, dropped)
+                self._may_stream, self.streams = exchange.may_stream, exchange.streamed
+                reply = read_reply(response, exchange.body, self._name, self.rates)
+                return reply.model_copy(update={"dropped": dropped})
 
-    def _accepted(self, wanted: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
-        """The parameters to send, and the names of those that must be left out."""
-        names = {name: name for name in wanted}
-        if "max_tokens" in wanted and "max_tokens" in self._refused:
-            names["max_tokens"] = "max_completion_tokens"
-        sent = {names[name]: value for name, value in wanted.items() if names[name] not in self._refused}
-        return sent, tuple(sorted(name for name in wanted if names[name] not in sent))
+    async def _request(self, dialect: Dialect, call: Call, sent: dict[str, Any], exchange: Exchange) -> Any:
+        name = self._name
+        if dialect.uses_responses and "tools" in sent:
+            name = f"{self._provider_name}/responses/{name.removeprefix(f'{self._provider_name}/')}"
+        async with exchange.running():
+            return await self._litellm.acompletion(name, dialect.messages(call), **self._transport | deepcopy(sent))
 
-    def _reply(self, response: Any, dropped: tuple[str, ...]) -> Reply:
-        if not response.choices:
-            raise TransientError(f"{self._name} sent a reply with no message.")
-        choice = response.choices[0]
-        message = choice.message.model_dump(exclude_none=True)
-        extra = {key: value for key, value in message.pop("provider_specific_fields", {}).items() if value is not None}
-        if extra:
-            message["provider_specific_fields"] = extra
-        tokens = getattr(response, "usage", None)
-        usage = Usage(
-            calls=1,
-            input_tokens=getattr(tokens, "prompt_tokens", None) or 0,
-            output_tokens=getattr(tokens, "completion_tokens", None) or 0,
-            cost=0.0 if self._free else response._hidden_params.get("response_cost") or None,
-        )
-        billed = usage if usage.input_tokens else None
-        native = getattr(choice, "provider_specific_fields", None) or {}
-        if native.get("error") or {choice.finish_reason, native.get("native_finish_reason")} & _BROKEN_OFF:
-            raise TransientError(f"{self._name} broke off its reply with an error.", usage=billed)
-        # A refusal, or a reply whose reasoning used up its tokens, is an answer. Other null content is a fault.
-        refusal = extra.get("refusal") or message.get("refusal")
-        declined = refusal or choice.finish_reason in ("length", "content_filter")
-        if "content" not in message and not message.get("tool_calls") and not declined:
-            raise TransientError(f"{self._name} sent a reply with no content.", usage=billed)
-        return Reply(message=message, usage=usage, truncated=choice.finish_reason == "length", dropped=dropped)
-
-    def unload(self) -> None:
-        pass
+    def _adapt(self, error: Exception, sent: dict[str, Any], limit: int | None) -> int | None:
+        """Mend what the error names, or raise. Returns the limit for the next try."""
+        fault = classified(error, self._name)
+        if (most := most_images(error)) is not None:
+            if most < self.max_images:
+                warn(f"{self._name} takes at most {most} images in a request, so the rest are left out.")
+            self.max_images = min(most, self.max_images)
+            raise TooManyImages(f"{self._name} takes at most {most} images in a request.") from None
+        if isinstance(fault, FatalServiceError):
+            raise fault from None
+        if named := refused_parameters(error, sent):
+            self._parameters.give_up(named, detail_of(error))
+            return limit
+        if limit:  # it may be above the server's own, which then keeps the cap
+            return None
+        if not isinstance(fault, ContextOverflow) and (name := self._parameters.required_in(str(error))):
+            raise self._parameters.refusal(name, detail_of(error)) from None
+        raise fault from None
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
@@ -180,24 +190,9 @@ def _rates(known: dict[str, Any]) -> tuple[Rates | None, Rates | None]:
     def dearest(pattern: re.Pattern[str]) -> float:
         return float(max(rate or 0 for name, rate in known.items() if pattern.fullmatch(name)))
 
-    usual = known.get("input_cost_per_token"), known.get("output_cost_per_token")
-    if not any(usual):
+    read, written = known.get("input_cost_per_token") or 0, known.get("output_cost_per_token") or 0
+    if not (read or written):
         return None, None
-    return Rates(usual[0] or 0, usual[1] or 0), Rates(dearest(_INPUT_RATE), dearest(_OUTPUT_RATE))
-
-
-def _with_spacers(messages: Sequence[Message]) -> list[Message]:
-    """Mistral takes a user turn, and so an image, only after one of its own."""
-    spaced: list[Message] = []
-    for message in messages:
-        if spaced and (spaced[-1]["role"], message["role"]) == ("tool", "user"):
-            spaced.append({"role": "assistant", "content": "Go on."})
-        spaced.append(message)
-    return spaced
-
-
-def _mark_for_cache(messages: Sequence[Message]) -> None:
-    """Claude caches a prompt up to a mark. Other providers cache prefixes unasked."""
-    for message in (messages[0], messages[-1]):
-        last = message["content"][-1] if isinstance(message["content"], list) else message
-        last["cache_control"] = {"type": "ephemeral"}
+    cache_read, cache_write = (known.get(f"cache_{use}_input_token_cost") for use in ("read", "creation"))
+    shares = (cache_read / read, (cache_write or read) / read) if read and cache_read else None
+    return Rates(read, written, cache_shares=shares), Rates(dearest(_INPUT_RATE), dearest(_OUTPUT_RATE))

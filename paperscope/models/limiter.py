@@ -65,6 +65,10 @@ class Limiter:
         self._closed.set()
         self._admit(len(self._waiting))
 
+    def reopen(self) -> None:
+        self._why = ""
+        self._closed.clear()
+
     def _admit(self, count: int) -> None:
         while count > 0 and self._waiting:
             if not (turn := self._waiting.popleft()).done():

@@ -10,14 +10,14 @@ from typing import Any
 
 from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError
 from paperscope.hub import find_weights
-from paperscope.models.reply import Call, Message, Rates, Reply, Usage
+from paperscope.models.reply import Backend, Call, Message, Rates, Reply, Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.storage import fingerprint
 
 PREFIX = "local/"
 
 
-class LocalBackend:
+class LocalBackend(Backend):
     calls_tools = False
     concurrent = False
     rates: Rates | None = Rates()
@@ -28,6 +28,11 @@ class LocalBackend:
             raise PaperScopeError(
                 f"{settings.name} runs in this process and takes no API base. "
                 f"For a server, name the model openai/{settings.name.removeprefix(PREFIX)}."
+            )
+        if settings.advanced() or settings.api_key_env:
+            raise PaperScopeError(
+                f"{settings.name} runs in this process, and takes no reasoning setting, --param or key. "
+                "Leave those out, or serve it with vLLM or llama.cpp."
             )
         self._weights = find_weights(settings.name.removeprefix(PREFIX))
         import torch
@@ -123,7 +128,9 @@ class LocalBackend:
         with self._tokenizing:
             text = self._tokenizer.decode(new, skip_special_tokens=True).strip()
         usage = Usage(calls=1, input_tokens=length, output_tokens=len(new))
-        return Reply(message={"role": "assistant", "content": text}, usage=usage, truncated=len(new) == room)
+        message, ending = {"role": "assistant", "content": text}, "length" if len(new) == room else "stop"
+        served = f"{self._weights.name.rpartition('/')[2]}@{self._weights.revision}"
+        return Reply(message=message, usage=usage, truncated=len(new) == room, finish_reason=ending, served=served)
 
     def _inputs(self, messages: list[Message]) -> Any:
         with self._tokenizing:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, ServiceError
+from paperscope.errors import ContextOverflow, FatalServiceError, PaperScopeError, Refused, ServiceError, TooManyImages
 from paperscope.models.client import Client
 from paperscope.models.fit import fit
-from paperscope.models.reply import Call, Message, Reply, TransientError, Usage, tool_call, total
+from paperscope.models.reply import MALFORMED_CALL, Call, Message, Reply, TransientError, Usage, tool_call, total
 from paperscope.records import Source
 from paperscope.text import encodable
 
@@ -16,6 +16,10 @@ LAYOUT_VERSION = 1
 """Raise it whenever the same prompt and sources would be sent differently. It is part of a run's identity."""
 _TEMPLATE_TOKENS = 64  # role markers, and the system prompt that some chat templates add
 _SHRINKS = 4
+_NUDGES = 2
+NOTHING = "(nothing)"  # stands for an empty turn, which providers refuse
+GO_ON = "Your last message was empty. Please go on."
+MALFORMED = "Your last function call was malformed, and was not run. Make it again with valid arguments, or answer."
 DRY_RUN_STEPS = 8
 """The model calls that a dry run takes a tool loop to make."""
 DRY_RUN_ANSWER = {"role": "assistant", "content": f"<answer>{'word ' * 100}</answer>"}
@@ -43,7 +47,9 @@ class Transcript:
             self._fault = self._fault if isinstance(self._fault, FatalServiceError) else error
             raise
         record = {"sent": asked[0], "reply": self._place(reply.message), "usage": reply.usage.model_dump()}
-        self.calls.append(record | {"truncated": reply.truncated, "dropped": reply.dropped})
+        self.calls.append(record | reply.model_dump(include={"truncated", "dropped", "finish_reason", "served"}))
+        if reply.refusal:
+            raise Refused(f"{client.settings.name} refused. {reply.refusal}")
         return reply
 
     def raise_fault(self) -> None:
@@ -88,7 +94,8 @@ class Model:
 
         async def send(content: object) -> str:
             assumed = {"role": "assistant", "content": dry_run_reply} if dry_run_reply else None
-            return (await self._call(Call([{"role": "user", "content": content}], dry_run_reply=assumed))).text
+            call = Call([{"role": "user", "content": content}], dry_run_reply=assumed)
+            return (await self._call_until_it_speaks(call)).text
 
         prompt = encodable(prompt)
         if not sources:
@@ -102,6 +109,8 @@ class Model:
                 break
             try:
                 reply = await send(_content(fitted, prompt))
+            except TooManyImages:
+                continue
             except ContextOverflow:  # the service counts differently, or has a smaller window than we were told
                 used = sum(backend.count(s.heading + s.text) + backend.image_tokens * len(s.images) for s in fitted)
                 budget = min(budget, used) * 3 // 5
@@ -118,18 +127,25 @@ class Model:
         """The next message of a conversation, all in OpenAI's shape. Nothing is shortened to fit."""
         parameters = {"tools": list(tools)} if tools else {}
         call = Call(messages, parameters, in_loop=bool(tools), dry_run_reply=self._dry_run_turn(messages, tools))
-        return dict((await self._call(call)).message)
+        return dict((await self._call_until_it_speaks(call)).message)
 
     def _dry_run_turn(self, messages: Sequence[Message], tools: Sequence[dict[str, Any]]) -> Message | None:
         """A search and at last an answer, if there is a tool that takes just a query."""
-        functions = [tool.get("function", {}) for tool in tools]
-        searches = [f["name"] for f in functions if f.get("parameters", {}).get("required") == ["query"]]
         step = len(self._transcript.calls) + 1
-        if not searches:
+        if not (name := search_tool(tools)):
             return None
         if step % DRY_RUN_STEPS == 0:
             return DRY_RUN_ANSWER
-        return tool_call(searches[0], {"query": f"{step} {str(messages[0].get('content'))[:300]}"})
+        return tool_call(name, {"query": f"{step} {str(messages[0].get('content'))[:300]}"})
+
+    async def _call_until_it_speaks(self, call: Call) -> Reply:
+        reply = await self._call(call)
+        for _ in range(_NUDGES):
+            if reply.said_nothing:
+                words = MALFORMED if reply.finish_reason == MALFORMED_CALL else GO_ON
+                nudge = [{"role": "assistant", "content": NOTHING}, {"role": "user", "content": words}]
+                reply = await self._call(call := replace(call, messages=[*call.messages, *nudge]))
+        return reply
 
     async def _call(self, call: Call) -> Reply:
         sendable = [
@@ -142,6 +158,12 @@ class Model:
         if not self._declared:
             raise PaperScopeError('This baseline calls the model, so its @uses(…) must name "model".')
         return self._declared
+
+
+def search_tool(tools: Sequence[dict[str, Any]]) -> str | None:
+    """The first that needs just a query, which a dry run can make up."""
+    functions = (tool.get("function", {}) for tool in tools)
+    return next((f["name"] for f in functions if f.get("parameters", {}).get("required") == ["query"]), None)
 
 
 def image_part(png: bytes) -> dict[str, Any]:

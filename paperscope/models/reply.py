@@ -1,9 +1,10 @@
 """What passes between the client and the backends that do the calling."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from paperscope.errors import ServiceError
 from paperscope.records import Record
@@ -11,6 +12,8 @@ from paperscope.text import encodable
 
 Message = dict[str, Any]
 """A chat message in OpenAI's shape."""
+MALFORMED_CALL = "MALFORMED_FUNCTION_CALL"
+"""Gemini's finish reason for a tool call that its service could not parse, and did not pass on."""
 
 
 class Usage(Record):
@@ -19,17 +22,21 @@ class Usage(Record):
     output_tokens: int = 0
     cost: float | None = 0.0
     """US dollars, or None where a price is unknown."""
+    cached_tokens: int = 0
+    """Of the input tokens, those read from the provider's prompt cache."""
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    """Of the output tokens."""
+
+
+_COUNTS = [name for name in Usage.model_fields if name != "cost"]
 
 
 def total(usages: Iterable[Usage]) -> Usage:
     parts = list(usages)
     costs = [part.cost for part in parts if part.cost is not None]
-    return Usage(
-        calls=sum(part.calls for part in parts),
-        input_tokens=sum(part.input_tokens for part in parts),
-        output_tokens=sum(part.output_tokens for part in parts),
-        cost=round(sum(costs), 10) if len(costs) == len(parts) else None,
-    )
+    counts = {name: sum(getattr(part, name) for part in parts) for name in _COUNTS}
+    return Usage(**counts, cost=round(sum(costs), 10) if len(costs) == len(parts) else None)
 
 
 class Reply(Record):
@@ -41,10 +48,21 @@ class Reply(Record):
     """How long the try that brought it took."""
     dropped: tuple[str, ...] = ()
     """Parameters that were left out because the model refuses them."""
+    finish_reason: str | None = None
+    """In the service's own word."""
+    served: str | None = None
+    """The model and version that the service says it used."""
+    refusal: str | None = None
+    """Why the model or its service declined."""
 
     @property
     def text(self) -> str:
         return str(self.message.get("content") or "")
+
+    @property
+    def said_nothing(self) -> bool:
+        """It ended its turn with no message at all, and will only go on if it is given a new one."""
+        return self.message.get("content") is None and not (self.message.get("tool_calls") or self.truncated)
 
 
 @dataclass(frozen=True)
@@ -56,6 +74,8 @@ class Call:
     """Tells apart equal requests that must each get a reply of their own, as rollouts must."""
     in_loop: bool = False
     """The next call will repeat these messages, so the provider should cache them."""
+    edited_before: int = 0
+    """The conversation was last edited when it had this many messages, which voids their thinking's signatures."""
     keep: Callable[[Reply], bool] | None = None
     """Whether the reply is fit to be cached."""
     dry_run_reply: Message | None = None
@@ -73,6 +93,7 @@ class TransientError(ServiceError):
         busy: bool = False,
         billed: bool = True,
         usage: Usage | None = None,
+        unfinished: bool = False,
     ) -> None:
         super().__init__(message)
         self.wait = wait
@@ -83,6 +104,8 @@ class TransientError(ServiceError):
         """What an unusable reply cost, where the service said."""
         self.billed = billed
         """The service may have done the work, though no reply came."""
+        self.unfinished = unfinished
+        """It was writing a reply, which it will bill, when the time ran out or the stream broke."""
 
 
 @dataclass(frozen=True)
@@ -92,14 +115,31 @@ class Rates:
     input_token: float = 0
     output_token: float = 0
     call: float = 0
+    cache_shares: tuple[float, float] | None = None
+    """What reading and writing the prompt cache cost, as shares of the price of input."""
+
+    def of(self, read: int, written: int) -> float:
+        return self.call + read * self.input_token + written * self.output_token
 
 
-class Backend(Protocol):
+class Backend(ABC):
     context_window: int
     reply_room: int
     """The tokens of the window that are kept free for the reply."""
     longest_reply: int | None
+    """The model's own limit."""
+    reply_limit: int | None = None
+    """The user's."""
+    keeps_limit = True
+    """A token limit covers all that it bills, reasoning too."""
+    may_be_limited = True
+    """A token limit that a reply does not reach leaves that reply as it would have been."""
     vision: bool
+    vision_is_unknown = False
+    streams: bool | None = None
+    """Unknown until a reply has come."""
+    max_images = 20
+    """In one request. Above this, the large providers refuse it or demand smaller images."""
     image_tokens: int
     calls_tools: bool
     concurrent: bool
@@ -110,15 +150,18 @@ class Backend(Protocol):
     identity: dict[str, Any]
     """Everything, besides the call, that shapes a reply. It holds no secret."""
 
+    @abstractmethod
     def count(self, text: str) -> int: ...
 
+    @abstractmethod
     async def complete(self, call: Call, limit: int | None) -> Reply:
-        """`limit` is a bound on the reply's tokens that must be kept to."""
+        """`limit` is the cap's bound on the reply's tokens."""
 
-    def unload(self) -> None:
-        """Free the memory that the next model may need."""
-
+    @abstractmethod
     async def close(self) -> None: ...
+
+    def unload(self) -> None:  # noqa: B027
+        """Free the memory that the next model may need."""
 
 
 def tool_call(name: str, arguments: dict[str, Any]) -> Message:

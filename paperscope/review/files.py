@@ -8,6 +8,7 @@ from typing import Any
 from paperscope.data.downloads import HubDataset, Located
 from paperscope.data.fields import as_id
 from paperscope.data.jsonl import MAX_BYTES, fold_keys, read_rows
+from paperscope.data.task import task_names
 from paperscope.errors import PaperScopeError, require_extra
 from paperscope.hub import Repository
 from paperscope.parse.library import Library
@@ -51,7 +52,8 @@ def _test_files(names: list[str]) -> list[str]:
 def _test_split(folder: Path) -> list[Path]:
     paths = [*folder.glob("*"), *folder.glob("data/*"), *folder.glob("*/test/*")]
     names = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
-    beside_corpus = any(name.casefold().endswith("corpus_1.jsonl") for name in names)
+    others = "|".join(re.escape(task) for task in task_names() if task != TASK)
+    beside_corpus = any(re.fullmatch(rf".*corpus_1\.jsonl|({others})_.+\.jsonl", name.casefold()) for name in names)
     reviews = [name for name in names if not beside_corpus and _test_files([name]) and _holds_reviews(folder / name)]
     return [folder / name for name in _test_files(reviews)]
 

@@ -1,20 +1,21 @@
 """Putting one question to a baseline. Nothing here can reach the gold."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from paperscope.data.catalog import Catalog
 from paperscope.environment import redact
-from paperscope.errors import FatalServiceError, PaperScopeError
+from paperscope.errors import FatalServiceError, PaperScopeError, Refused
 from paperscope.models.client import Client
 from paperscope.models.model import Model, Transcript
 from paperscope.models.reply import total
 from paperscope.parse.library import Library
 from paperscope.records import Answer, Paper, Question
 from paperscope.runs.baseline import Baseline, Context
+from paperscope.runs.evidence import sent_evidence
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Answered
 from paperscope.tools.citations import citations, was_seen
@@ -44,18 +45,16 @@ class Answerer:
             answered, details = await self.attempt(question, rollout)
         if dependencies:
             dependencies.save(run)
+            answered = answered.model_copy(update={"used_other_service": dependencies.uses_other_service})
         details["messages"] = [run.with_images_saved(message) for message in details["messages"]]
         run.answer_log.append(answered.model_dump() | details)
         return answered
 
     async def attempt(self, question: Question, rollout: int) -> tuple[Answered, dict[str, Any]]:
         transcript, searches, evidence = Transcript(rollout), Transcript(), list[dict[str, Any]]()
-        context = Context(
-            model=Model(self.client, transcript),
-            corpus=Corpus(self.library, self.index, evidence, Web(self.web, searches) if self.web else None),
-            cited=self.cited.get(question.id, ()),
-        )
-        answer, error, start = None, None, time.monotonic()
+        corpus = Corpus(self.library, self.index, evidence, Web(self.web, searches) if self.web else None)
+        context = Context(model=Model(self.client, transcript), corpus=corpus, cited=self.cited.get(question.id, ()))
+        answer, error, refusal, start = None, None, None, time.monotonic()
         try:
             try:
                 given = await self.baseline.solve(question, context, **self.options)
@@ -65,10 +64,13 @@ class Answerer:
             answer = _checked(given)
         except FatalServiceError:
             raise
+        except Refused as refused:
+            answer, refusal = Answer(), str(refused)
         except Exception as failure:  # a fault in a plug-in costs its question, and no other
             error = described(failure)
+        sent = sent_evidence(evidence, corpus._texts_read, transcript, question) if transcript.calls else evidence
         pages = defaultdict(set)
-        for shown in evidence:
+        for shown in sent:
             pages[shown["paper"]].add(shown.get("page"))
         cited = citations(answer.text, self.catalog.by_id) if answer and (self.index or self.web) else []
         answered = Answered(
@@ -80,7 +82,10 @@ class Answerer:
             truncated=transcript.truncated,
             shortened=bool(transcript.cuts),
             dropped=transcript.dropped,
-            seen=self._papers_seen(evidence),
+            refusal=refusal,
+            served=tuple(sorted({call["served"] for call in transcript.calls if call["served"]})),
+            finish_reasons=Counter(call["finish_reason"] for call in transcript.calls if call["finish_reason"]),
+            seen=self._papers_seen(sent),
             citations=(sum(was_seen(citation, pages) for citation in cited), len(cited)),
         )
         details = {

@@ -100,10 +100,11 @@ def load_baseline(spec: str) -> Baseline:
     declared = getattr(solver, "_paperscope_uses", None) or getattr(function, "_paperscope_uses", Uses())
     spec_to_repeat = spec if plugins.is_code(spec) else name
     if solver is function and function.__module__.startswith("paperscope."):
-        source = _with_versions(f"v{sys.modules[function.__module__].VERSION}", LAYOUT_VERSION)
+        layout = "" if LAYOUT_VERSION == 1 else f".{LAYOUT_VERSION}"
+        source = f"v{sys.modules[function.__module__].VERSION}{layout}"
         return Baseline(name, spec_to_repeat, solver, declared, source, None)
     handed_over = ("baseline", spec) in plugins.registered
-    dependencies.inspect(solver, handed_over=handed_over)
+    dependencies.inspect(solver, plugins.file_of(spec), handed_over=handed_over)
     versions = (LAYOUT_VERSION, TOOLS_VERSION) if "index" in declared.needs else (LAYOUT_VERSION,)
     source = _with_versions(code_fingerprint(solver, handed_over=handed_over), *versions)
     return Baseline(name, spec_to_repeat, solver, declared, source, dependencies)

@@ -1,20 +1,11 @@
-"""A baseline's keyword arguments: from `--option` to the call, and to the run's record."""
+"""A baseline's keyword arguments: from `--option` to the call."""
 
 import inspect
-import json
-import re
-from contextlib import suppress
 from typing import Any
 
-from paperscope.environment import keep_secret, redact
 from paperscope.errors import PaperScopeError
+from paperscope.key_values import HIDDEN, typed_value
 from paperscope.runs.baseline import Baseline
-from paperscope.runs.options import RawValue
-
-HIDDEN = "<hidden>"
-_SECRET_NAME = re.compile(
-    r"(^|(api|access|auth|bearer|secret|private|hf)[_-]?)(key|token)$|secret|password|authorization", re.I
-)
 
 
 def parameters_of(baseline: Baseline, given: dict[str, Any]) -> dict[str, inspect.Parameter]:
@@ -32,7 +23,7 @@ def own_options(baseline: Baseline, given: dict[str, Any]) -> dict[str, Any]:
             if default is parameter.empty:
                 raise PaperScopeError(f"The {baseline.name} baseline needs --option {name}=VALUE.")
             continue
-        value = _parsed(given[name], as_text=isinstance(default, str))
+        value = typed_value(given[name], as_text=isinstance(default, str))
         if HIDDEN in str(value):
             raise PaperScopeError(f"The option {name} holds a secret, which no run records. Give it with --option.")
         if isinstance(default, float) and type(value) is int:
@@ -42,29 +33,3 @@ def own_options(baseline: Baseline, given: dict[str, Any]) -> dict[str, Any]:
         if value != default:
             own[name] = value
     return own
-
-
-def recorded(value: Any, name: str = "") -> Any:
-    """The options as a file may hold them. A secret among them is kept out of later messages too."""
-    if isinstance(value, dict):
-        return {str(key): recorded(item, str(key)) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [recorded(item, name) for item in value]
-    if isinstance(value, str) and _SECRET_NAME.search(name):
-        keep_secret(value)
-        return HIDDEN
-    if isinstance(value, int | float | None):
-        return value
-    text = value if isinstance(value, str) else repr(value)
-    return text if redact(text) == text else f"{redact(text)} {HIDDEN}"
-
-
-def _parsed(value: Any, *, as_text: bool) -> Any:
-    """`k=5` gives a number, `think=true` a truth value, and whatever is not JSON a string."""
-    if not isinstance(value, RawValue):
-        return value
-    with suppress(ValueError, RecursionError):
-        parsed = json.loads(value.lower() if value in ("True", "False") else value)
-        if isinstance(parsed, str) or not as_text:
-            return parsed
-    return str(value)

@@ -6,18 +6,21 @@ import re
 import sys
 import sysconfig
 from argparse import Namespace
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from string import Template
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
+from paperscope.runs.migrate import FIRST_HASHES
 from paperscope.storage import fingerprint
 
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
@@ -37,11 +40,18 @@ def code_fingerprint(solver: Any, *, handed_over: bool) -> str:
         return object_fingerprint(solver)
     function = inspect.unwrap(getattr(solver, "__func__", solver))
     file = _file_of(function)
+    if isinstance(function, FunctionType) and function.__module__.startswith("paperscope."):  # inside a partial
+        version = sys.modules[function.__module__].VERSION
+        return FIRST_HASHES.get(function.__name__, "v1") if version == 1 else f"v{version}"
     if not file or function.__module__ == "__main__" or getattr(function, "__closure__", None):
         return object_fingerprint(function)
     module = vars(sys.modules[function.__module__])
     texts = [ascii(value) for name, value in module.items() if isinstance(value, str) and not name.startswith("__")]
     return fingerprint(sorted(_files(file, file.parent, set())), texts)
+
+
+def file_fingerprint(file: Path) -> str:
+    return fingerprint(sorted(_files(file, file.parent, set())))
 
 
 def object_fingerprint(solver: object) -> str:
@@ -68,8 +78,12 @@ def _spelled(value: object) -> str:
     return value if isinstance(value, _FileText) else ascii(value)
 
 
+def defining_file(solver: object) -> Path | None:
+    return _file_of(getattr(solver, "func", solver))
+
+
 def folder_of(solver: object) -> Path:
-    return file.parent if (file := _file_of(getattr(solver, "func", solver))) else Path.cwd()
+    return file.parent if (file := defining_file(solver)) else Path.cwd()
 
 
 def contents(solver: object) -> Iterator[object]:
@@ -105,17 +119,23 @@ def _parts(value: Any) -> Sequence[object]:
             return [value.__func__]
         case property():
             return [value.fget]
-        case tuple() | list():
-            return value
+        case cached_property():
+            return [value.func]
+        case tuple() | list() | deque():
+            return list(value)
         case dict():
             return list(value.items())
         case set() | frozenset():
             return sorted((item for item in value if isinstance(item, str | int | float)), key=repr)
-        case PurePath() | Enum() | re.Pattern():
+        case Enum():
+            return [value.name, value.value]
+        case PurePath() | re.Pattern():
             return [str(value)]
+        case FieldInfo():
+            return [value.description, value.default]
         case type() if _is_users(value):
             members = [(n, m) for n, m in vars(value).items() if not n.startswith("__") or isinstance(m, FunctionType)]
-            return [*members, *value.__bases__]
+            return [*members, value.__doc__, vars(value).get("__pydantic_fields__"), *value.__bases__]
         case type():
             return []
         case _ if _is_users(type(value)) or isinstance(value, _VALUE_HOLDERS) or is_dataclass(value):

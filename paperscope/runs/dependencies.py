@@ -1,22 +1,32 @@
-"""The files that a user's baseline reads, such as its prompts. They are known only once it has run."""
+"""What a user's baseline depends on: files such as its prompts, and other services. Only running it shows them."""
 
 import os
 import sys
+import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import product, starmap
 from pathlib import Path
 from typing import Any
 
 from paperscope.environment import home
-from paperscope.runs.code_fingerprint import contents, folder_of, is_library_file, object_fingerprint
+from paperscope.models.client import calling
+from paperscope.runs.code_fingerprint import (
+    contents,
+    defining_file,
+    file_fingerprint,
+    folder_of,
+    is_library_file,
+    object_fingerprint,
+)
 from paperscope.runs.folder import Run
 from paperscope.storage import file_sha256, fingerprint
 
 OBJECTS = "<objects>"
-"""Stands for the values that a baseline had when it was handed to `evaluate`."""
+"""Stands for the values that a baseline was set up with, in a script or in the file that it was loaded from."""
 _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/usr/share", "/usr/lib")
 _LARGEST_HASHED = 2**28
 _LONGEST_PATH = 200
@@ -30,13 +40,19 @@ class Dependencies:
         self._found: Digests = {OBJECTS: ""}
         self._saved: dict[Run, Digests] = defaultdict(dict)
         self._named: list[str] = []
+        self.uses_other_service = False
 
-    def inspect(self, solver: object, *, handed_over: bool) -> None:
+    def inspect(self, solver: object, file: Path | None, *, handed_over: bool) -> None:
+        """`file` is where it was loaded from. An object may be set up there, with its class in another file."""
         texts = {text for text in contents(solver) if isinstance(text, str) and len(text) < _LONGEST_PATH}
-        paths = (os.path.join(folder, text) for text in texts for folder in (folder_of(solver), Path.cwd()))  # noqa: PTH118
-        self._named = list(filter(os.path.isfile, paths))
+        folders = [str(folder_of(solver)), str(Path.cwd())]
+        folders += filter(os.path.isdir, [os.path.join(*parts) for parts in product(folders, texts)])  # noqa: PTH118
+        self._named = list(filter(os.path.isfile, starmap(os.path.join, product(folders, texts))))
         if handed_over:
             self._found[OBJECTS] = object_fingerprint(solver)
+        elif file:
+            self._found[OBJECTS] = file_fingerprint(file)
+            self._named += [] if file == defining_file(solver) else [str(file)]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -107,8 +123,16 @@ def _listen() -> None:
             if not isinstance(path, int):
                 written = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
                 watcher.note(os.path.abspath(os.fsdecode(path)), written=written)  # noqa: PTH100
+        elif event == "socket.connect" and (watcher := _watcher.get()) and not calling.get() and not _is_download():
+            watcher.uses_other_service = True
 
     sys.addaudithook(on_event)
+
+
+def _is_download() -> bool:
+    """Of a model's files, as when a baseline loads a reranker. That is free."""
+    modules = {frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None)}
+    return "huggingface_hub.utils._validators" in modules and not any(".inference." in name for name in modules)
 
 
 def _is_input(path: Path) -> bool:

@@ -19,6 +19,7 @@ from paperscope.runs.scoring import Scorer
 from paperscope.storage import fingerprint
 
 SAMPLE = 100
+_FIGURES = {"calls", "input_tokens", "output_tokens", "cost"}
 REPLY_TOKENS = 500
 SHORT_REPLY_TOKENS = 100  # a tool call, a plan or a verdict
 _REPLIES = f"A reply has {REPLY_TOKENS} tokens, or {SHORT_REPLY_TOKENS} for a tool call, a plan or a verdict."
@@ -58,8 +59,9 @@ class DryRunClient(Client):
             self.loop_assumption = _LOOP if call.dry_run_reply else _NO_LOOP
         written = min(SHORT_REPLY_TOKENS if call.dry_run_reply else REPLY_TOKENS, self.backend.reply_room)
         read, rates = tokens_in(call, self.backend), self.rates
-        cost = rates.call + read * rates.input_token + written * rates.output_token if rates else None
-        usage = Usage(calls=1, input_tokens=read, output_tokens=written, cost=cost)
+        usage = Usage(
+            calls=1, input_tokens=read, output_tokens=written, cost=rates.of(read, written) if rates else None
+        )
         self.ledger.settle(self.role, usage, None)
         return Reply(message=call.dry_run_reply or {"role": "assistant", "content": "word " * written}, usage=usage)
 
@@ -118,8 +120,8 @@ async def _estimate(plan: PlannedRun, run: Run, scorer: Scorer, runner: Runner) 
         total=len(plan.job.items),
         to_answer=len(unanswered),
         assumes=assumes,
-        **model.model_dump(),
-        **{f"judge_{name}": value for name, value in judged.model_dump().items()},
+        **model.model_dump(include=_FIGURES),
+        **{f"judge_{name}": value for name, value in judged.model_dump(include=_FIGURES).items()},
     )
 
 

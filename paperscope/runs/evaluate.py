@@ -13,7 +13,7 @@ from paperscope.runs.plan import plan_runs
 from paperscope.runs.records import Summary
 from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
-from paperscope.runs.summary import summarise
+from paperscope.runs.summary import is_biased_remainder, summarise
 from paperscope.terminal import say
 
 
@@ -26,8 +26,9 @@ async def run_evaluation(options: Options, dataset: Dataset | None = None) -> As
         runs = [Run.start(options.results, plan.manifest) for plan in plans]
         for plan, run in zip(plans, runs, strict=True):
             runner.resume(run.folder, run.ledger, (plan.answerer.client, plan.judge))
-        for role, probes in runner.ledger.new.items():
-            runs[0].ledger.settle(role, probes, None)
+        for client, probes in runner.unassigned():  # each key check goes to the first run of its model
+            own = (run for plan, run in zip(plans, runs, strict=True) if client in (plan.answerer.client, plan.judge))
+            next(own, runs[0]).ledger.settle(client.role, probes, None)
         for plan, run, following in zip(plans, runs, [*plans[1:], plans[-1]], strict=True):
             scorer = Scorer(run, plan.job.task, plan.job.items, dataset.catalog, plan.judge)
             yield await answer_and_score(run, plan.answerer, scorer, runner)
@@ -53,10 +54,10 @@ async def answer_and_score(run: Run, answerer: Answerer | None, scorer: Scorer, 
     if answerer and done:
         say(f"{run.name}: {len(done)} of {len(attempts)} answers are already there.")
     runner.charge_to(run.ledger)
-    score_sum, score_count = 0.0, 0
+    score_sum, score_count, lacks_verdict = 0.0, 0, False
 
     async def step(attempt: tuple[Item, int]) -> str | None:
-        nonlocal score_sum, score_count
+        nonlocal score_sum, score_count, lacks_verdict
         item, rollout = attempt
         key = (item.question.id, rollout)
         if answerer and key not in done:
@@ -65,17 +66,21 @@ async def answer_and_score(run: Run, answerer: Answerer | None, scorer: Scorer, 
             raise ServiceError(answers[key].error if key in answers else "Not answered yet.")
         scored = await scorer.score(item, rollout, answer)
         if scored and scored.error:
+            lacks_verdict = True
             raise ServiceError(scored.error)
         if scored and scored.metrics and scorer.method.metric in scored.metrics:
             score_sum += scored.metrics[scorer.method.metric]
             score_count += 1
-        return f"score {score_sum / score_count:.1f}" if score_count else None
+        return f"score {score_sum / score_count:.1f}" if score_count and not lacks_verdict else None
 
-    def summary() -> Summary:
-        return summarise(run, scorer.task, scorer.items, scorer.method, answers, scorer.current(answers))
+    async def summary() -> Summary:
+        scores = scorer.current(answers)
+        is_biased = is_biased_remainder(scorer.task, scorer.items, scorer.method, answers, scores)
+        unjudged = await scorer.without_judge(answers) if is_biased else {}
+        return summarise(run, scorer.task, scorer.items, scorer.method, answers, scores, unjudged)
 
     try:
         await runner.map(f"{run.manifest.task}, {run.manifest.system.baseline}", "answer", attempts, step)
     except FatalServiceError as error:
-        raise Stopped(str(error), summary()) from None
-    return summary()
+        raise Stopped(str(error), await summary()) from None
+    return await summary()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paperscope.runs.records import Manifest
 
-_HASHES = {
+FIRST_HASHES = {
     "closed-book": "259b32203bf1d52c",
     "direct": "285312173d39b83d",
     "rag": "fe0d93008a8260bc",
@@ -25,7 +25,7 @@ def migrated(manifest: Manifest, folder: Path) -> Manifest:
     name, source = manifest.system.baseline, manifest.system.baseline_source or ""
     if not re.fullmatch("[0-9a-f]{16}", source) or manifest.versions.get("prompt_layout"):
         return manifest
-    is_built_in = source == _HASHES.get(name)
+    is_built_in = source == FIRST_HASHES.get(name)
     if name in _PROMPTS and (folder / "answers.jsonl").exists():
         with (folder / "answers.jsonl").open("rb") as answers:
             is_built_in = any(_PROMPTS[name] in line for line in answers)

@@ -11,6 +11,7 @@ from paperscope.data.jsonl import read_rows
 from paperscope.environment import redact
 from paperscope.errors import PaperScopeError
 from paperscope.index.settings import IndexSettings
+from paperscope.key_values import SECRET_PARAMETER, KeyValues, recorded
 from paperscope.models.settings import JudgeFlags, ModelFlags, ModelSettings
 from paperscope.settings import Flag, Settings
 
@@ -26,24 +27,7 @@ def _listed(value: object) -> object:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-class RawValue(str):
-    """An option's value as it was typed. What it means depends on the parameter that takes it."""
-
-
-def _keywords(value: object) -> object:
-    if isinstance(value, dict):
-        return value
-    keywords = {}
-    for pair in map(str, value if isinstance(value, list | tuple) else [value] if value else []):
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise ValueError(f"write {pair!r} as key=value")
-        keywords[name.strip().replace("-", "_")] = RawValue(text)
-    return keywords
-
-
 Names = Annotated[list[str], BeforeValidator(_listed)]
-Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
 
 
 class RunnerSettings(Settings):
@@ -52,14 +36,14 @@ class RunnerSettings(Settings):
     ).default(None, ge=0, allow_inf_nan=False)
     no_cache: bool = Flag("Ask anew for what a run lacks, even where a reply is cached.", panel="Money").default(False)
     concurrency: int = Flag("Model calls in flight.").default(8, ge=1, le=1024)
-    timeout: float = Flag("The longest wait for one call.", "SECONDS").default(600, gt=0)
+    timeout: float = Flag("Give up on a call that is silent this long.", "SECONDS").default(600, gt=0)
 
 
 class EvalFlags(Settings):
     task: Names = Flag(f"{_TASKS} May repeat.").default([])
     model: Names = Flag(f"{MODEL_HELP} May repeat.").default([])
     baseline: Names = Flag(f"{_BASELINES} May repeat.").default([])
-    option: Keywords = Flag("A keyword argument for the baseline.", "KEY=VALUE").default({})
+    option: KeyValues = Flag("A keyword argument for the baseline.", "KEY=VALUE").default({})
     rollouts: int = Flag("Answers to each question.").default(1, ge=1, le=1000)
     web_search: str | None = Flag("Search the web in place of the corpus.", "PROVIDER").default(None)
     results: Path = Flag("The folder that holds runs.", "DIR").default(RESULTS)
@@ -93,6 +77,9 @@ class Options(IndexSettings, JudgeFlags, RunnerSettings, ModelFlags, DataSetting
         passing = {"shard", "scheduler", "max_cost", "no_cache", "concurrency", "timeout", "results", "option"}
         config = self.model_dump(exclude=passing, exclude_defaults=True) | own
         config |= {name: redact(config[name]) for name in ("api_base", "judge_api_base") if name in config}
+        config |= {
+            name: recorded(config[name], SECRET_PARAMETER) for name in ("param", "judge_param") if name in config
+        }
         config["data"] = self.data and str(self.data.expanduser().resolve())
         return {name: value for name, value in config.items() if value is not None and value != []}
 

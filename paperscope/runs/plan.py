@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from paperscope.data.dataset import Dataset
 from paperscope.fetch.supply import open_library
+from paperscope.key_values import recorded
 from paperscope.models.client import Client
 from paperscope.models.settings import ModelSettings
 from paperscope.parse.library import Library
 from paperscope.records import Paper
 from paperscope.runs.answering import Answerer
-from paperscope.runs.baseline_options import recorded
 from paperscope.runs.coverage import coverage, require_coverage
 from paperscope.runs.folder import readable_runs
 from paperscope.runs.jobs import Job
@@ -51,6 +51,10 @@ async def plan_runs(options: Options, dataset: Dataset, jobs: list[Job], runner:
     library, index = None, None
     if any(job.reads for job in jobs):
         occasion = fingerprint(list(dataset.catalog.by_id), options.encoder, options.image_encoder)
+        for client in clients:
+            if client.backend.vision_is_unknown and any(job.reads for job in with_model):
+                name = client.settings.name
+                warn(f"{name} is sent no images, since LiteLLM does not know it. Add --vision, or --no-images.")
         for client in filter(None, (*clients, judge)):
             await client.probe(occasion)
         with interruptible():
@@ -123,6 +127,7 @@ def _manifest(options: Options, dataset: Dataset, job: Job, answerer: Answerer) 
         model=system.model_name,
         option=[f"{name}={json.dumps(value)}" for name, value in keywords.items()],
         revision=dataset.revision,
+        price=client and client.price,
         web_search=system.web_search,
         subtask=sorted({item.question.subtask or "" for item in job.whole}) if options.subtask else None,
     )

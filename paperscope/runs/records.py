@@ -92,8 +92,14 @@ class Answered(Record):
     truncated: bool = False
     shortened: bool = False
     dropped: tuple[str, ...] = ()
+    refusal: str | None = None
+    """Why the model or its service declined. The answer is then empty."""
+    served: tuple[str, ...] = ()
+    finish_reasons: dict[str, int] = {}
+    used_other_service: bool = False
+    """The baseline called a service of its own, whose cost is unknown."""
     seen: tuple[str, ...] | None = None
-    """The papers that retrieval showed, or None for a baseline that does not retrieve."""
+    """The retrieved papers that the model was sent something of, or None for a baseline that does not retrieve."""
     citations: tuple[int, int] = (0, 0)
     """How many of its citations point at something that it saw, of how many."""
 
@@ -151,6 +157,10 @@ class Summary(Record):
     diagnosis: dict[str, float] = {}
     stops: dict[str, int] = {}
     """How many answers ended for each reason, for agents."""
+    finish_reasons: dict[str, int] = {}
+    """How many replies ended for each reason, in the service's own words."""
+    served: tuple[str, ...] = ()
+    """The models and versions that the service says it used."""
     dropped: tuple[str, ...] = ()
     """Parameters that the model refused."""
     judge_dropped: tuple[str, ...] = ()

@@ -3,13 +3,14 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 from typing import Self, TypeVar
 
 from paperscope.errors import FatalServiceError, ServiceError
+from paperscope.models.budget import Budget
 from paperscope.models.client import Client
-from paperscope.models.cost import Budget, Ledger
+from paperscope.models.cost import Ledger
 from paperscope.models.reply import Backend, Usage, total
 from paperscope.models.settings import ModelSettings
 from paperscope.runs.folder import locked
@@ -48,7 +49,6 @@ class Runner:
             read_cache=not self._settings.no_cache,
             backend=backend(model) if backend else None,
         )
-        client.ledger = self.ledger
         self._clients.append(await self._open.enter_async_context(client))
         return client
 
@@ -57,11 +57,15 @@ class Runner:
         self._open.enter_context(locked(folder))
         by_role = {client.role: client for client in clients if client}
 
-        def priced(role: str, usage: Usage) -> Usage:
-            return by_role[role].priced(usage) if usage.cost is None and role in by_role else usage
+        def cost_of(role: str, usage: Usage) -> float | None:
+            return by_role[role].priced(usage).cost if usage.cost is None and role in by_role else usage.cost
 
-        if self._budget:
-            self._budget.spent += ledger.so_far(priced)
+        if self._budget and (lost := self._budget.resume(ledger, cost_of)):
+            warn(f"{lost} earlier calls got no reply, and may have been billed. --max-cost counts an estimate of them.")
+
+    def unassigned(self) -> list[tuple[Client, Usage]]:
+        """What each client has spent before `charge_to` gave it a ledger."""
+        return [(client, usage) for client in self._clients for usage in client.ledger.new.values()]
 
     def charge_to(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -92,7 +96,8 @@ class Runner:
             while not fatal and (item := next(queue, None)) is not None:
                 status = None
                 try:
-                    status = await work(item)
+                    with self._budget.job() if self._budget else nullcontext():
+                        status = await work(item)
                 except Exception as error:
                     if isinstance(error, FatalServiceError) or not isinstance(error, ServiceError):
                         stop(error)
@@ -103,6 +108,8 @@ class Runner:
                 bar.update()
                 await asyncio.sleep(0)  # work that never waits would otherwise be deaf to Ctrl-C
 
+        if self._budget:
+            self._budget.start_batch()
         with progress(label, len(items), unit) as bar:
             workers = [asyncio.create_task(worker()) for _ in range(self._settings.concurrency)]
             try:

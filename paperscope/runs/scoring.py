@@ -56,10 +56,21 @@ class Scorer:
         self._scores[scored.id, rollout] = scored
         return scored
 
-    async def grade(self, item: Item, rollout: int, answer: Answer) -> tuple[Scored, dict[str, Any]]:
+    async def without_judge(self, answers: Mapping[Attempt, Answered]) -> dict[Attempt, Scored]:
+        """What needs no judge, for every answer. Nothing is stored."""
+        items = {item.question.id: item for item in self.items if item.gold and not item.problem}
+        return {
+            key: (await self.grade(items[own.id], own.rollout, own.answer, judged=False))[0]
+            for key, own in answers.items()
+            if own.answer and own.id in items
+        }
+
+    async def grade(
+        self, item: Item, rollout: int, answer: Answer, *, judged: bool = True
+    ) -> tuple[Scored, dict[str, Any]]:
         assert item.gold
         transcript = Transcript()
-        grader = Grader(self._catalog, Model(self._judge, transcript) if self._judge else None)
+        grader = Grader(self._catalog, Model(self._judge, transcript) if self._judge and judged else None)
         text, rule = final_answer(answer.text, self.task.answer_kind)
         final, metrics, error = answer.model_copy(update={"text": text}), None, None
         try:

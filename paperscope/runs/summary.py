@@ -1,29 +1,20 @@
-"""Adding a run's scores up into its summary."""
+"""A run's summary: its scores, its cost, and what went wrong."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-from math import comb
-from statistics import fmean, stdev
+from statistics import fmean
 
 from paperscope.data.items import Item
-from paperscope.data.task import Metrics, Task, mean_metrics
-from paperscope.errors import PaperScopeError, unknown
+from paperscope.data.task import Task
 from paperscope.models.cost import at_price
-from paperscope.models.reply import total
+from paperscope.models.reply import Usage, total
 from paperscope.models.settings import ModelFlags
-from paperscope.runs.answering import described
+from paperscope.runs.aggregates import STAND_IN, Graded, aggregates, bounds_of, graded_questions, report_absent_metric
 from paperscope.runs.folder import Run
 from paperscope.runs.manifest import now, text_key
-from paperscope.runs.records import Aggregate, Answered, Attempt, Scored, Summary
-from paperscope.runs.scoring import ScoringMethod, finite
+from paperscope.runs.records import SUBMISSION, Answered, Attempt, Scored, Summary
+from paperscope.runs.scoring import ScoringMethod
 from paperscope.storage import fingerprint
-from paperscope.terminal import warn
-
-_STAND_IN = "offline_"
-_KEPT = "The answers are kept: mend the task, and run the same command."
-Rollouts = list[dict[str, float]]
-"""One question's metrics in each rollout."""
 
 
 def summarise(
@@ -33,30 +24,29 @@ def summarise(
     method: ScoringMethod,
     answers: Mapping[Attempt, Answered],
     scores: Mapping[Attempt, Scored],
+    unjudged: Mapping[Attempt, Scored] | None = None,
 ) -> Summary:
-    """Add up and save. A question counts only if every one of its rollouts does."""
+    """Add up and save. `unjudged` is what needs no judge, for where the verdicts so far are a biased remainder."""
     system = run.manifest.system
     usable = sorted((item for item in items if not item.problem), key=lambda item: item.question.id)
-    answered: list[Answered] = []
-    graded: list[tuple[Item, Answered, dict[str, float]]] = []
-    by_subtask: dict[str | None, list[Rollouts]] = defaultdict(list)
-    unscored = 0
-    for item in usable:
-        keys = [(item.question.id, rollout) for rollout in range(system.rollouts)]
-        answered += [answers[key] for key in keys if key in answers]
-        if not item.gold and all(key in answers and answers[key].answer for key in keys):
-            unscored += 1
-        rollouts = [metrics for key in keys if key in scores and (metrics := scores[key].metrics) is not None]
-        if len(rollouts) == len(keys):
-            by_subtask[item.question.subtask].append(rollouts)
-            graded += [(item, answers[key], metrics) for key, metrics in zip(keys, rollouts, strict=True)]
-    whole = _aggregate([question for group in by_subtask.values() for question in group], task, method.metric)
+    attempts = [[(item.question.id, rollout) for rollout in range(system.rollouts)] for item in usable]
+    answered = [answers[key] for keys in attempts for key in keys if key in answers]
+    given = {key for key, own in answers.items() if own.answer}
+    unscored = sum(not item.gold and given.issuperset(keys) for item, keys in zip(usable, attempts, strict=True))
+    graded = graded_questions(usable, scores, system.rollouts)
+    whole, subtasks = aggregates(graded, task, method.metric)
     if whole.scored and whole.score is None:
-        _report_absent_metric(task, method.metric, list(whole.metrics))
-    usage, spent = total(answer.usage for answer in answered), run.ledger.new
-    if (price := run.manifest.config.get("price")) and not system.web_search:  # it may be newer than the answers
-        rates = ModelFlags(price=price).price
-        usage = total(at_price(answer.usage, rates) for answer in answered)
+        report_absent_metric(task, method.metric, list(whole.metrics))
+    failed = len(usable) - whole.scored - unscored
+    bounds = bounds_of(graded, whole, failed, method.metric)
+    if is_biased_remainder(task, items, method, answers, scores):
+        graded = graded_questions(usable, unjudged or {}, system.rollouts)
+        offline, offline_subtasks = aggregates(graded, task, method.metric)
+        whole = offline.model_copy(update={"scored": whole.scored})
+        verdicts = {name: part.scored for name, part in subtasks.items()}
+        subtasks = {n: part.model_copy(update={"scored": verdicts.get(n, 0)}) for n, part in offline_subtasks.items()}
+    usage, spent = usage_of(run, answered), run.ledger.new
+    new_cost = None if _cost_lies_elsewhere(run, answered) else total((spent["model"], spent["search"])).cost
     summary = Summary(
         run=run.name,
         task=task.name,
@@ -65,23 +55,27 @@ def summarise(
         judge=method.judge["name"] if method.judge else None,
         metric=method.metric,
         **whole.model_dump(),
-        subtasks={name: _aggregate(by_subtask[name], task, method.metric) for name in sorted(filter(None, by_subtask))},
+        subtasks=subtasks,
         total=len(items),
         unscored=unscored,
         excluded=len(items) - len(usable),
-        failed=len(usable) - whole.scored - unscored,
-        **usage.model_dump(exclude={"calls"}),
+        failed=failed,
+        bounds=bounds,
+        refused=len({answer.id for answer in answered if answer.refusal}),
+        **usage.model_dump(exclude={"calls", "cache_write_tokens"}),
         judge_cost=total(scored.usage for scored in scores.values()).cost,
-        new_cost=total((spent["model"], spent["search"])).cost,
+        new_cost=new_cost,
         new_judge_cost=spent["judge"].cost,
         rollouts=system.rollouts,
-        diagnosis=_diagnosis(graded, task, method.metric),
+        diagnosis=_diagnosis(graded, answers, task, method.metric),
+        finish_reasons=dict(sorted(sum((Counter(a.finish_reasons) for a in answered), Counter[str]()).items())),
+        served=tuple(sorted({name for answer in answered for name in answer.served})),
         stops=Counter(sorted(a.answer.stopped for a in answered if a.answer and a.answer.stopped)),
         dropped=tuple(sorted({name for answer in answered for name in answer.dropped})),
         judge_dropped=tuple(sorted({name for scored in scores.values() for name in scored.dropped})),
         truncated=len({answer.id for answer in answered if answer.truncated}),
         shortened=len({answer.id for answer in answered if answer.shortened}),
-        stand_in=method.metric.startswith(_STAND_IN),
+        stand_in=method.metric.startswith(STAND_IN),
         gold_context=system.gold_context,
         partial=len(items) < run.manifest.available,
         # A blind pass over a run must not replace the scores that it has against the gold.
@@ -101,51 +95,56 @@ def summarise(
     return summary
 
 
-def _aggregate(questions: list[Rollouts], task: Task, metric: str) -> Aggregate:
-    each = [_added_up(task, rollout) for rollout in zip(*questions, strict=True)]
-    metrics = mean_metrics(each)
-    if len(each) > 1 and all(metric in rollout for rollout in each):
-        prefix = _STAND_IN if metric.startswith(_STAND_IN) else ""
-        metrics[f"{prefix}spread"] = stdev(rollout[metric] for rollout in each)
-        if all(metric in rollout for question in questions for rollout in question):
-            name = "pass" if task.answer_kind == "short" else f"{prefix}best"
-            values = [[rollout[metric] for rollout in question] for question in questions]
-            for k in sorted({1, 2, 3, 5, 10, len(each)} & set(range(len(each) + 1))):
-                metrics[f"{name}@{k}"] = fmean(best_of(k, scores) for scores in values)
-    return Aggregate(scored=len(questions), score=metrics.get(metric), metrics=metrics)
+def is_biased_remainder(
+    task: Task,
+    items: Sequence[Item],
+    method: ScoringMethod,
+    answers: Mapping[Attempt, Answered],
+    scores: Mapping[Attempt, Scored],
+) -> bool:
+    """A verdict is missing, in a task that settles some answers without the judge, as it does exact matches."""
+    with_gold = {item.question.id for item in items if item.gold and not item.problem}
+    done = {key: scored for key, scored in scores.items() if scored.metrics is not None}
+    lacks_verdict = any(own.answer and own.id in with_gold and key not in done for key, own in answers.items())
+    skips_judge = task.answer_kind == "short" or any(not scored.usage.calls for scored in done.values())
+    return bool(method.judge) and lacks_verdict and skips_judge
 
 
-def best_of(k: int, scores: Sequence[float]) -> float:
-    """The expected best of k of these scores, drawn without replacement. For right-or-wrong scores it is pass@k."""
-    return sum(score * (comb(below, k - 1) / comb(len(scores), k)) for below, score in enumerate(sorted(scores)))
+def usage_of(run: Run, answered: Sequence[Answered]) -> Usage:
+    price = run.manifest.config.get("price")  # it may be newer than the answers
+    rates = ModelFlags(price=price).price if not run.manifest.system.web_search else None
+    usage = total(at_price(answer.usage, rates) for answer in answered)
+    return usage.model_copy(update={"cost": None}) if _cost_lies_elsewhere(run, answered) else usage
 
 
-def _added_up(task: Task, scores: Sequence[Metrics]) -> dict[str, float]:
-    try:
-        return finite(task.aggregate(scores))
-    except Exception as error:  # it is the user's code, and may raise anything
-        raise PaperScopeError(f"`aggregate` of the task {task.name!r} failed: {described(error)} {_KEPT}") from None
+def _cost_lies_elsewhere(run: Run, answered: Sequence[Answered]) -> bool:
+    """A user's baseline called a service of its own, or answered with no call that we saw."""
+    system = run.manifest.system
+    is_users = not (system.baseline_source or "v").startswith("v") and SUBMISSION not in system.options
+    made_no_call = any(own.answer for own in answered) and not any(
+        own.usage.calls or own.usage.cost for own in answered
+    )
+    return any(own.used_other_service for own in answered) or (is_users and made_no_call)
 
 
-def _report_absent_metric(task: Task, metric: str, given: list[str]) -> None:
-    """A task's own `aggregate` may have no figure for a few questions, as with a correlation."""
-    problem = f"The task {task.name!r} has no score. {unknown('metric', metric, given or ['none'])}"
-    if task.aggregate is mean_metrics or get_close_matches(metric, given, cutoff=0.8):
-        raise PaperScopeError(f"{problem} {_KEPT}")
-    warn(problem)
-
-
-def _diagnosis(graded: list[tuple[Item, Answered, dict[str, float]]], task: Task, metric: str) -> dict[str, float]:
+def _diagnosis(graded: Graded, answers: Mapping[Attempt, Answered], task: Task, metric: str) -> dict[str, float]:
     """Whether a baseline that retrieves fails at finding the papers or at using them, and whether it cites honestly."""
+    attempts = [
+        (item, answer, metrics.get(metric))
+        for item, rollouts in graded
+        for rollout, metrics in enumerate(rollouts)
+        if not (answer := answers[item.question.id, rollout]).used_other_service or answer.usage.calls
+    ]
     found = [
-        (fmean(paper.id in answer.seen for paper in item.cited), metrics.get(metric, 100) < 100)
-        for item, answer, metrics in graded
+        (fmean(paper.id in answer.seen for paper in item.cited), score)
+        for item, answer, score in attempts
         if answer.seen is not None and item.cited
     ]
     diagnosis = {"source_recall": 100 * fmean(share for share, _ in found)} if found else {}
-    if found and task.answer_kind != "long":
-        diagnosis["wrong_never_found"] = 100 * fmean(wrong and share < 1 for share, wrong in found)
-        diagnosis["wrong_though_found"] = 100 * fmean(wrong and share == 1 for share, wrong in found)
-    if citations := sum(answer.citations[1] for _, answer, _ in graded):
-        diagnosis["citations_seen"] = 100 * sum(answer.citations[0] for _, answer, _ in graded) / citations
+    outcomes = [(share, score < 100) for share, score in found if score is not None]
+    if outcomes and task.answer_kind != "long":
+        diagnosis["wrong_never_found"] = 100 * fmean(wrong and share < 1 for share, wrong in outcomes)
+        diagnosis["wrong_though_found"] = 100 * fmean(wrong and share == 1 for share, wrong in outcomes)
+    if citations := sum(answer.citations[1] for _, answer, _ in attempts):
+        diagnosis["citations_seen"] = 100 * sum(answer.citations[0] for _, answer, _ in attempts) / citations
     return diagnosis

@@ -6,6 +6,7 @@ from typing import Any
 
 from paperscope.data.catalog import Catalog
 from paperscope.errors import ServiceError
+from paperscope.models.dialect import judge_sampling
 from paperscope.models.model import Model
 from paperscope.models.reply import Call, Reply
 from paperscope.records import Answer, Paper
@@ -61,8 +62,9 @@ class Grader:
             return "it was cut off at the token limit" if reply.truncated else None
 
         lowest = {"role": "assistant", "content": json.dumps({name: low for name, (low, _) in scales.items()})}
+        sampling = judge_sampling(self._judge._client.settings.name)
         for _ in range(_ASKS):
-            call = Call(messages, {"temperature": 0}, keep=lambda reply: not problem(reply), dry_run_reply=lowest)
+            call = Call(messages, sampling, keep=lambda reply: not problem(reply), dry_run_reply=lowest)
             reply = await self._judge._call(call)
             if not (why := problem(reply)):
                 return read_verdict(reply.text, scales, candidate)

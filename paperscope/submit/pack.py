@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 from paperscope.data.task import known_task
 from paperscope.errors import PaperScopeError, first_problem
-from paperscope.models.reply import total
 from paperscope.records import AnswerKind
 from paperscope.report.privacy import Scrubber, public_setting
 from paperscope.report.table import line
 from paperscope.runs.folder import Run
 from paperscope.runs.records import Coverage, System
+from paperscope.runs.summary import usage_of
 from paperscope.scoring.extract import final_answer
 from paperscope.storage import write_bytes
 from paperscope.submit.archive import MAX_ARCHIVE, MIB, parse_package, zipped
@@ -147,14 +147,12 @@ def _add(run: Run, files: dict[str, bytes], traces: bool, allow_partial: bool) -
         files |= {path: (run.folder / path).read_bytes() for path in _images(messages)}
     for rollout, own in enumerate(lines):
         files[predictions_file(manifest.task, rollout)] = b"".join(own[name] for name in sorted(own))
-    usage = total(answered.usage for answered in answers.values())
-    # A price that was given after the answers were made is only in the summaries.
-    priced = [s for s in summaries if s.cost is not None and s.input_tokens == usage.input_tokens]
+    usage = usage_of(run, list(answers.values()))
     return TaskRecord(
         answered=len(done),
         unanswered=unanswered,
         coverage=None if saw_gold or not manifest.coverage else _without_causes(manifest.coverage),
-        cost=max(priced, key=lambda summary: summary.finished).cost if priced else usage.cost,
+        cost=usage.cost,
         input_tokens=usage.input_tokens,
         output_tokens=usage.output_tokens,
         versions=manifest.versions,

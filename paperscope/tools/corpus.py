@@ -29,6 +29,7 @@ class Corpus:
         self._declared_index = index
         self._evidence = evidence
         self._web = web
+        self._texts_read: dict[str, list[str]] = {}
 
     @property
     def papers(self) -> list[Paper]:
@@ -53,6 +54,7 @@ class Corpus:
         """A whole paper, in reading order."""
         document = await self._document(paper)
         self._note(paper, None)
+        self._texts_read[paper] = [element.text for element in document.elements]
         return list(document.elements)
 
     async def view(self, paper: str, page: int, bbox: Box | None = None) -> bytes:

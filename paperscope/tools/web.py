@@ -11,7 +11,7 @@ from paperscope.models.client import Client
 from paperscope.models.faults import classified
 from paperscope.models.hosted import load_litellm
 from paperscope.models.model import Transcript
-from paperscope.models.reply import Call, Rates, Reply, TransientError, Usage
+from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.records import Hit, Paper
 from paperscope.text import encodable
@@ -19,7 +19,7 @@ from paperscope.text import encodable
 _DRY_RUN_PAGE = {"url": "https://example.org", "title": "A page", "snippet": "word " * 150}
 
 
-class SearchBackend:
+class SearchBackend(Backend):
     context_window, reply_room, image_tokens = 4096, 1, 0
     longest_reply: int | None = 1
     vision = calls_tools = False
@@ -53,9 +53,6 @@ class SearchBackend:
         pages = [page.model_dump(include={"url", "title", "snippet"}) for page in found.results]
         cost = found._hidden_params.get("response_cost") or (self.rates.call if self.rates else None)
         return Reply(message={"role": "assistant", "content": json.dumps(pages)}, usage=Usage(cost=cost))
-
-    def unload(self) -> None:
-        pass
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()

@@ -74,11 +74,12 @@ class Recorder:
     """A model client that goes through every tool, says nothing once, and goes on until a limit stops it."""
 
     def __init__(self, window=20_000, calls_tools=True):
-        self.sent = []
+        self.sent, self.settings = [], SimpleNamespace(name="m")
         self.backend = SimpleNamespace(
             context_window=window,
             reply_room=100,
             vision=True,
+            max_images=20,
             image_tokens=10,
             calls_tools=calls_tools,
             count=lambda text: len(text) // 4,

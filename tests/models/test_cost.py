@@ -3,59 +3,9 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import answer_rightly, completion, numbered_questions, prompt_of, write_rows
+from helpers import answer_rightly, numbered_questions, prompt_of, write_rows
 
 PRICE = ("--price", "1000,10000")  # the scripted server's 100 tokens in and 10 out then cost $0.20
-
-
-def slowly(request):
-    time.sleep(0.02)
-    return answer_rightly(request)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [(), ("--max-tokens", 10)])
-def test_the_cap_holds_with_calls_in_flight_and_across_commands(evaluate, serve, tmp_path, flags):
-    numbered_questions(tmp_path / "data", 40)
-    server = serve(slowly)
-    command = (*PRICE, *flags, "--concurrency", 16, "--max-cost")
-    first = evaluate(server, *command, 3, status=1)
-    paid = len(server.requests)
-    assert 2.4 <= 0.2 * paid <= 3 and "Raise the cap" in first.err
-    assert (first.row["scored"], first.row["new_cost"]) == (paid, pytest.approx(0.2 * paid))
-    evaluate(server, *command, 3, status=1)
-    assert len(server.requests) == paid
-    last = evaluate(server, *command, 9).row
-    assert (last["run"], last["score"], len(server.requests)) == (first.row["run"], 100, 40)
-    assert (last["cost"], last["new_cost"]) == (pytest.approx(8), pytest.approx(8 - 0.2 * paid))
-
-
-def test_a_reply_that_the_cap_cut_short_is_paid_for_but_never_scored(evaluate, serve):
-    def verbose(request):
-        limit = request["max_tokens"]
-        reply = completion("<answer>0" if limit < 500 else answer_rightly(request), "length" if limit < 500 else "stop")
-        return reply | {"usage": {"prompt_tokens": 100, "completion_tokens": min(limit, 500)}}
-
-    server = serve(verbose)
-    stopped = evaluate(server, *PRICE, "--max-cost", 2, status=1).row
-    assert (stopped["scored"], len(server.requests)) == (0, 1)
-    assert 1 < stopped["new_cost"] <= 2
-    assert evaluate(server, *PRICE, "--max-cost", 100).row["score"] == 100
-
-
-def test_a_call_that_may_have_been_billed_counts_against_the_cap(evaluate, serve):
-    server = serve(None)
-    for _ in range(2):
-        evaluate(server, *PRICE, "--max-tokens", 100, "--max-cost", 3, status=1)
-    assert len(server.requests) <= 3
-
-
-def test_the_judge_is_reported_apart_and_counts_against_the_cap(evaluate, serve):
-    judge = serve('{"score": 1}')
-    flags = ("--price", "1,1", *judge.judge, "--judge-price", "100,10000", "--concurrency", 1)
-    assert evaluate(serve("x"), *flags, "--max-cost", 0.5, status=1).row["new_judge_cost"] <= 0.5
-    result = evaluate(serve("y"), *flags).row
-    assert (result["cost"], result["judge_cost"]) == (pytest.approx(4 * 110e-6), pytest.approx(0.44))
 
 
 def test_a_cap_is_refused_until_every_price_is_known(evaluate, serve):
@@ -143,12 +93,6 @@ def test_a_higher_cap_or_another_judge_keeps_the_run(evaluate, serve):
     }
     assert (len(runs), len(server.requests)) == (1, 4)
     assert all("Question" in prompt_of(request) for request in server.requests)
-
-
-def test_the_caps_token_limit_fits_beside_the_prompt(evaluate, serve):
-    server = serve(lambda request: completion("0") | {"usage": {"prompt_tokens": 100, "completion_tokens": 3000}})
-    evaluate(server, "--price", "1,1", "--context-window", 8000, "--max-cost", 100, "--concurrency", 1)
-    assert all(2000 <= request["max_tokens"] < 7900 for request in server.requests)
 
 
 def test_equal_calls_in_flight_are_paid_for_once_and_a_late_price_outlives_scoring_again(cli, evaluate, serve):

@@ -19,7 +19,7 @@ def test_shares_use_the_budget_and_are_even_among_those_cut(sizes, budget):
 
 
 def test_images_are_shared_out_in_turns_and_leave_room_for_text():
-    backend = SimpleNamespace(vision=True, image_tokens=90, count=len)
+    backend = SimpleNamespace(vision=True, max_images=20, image_tokens=90, count=len)
     sources = [Source(text="x" * 900, images=dict.fromkeys("123", b"png")) for _ in range(2)]
     fitted, cut = fit(sources, 600, backend)
     assert [list(source.images) for source in fitted] == [["1", "2"], ["1"]]

@@ -100,4 +100,6 @@ def model(request):
 
 
 def digests(requests):
+    """Whether a reply is streamed does not change what is asked."""
+    requests = [{key: value for key, value in request.items() if not key.startswith("stream")} for request in requests]
     return [hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()[:16] for request in requests]

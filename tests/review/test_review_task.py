@@ -164,11 +164,12 @@ def test_a_review_set_is_read_in_every_format_and_no_gold_reaches_the_model(cli,
     assert cli("score", result["run"], "--json").row["score"] == result["score"]
 
 
-@pytest.mark.parametrize("name", ["preds_test.jsonl", "test.jsonl", "test_predictions.json", "data/test-0.jsonl"])
-def test_a_stray_file_with_test_in_its_name_is_no_review_set(cli, tmp_path, name):
+@pytest.mark.parametrize("name", ["preds_test.jsonl", "test.parquet", "test_notes.json", "data/test-0.jsonl"])
+@pytest.mark.parametrize("row", [{"question": "q0", "prediction": "0"}, {"decision": "yes"}, {"messages": []}, [1, 2]])
+def test_a_stray_file_with_test_in_its_name_is_no_review_set(cli, tmp_path, name, row):
     write_rows(tmp_path / "mine.jsonl", [{"id": "p", "title": "A paper"}])
     write_rows(tmp_path / "reasoning_mine.jsonl", [{"question": "q0", "answer": "0"}])
-    write_rows(tmp_path / name, [{"question": "q0", "prediction": "0", "messages": []}])
+    write_rows(tmp_path / name, [row])
     assert cli("audit", "--data", ".", "--corpus", "mine", "--json").row["task"] == "reasoning"
 
 

@@ -27,6 +27,13 @@ AGENTS = {
     "a template": "t = string.Template(GUESS)\n@uses()\nasync def agent(q, c): return t.substitute()",
     "a set": "s = {GUESS}\n@uses()\nasync def agent(q, c): return min(s)",
     "a cached function": "@functools.cache\ndef f(): return GUESS\n@uses()\nasync def agent(q, c): return f()",
+    "a cached property": "class A:\n @functools.cached_property\n def x(self): return GUESS\n"
+    "@uses()\nasync def agent(q, c): return A().x",
+    "a docstring": "class A:\n GUESS\n@uses()\nasync def agent(q, c): return A.__doc__",
+    "an enum": "import enum\nclass A(enum.Enum):\n X = GUESS\n@uses()\nasync def agent(q, c): return A.X.value",
+    "a deque": "import collections\nd = collections.deque([GUESS])\n@uses()\nasync def agent(q, c): return d[0]",
+    "a field": "import pydantic\nclass A(pydantic.BaseModel):\n x: str = pydantic.Field(description=GUESS)\n"
+    "@uses()\nasync def agent(q, c): return A.model_json_schema()['properties']['x']['description']",
     "a partial's object": "class A:\n x = GUESS\n@uses()\nasync def f(q, c, a): return a.x\n"
     "agent = functools.partial(f, a=A())",
 }
@@ -120,3 +127,16 @@ def test_an_object_in_a_file_is_a_baseline_and_its_class_is_explained(cli):
     Path("mine.py").write_text(HEAD + AGENTS["a callable object"].replace("GUESS", "'1'"))
     assert cli("eval", *FLAGS, "--baseline", "mine.py:agent").row["score"] == 50
     assert "instance" in cli("eval", *FLAGS, "--baseline", "mine.py:A", status=2).err
+
+
+@pytest.mark.parametrize("agent", ["Agent(GUESS)", "Agent(GUESS).__call__"])
+def test_an_edit_to_an_object_whose_class_is_in_another_file_is_noticed(cli, monkeypatch, agent):
+    monkeypatch.delitem(sys.modules, "agent_library", raising=False)
+    library = "class Agent:\n def __init__(self, x): self.x = x\n"
+    library += " @uses()\n async def __call__(self, q, c): return self.x"
+    Path("agent_library.py").write_text(HEAD + library)
+    rows = []
+    for guess in ("'1'", "'7'", "'1'"):
+        Path("mine.py").write_text(f"from agent_library import Agent\nagent = {agent.replace('GUESS', guess)}")
+        rows.append(cli("eval", "--baseline", "mine.py:agent", *FLAGS).row)
+    assert [row["score"] for row in rows] == [50, 0, 50] and rows[0]["run"] == rows[2]["run"]

@@ -41,7 +41,8 @@ def test_a_run_folder_holds_the_settings_and_each_questions_record(evaluate, ser
     assert manifest["versions"]["litellm"]
     answer = read_rows(folder / "answers.jsonl")[0]
     assert [message["role"] for message in answer["messages"]] == ["user", "assistant"]
-    assert answer["usage"] == {"calls": 1, "input_tokens": 100, "output_tokens": 10, "cost": pytest.approx(0.0003)}
+    counts = {"calls": 1, "input_tokens": 100, "output_tokens": 10}
+    assert {name: value for name, value in answer["usage"].items() if value} == counts | {"cost": pytest.approx(0.0003)}
     assert result["cost"] == pytest.approx(0.0012)
 
 

@@ -148,14 +148,14 @@ def packed_answer(cli, serve, tmp_path, answer):
     return json.loads(contents("entry.zip")[PREDICTIONS])["prediction"], packing.err
 
 
-@pytest.mark.parametrize("variable", ["TOKENIZER_NAME", "KEYWORD", "MAX_TOKENS", "KEYBOARD_LAYOUT"])
+@pytest.mark.parametrize("variable", ["TOKENIZER_NAME", "KEYWORD", "KEYBOARD_LAYOUT"])
 def test_a_variable_that_is_no_secret_leaves_an_answer_alone(cli, serve, tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, "bert-base-uncased")
     prediction, messages = packed_answer(cli, serve, tmp_path, "bert-base-uncased")
     assert prediction == "bert-base-uncased" and "Warning" not in messages
 
 
-@pytest.mark.parametrize("variable", ["HF_TOKEN", "MY_API_KEY_2", "openai_apikey", "DB_PASSWORD"])
+@pytest.mark.parametrize("variable", ["HF_TOKEN", "GITHUB_TOKENS", "MY_API_KEY_2", "openai_apikey", "DB_PASSWORD"])
 def test_an_answer_that_holds_a_secret_is_altered_with_a_warning(cli, serve, tmp_path, monkeypatch, variable):
     monkeypatch.setenv(variable, "bert-base-uncased")
     prediction, messages = packed_answer(cli, serve, tmp_path, "bert-base-uncased")

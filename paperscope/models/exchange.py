@@ -1,0 +1,40 @@
+"""One request, as the backend and the transport beneath LiteLLM both see it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+_TIMEOUTS_KEPT_ALIVE = 6
+"""Keep-alive signals with no content between them extend the wait to this many timeouts."""
+
+
+class Exchange:
+    def __init__(self, silence: float, may_stream: bool) -> None:
+        self.may_stream, self.streamed = may_stream, False
+        self.body: dict[str, Any] = {}
+        """The reply, in the service's own protocol."""
+        self._silence, self._now = silence, asyncio.get_running_loop().time
+        self._timer, self._last_content = asyncio.timeout(silence), self._now()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Raises `TimeoutError` after the seconds of silence."""
+        token = current_exchange.set(self)
+        try:
+            async with self._timer:
+                yield
+        finally:
+            current_exchange.reset(token)
+
+    def heard(self, *, content: bool) -> None:
+        if content:
+            self._last_content = self._now()
+        latest = self._last_content + _TIMEOUTS_KEPT_ALIVE * self._silence
+        if not self._timer.expired():
+            self._timer.reschedule(min(self._now() + self._silence, latest))
+
+
+current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange", default=None)
+"""None for any other use of LiteLLM in this process, which is left alone."""

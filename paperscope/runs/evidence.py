@@ -1,0 +1,56 @@
+"""Which of the retrieved papers reached the model. A baseline may rerank or cut what a search returned."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from paperscope.models.model import Transcript
+from paperscope.models.reply import texts_and_images
+from paperscope.records import Question
+
+_PHRASE = 6
+"""Words in a row. So many tell a passage from others, and survive the cuts and layouts of a prompt."""
+_TELLING_TITLE = 4
+"""A title of fewer words may also stand in another paper's text."""
+Evidence = list[dict[str, Any]]
+
+
+def sent_evidence(
+    evidence: Evidence, read: Mapping[str, Sequence[str]], transcript: Transcript, question: Question
+) -> Evidence:
+    """The evidence from those papers of which the model was sent a phrase that no other has, or the title."""
+    if not evidence:
+        return []
+    replies = {call["reply"] for call in transcript.calls}
+    texts, images = texts_and_images(m for place, m in enumerate(transcript.messages) if place not in replies)
+    prompt = " ".join(texts).replace(question.text, " ")
+    sent_words = f" {' '.join(_words(prompt))} "
+    sent_phrases = _phrases([_words(prompt)])
+    passages = defaultdict(list, {paper: list(map(_words, own)) for paper, own in read.items()})
+    for shown in evidence:
+        passages[shown["paper"]].append(_words(shown.get("text", "")))
+    phrases = {paper: _phrases(own) for paper, own in passages.items()}
+    owners = Counter(phrase for own in phrases.values() for phrase in own)
+    titles = {shown["paper"]: _words(shown["title"]) for shown in evidence}
+    viewed = {shown["paper"] for shown in evidence if images and "text" not in shown and shown["page"]}
+
+    def was_sent(paper: str) -> bool:
+        distinctive = {phrase for phrase in phrases[paper] if owners[phrase] == 1}
+        if distinctive & sent_phrases or paper in viewed or f"[{paper}, p. " in prompt:
+            return True
+        whole_texts = [] if distinctive else [titles[paper], *passages[paper]]
+        if len(titles[paper]) >= _TELLING_TITLE:
+            whole_texts.append(titles[paper])
+        return any(f" {' '.join(words)} " in sent_words for words in whole_texts if words)
+
+    sent = set(filter(was_sent, titles))
+    return [shown for shown in evidence if shown["paper"] in sent]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def _phrases(texts: Iterable[list[str]]) -> set[tuple[str, ...]]:
+    return {tuple(words[at : at + _PHRASE]) for words in texts for at in range(len(words) - _PHRASE + 1)}

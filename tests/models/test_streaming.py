@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+from helpers import Stream, answer_rightly, completion, fault, read_rows
+from providers import Say, anthropic, gemini, openai
+
+from paperscope.models import events
+
+
+def chunk(finish_reason=None, **delta):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    return f"data: {json.dumps({'id': 'c', 'model': 'm', 'choices': [choice]}, ensure_ascii=False)}\r\n\r\n"
+
+
+def joined(*chunks):
+    return json.loads(events.encoded(events.chat_completion(events.read_events("".join(chunks).encode()))))
+
+
+def test_a_server_that_answers_with_plain_json_is_asked_once(evaluate, serve):
+    server = serve(answer_rightly)
+    assert (evaluate(server).row["score"], len(server.requests)) == (100, 4)
+    assert all(request["stream"] for request in server.requests)
+
+
+@pytest.mark.parametrize("message", ["Your organization must be verified to stream this model.", "stream_options: no"])
+def test_a_server_that_refuses_to_stream_is_asked_plainly(evaluate, serve, message):
+    server = serve(lambda request: fault(400, message) if "stream" in request else answer_rightly(request))
+    assert (evaluate(server, "--concurrency", 1).row["score"], len(server.requests)) == (100, 5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("filler", [chunk(reasoning_content="Hmm. "), ": still thinking\n\n"])
+def test_a_reply_may_take_longer_than_the_timeout_if_it_is_not_silent(evaluate, serve, filler):
+    server = serve(Stream([*[filler, 0.25] * 10, chunk(content="0"), chunk("stop")]))
+    assert (evaluate(server, "--timeout", 2).row["scored"], len(server.requests)) == (4, 4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rest", [[5], [": alive\n\n", 0.05] * 100], ids=["silence", "keep-alive alone"])
+def test_a_stream_that_stalls_is_tried_three_times_and_its_cost_is_unknown(evaluate, serve, rest):
+    server = serve(Stream([chunk(content="So "), *rest, chunk("stop")]))
+    outcome = evaluate(server, "--timeout", 0.3, "--limit", 1, "--price", "1,1", status=1)
+    assert len(server.requests) <= 3 and (outcome.row["failed"], outcome.row["new_cost"]) == (1, None)
+    assert "was silent" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("protocol", "model"), [(openai, "openai/m"), (anthropic, "anthropic/claude-x"), (gemini, "gemini/gemini-x")]
+)
+@pytest.mark.parametrize("ending", ["", 'data: {"error": {"message": "It broke.", "type": "api_error"}}\n\n'])
+def test_a_stream_that_breaks_off_is_never_scored(cli, evaluate, serve, monkeypatch, protocol, model, ending):
+    def script(request):
+        whole = protocol(lambda request: Say("It could be 7, but it is <answer>0</answer>"))(request)
+        return Stream([*whole.chunks[:6], ending or "\n"]) if len(server.requests) == 1 else whole
+
+    monkeypatch.setenv("KEY", "test")
+    server = serve(script)
+    command = ("eval", "--data", "data", "--task", "reasoning", "--baseline", "closed-book", "--concurrency", 1)
+    result = cli(*command, "--model", model, "--api-base", server.url, "--api-key-env", "KEY", "--json").row
+    assert (result["score"], len(server.requests)) == (25, 5)
+
+
+def test_a_stream_with_no_usage_has_no_tokens_and_no_cost(evaluate, serve):
+    result = evaluate(serve(Stream([chunk(content="0\u2028é"), "data: [DONE]\n\n"])), "--price", "1,1").row
+    assert (result["input_tokens"], result["output_tokens"], result["cost"]) == (0, 0, None)
+    assert read_rows(Path("results/runs", result["run"], "answers.jsonl"))[0]["answer"]["text"] == "0\u2028é"
+
+
+def test_tool_calls_are_told_apart_by_index_or_by_id():
+    def call(index, id=None, **function):
+        return chunk(tool_calls=[{"index": index, "id": id, "function": function}])
+
+    interleaved = [call(0, "a", name="f"), call(1, "b", name="g"), call(0, arguments="{"), call(1, arguments="[]")]
+    interleaved.append(call(0, name="", arguments="}"))
+    all_zero = [call(0, "a", name="f", arguments="{}"), call(0, "b", name="g", arguments="[]")]
+    expected = [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]
+    expected.append({"id": "b", "function": {"name": "g", "arguments": "[]"}})
+    for chunks in (interleaved, all_zero):
+        assert joined(*chunks, chunk("tool_calls"))["choices"][0]["message"]["tool_calls"] == expected
+
+
+def test_reasoning_details_are_joined_with_their_signature():
+    pieces = [{"text": "Be"}, {"text": "cause."}, {"signature": "c2ln"}]
+    chunks = [chunk(reasoning_details=[{"type": "reasoning.text", "index": 0, **piece}]) for piece in pieces]
+    (details,) = joined(*chunks, chunk("stop"))["choices"][0]["message"]["reasoning_details"]
+    assert details == {"type": "reasoning.text", "index": 0, "text": "Because.", "signature": "c2ln"}
+
+
+def test_mistrals_parts_become_reasoning_and_text():
+    thought = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}]
+    message = joined(chunk(content=thought), chunk("stop", content="Yes."))["choices"][0]["message"]
+    assert (message["reasoning_content"], message["content"]) == ("Hmm.", "Yes.")
+
+
+def test_a_users_own_call_to_litellm_is_left_alone(cli, evaluate, serve):
+    own = serve(completion("0"))
+    Path("mine.py").write_text(f"""
+import litellm, paperscope
+@paperscope.uses("model")
+async def solve(question, context):
+    await context.model.ask("Hello")
+    reply = await litellm.acompletion("openai/x", [{{"role": "user", "content": "Hi"}}], api_base="{own.url}")
+    return reply.choices[0].message.content
+""")
+    cli("eval", "--data", "data", "--task", "reasoning", "--baseline", "mine.py:solve", *serve("x").model)
+    assert len(own.requests) == 4 and not any(request.get("stream") for request in own.requests)
