@@ -215,7 +215,7 @@ def test_faults_and_kills_change_no_answer_and_repeat_only_calls_in_flight(evalu
     assert result["score"] == pytest.approx(33.4)
     assert sum(tries.values()) - len(delivered) > 150
     assert len(delivered) - count <= 5 * concurrency
-    paid = read_rows(Path("results/runs", result["run"], "spend.jsonl"))
+    paid = [line for line in read_rows(Path("results/runs", result["run"], "spend.jsonl")) if line["usage"]["cost"]]
     assert count < len(paid) <= count + len(empty)  # a reply without content is billed too
 
 
