@@ -137,9 +137,11 @@ def _twin_fields() -> dict[str, Any]:
 _TWINS = _twin_fields()
 
 
-class JudgeFlags(create_model("Twins", __base__=Settings, **_TWINS)):  # type: ignore[misc]
+class _JudgeName(Settings):
     judge: str | None = Flag("The model that judges.", "MODEL", "Judge").default(None)
 
+
+class JudgeFlags(create_model("Twins", __base__=_JudgeName, **_TWINS)):  # type: ignore[misc]
     def for_judge(self) -> ModelSettings | None:
         given = self.model_dump(include=set(_TWINS), exclude_defaults=True)
         if self.judge is not None:

@@ -108,6 +108,7 @@ async def _tools(model: Model) -> str | None:
     toolbox = Toolbox(Corpus(None, None, []), tools=[look_up])
     answer = await run_agent(model, toolbox, _SYSTEM, "What is the mass of the sample Alder?", max_steps=_TOOL_STEPS)
     if not looked_up:
-        return "It called no tool. For an agent, try --baseline react, which calls tools in plain text."
+        other_way = " Try --baseline react, which calls tools in plain text."
+        return "It called no tool." + (other_way if model._client.backend.calls_tools else "")
     used_results = "4182" in answer.text.replace(",", "")
     return None if used_results else f"It called a tool, but did not reach the answer: {shortened(answer.text, 80)!r}"
