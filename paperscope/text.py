@@ -8,7 +8,7 @@ from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Real formulas and titles are far shorter, and the converter's recursion grows with its input.
-_LONGEST_LATEX = 1000
+LONGEST_LATEX = 1000
 _FRACTION = re.compile(r"\\frac" + r"\{((?:[^{}]|\{[^{}]*\})*)\}" * 2)
 
 
@@ -25,7 +25,7 @@ def encodable(text: str) -> str:
 
 def without_latex(text: str) -> str:
     r"""Plain characters for LaTeX markup: `$\Pi$` becomes `Π`. Other text is returned as it is."""
-    if len(text) > _LONGEST_LATEX or not ("\\" in text or "$" in text):
+    if len(text) > LONGEST_LATEX or not ("\\" in text or "$" in text):
         return text
     # The converter drops the arguments of macros that it does not know, and the grouping of a fraction's parts.
     known = re.sub(r"\\(?:text[a-z]{2}|operatorname|boxed|mbox|math(?:tt|sf))(?=\{)", r"\\text", text)

@@ -14,7 +14,11 @@ async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) 
     # By title, as the benchmark does: a corpus may list one paper under two ids, and may lack a gold paper.
     ranked = [title_key(entry.title if isinstance(entry, Paper) else entry) for entry in listed]
     relevant = {title_key(paper.title) for paper in gold.papers}
-    return {"recall@5": 100 * recall(ranked, relevant, 5), "ndcg@5": 100 * ndcg(ranked, relevant, 5)}
+    metrics = {"recall@5": 100 * recall(ranked, relevant, 5), "ndcg@5": 100 * ndcg(ranked, relevant, 5)}
+    if listed:  # a low figure means invented titles, or a list in a form that was not understood
+        known = [isinstance(entry, Paper) or title_key(entry) in relevant for entry in listed]
+        metrics["entries_recognised"] = 100 * sum(known) / len(known)
+    return metrics
 
 
 def recall(ranked: list[str], relevant: set[str], k: int) -> float:
@@ -33,7 +37,7 @@ def top(ranked: list[str], k: int) -> list[str]:
 
 induction = Task(
     name="induction",
-    version=1,
+    version=2,
     instructions=INSTRUCTIONS,
     answer_kind="papers",
     score=score,

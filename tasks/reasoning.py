@@ -25,7 +25,7 @@ async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) 
 
 reasoning = Task(
     name="reasoning",
-    version=1,
+    version=2,
     instructions=INSTRUCTIONS,
     answer_kind="short",
     score=score,

@@ -56,7 +56,7 @@ async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) 
 
 solution = Task(
     name="solution",
-    version=1,
+    version=2,
     instructions=INSTRUCTIONS,
     read=read,
     score=score,

@@ -31,7 +31,7 @@ async def score(question: Question, answer: Answer, gold: Gold, grader: Grader) 
 
 summary = Task(
     name="summary",
-    version=1,
+    version=2,
     instructions=INSTRUCTIONS,
     score=score,
     metric="offline_rouge_l",

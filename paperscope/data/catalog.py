@@ -9,6 +9,7 @@ from functools import cached_property
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, Indel
 
+from paperscope.data.jsonl import fold_key
 from paperscope.records import Paper
 from paperscope.storage import fingerprint
 from paperscope.text import without_latex
@@ -71,6 +72,18 @@ class Catalog:
             if ":" in paper.title:
                 names[title_key(paper.title.partition(":")[0])].append(paper)
         return names
+
+    @cached_property
+    def _by_folded_id(self) -> dict[str, list[Paper]]:
+        papers = defaultdict(list)
+        for paper in self.by_id.values():
+            papers[fold_key(paper.id)].append(paper)
+        return papers
+
+    def keyed(self, key: str) -> Paper | None:
+        """The one paper whose id is this key of a JSON object. Keys lose their case and hyphens as they are read."""
+        found = self._by_folded_id.get(fold_key(key), [])
+        return found[0] if len(found) == 1 else None
 
     def exact(self, text: str) -> Paper | None:
         """The paper with this id, or with this title in any spelling."""

@@ -45,7 +45,7 @@ def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], 
 
 
 def _fields(row: Row) -> list[list[Citation]]:
-    links = [[_from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
+    links = [[from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
     return links + [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
 
 
@@ -89,7 +89,7 @@ def _from_title(item: object) -> Citation:
     return Citation(title=tidy(as_text(item)))
 
 
-def _from_link(item: object) -> Citation:
+def from_link(item: object) -> Citation:
     if isinstance(item, dict | list):
         return _from_title(item)
     link = as_id(item)

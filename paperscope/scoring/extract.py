@@ -1,26 +1,33 @@
 """Finding the final answer in a model's reply."""
 
 import re
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from paperscope.records import AnswerKind
+from paperscope.scoring.thinking import ANSWER_TAG, spoken, unmasked
+from paperscope.scoring.thinking import without_thinking as without_thinking
 from paperscope.tools.citations import without_citations
 
-_THINK = re.compile(r"(</?think(?:ing)?>)", re.IGNORECASE)
-_ANSWER = re.compile(r"(</?answer>)", re.IGNORECASE)
-# A paper about reasoning models, and so an answer about it, speaks of these tags.
-_MENTION = re.compile(
-    r"""<(think|answer)>\ ?(?:…|\.\.\.|and|or|/)\ ?</\1>
-      | (?:<(think|answer)>)? </?(?:think|answer)> (?=\ (?:tag|token|block|marker)s?\b)
-      | (?<=[`"“']) </?(?:think|answer)> (?=[`"”'])
-      | (?<=[^\s>]) \ ? <think>""",
-    re.IGNORECASE | re.VERBOSE,
+_LABEL = re.compile(
+    r"""^[ \t*\#]{0,9} (?:final\ )?answer \**[ \t]?:\**
+      | ^(?:\#{1,6}\ \**|\*\*) (?:final\ )?answer \**[ \t\r]*$
+      | \bthe\ (?:final\ )?answer\ is\b \**:?\**
+        # "The answer is correct" remarks on an answer, and gives none.
+        (?!\ (?:correct|consistent|confirmed|verified|supported|unchanged|boxed|based\ on|(?:given|shown)\ above)\b)""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-_MASK = "\ue000"
-_ANSWER_LINE = re.compile(
-    r"(?:^[ \t*#]{0,9}(?:final )?answer\**[ \t]?:|\bthe (?:final )?answer is\b:?)[*\s]*(.+)",
-    re.IGNORECASE | re.MULTILINE,
+_BLOCK = re.compile(
+    r"""(?P<fence>```|~~~) (?:[\w+-]*[ \t\r]*\n)? (?P<code>.*?) (?:(?P=fence)|\Z)
+      | \\\[ (?P<display>.*?) (?:\\\]|\Z)
+      | \\\( [ \t\r]*\n (?P<inline>.*?) (?:\\\)|\Z)
+      | (?P<dollars>\$\$|\$(?=[ \t\r]*\n)) (?P<maths>.*?) (?:(?P=dollars)|\Z)
+      | \\begin\{(?:equation|align|aligned|gather|displaymath)\*?\} (?P<environment>.*?) (?:\\end\{\w+\*?\}|\Z)""",
+    re.DOTALL | re.VERBOSE,
 )
+_LIST_ITEM = re.compile(r"\s*(?:[-*•>]|\d{1,2}[.)])\s+(?=\S)")
+_BRACE = re.compile(r"\\boxed\s?\{|\\[{}]|[{}]")
+_BETWEEN_BOXES = re.compile(r"(?:[ $;,]|\\[() ,;]|\\q?quad|(?:\\text\{ ?)?(?:and|or)(?: ?\})?){0,12}")
 
 
 class Extracted(NamedTuple):
@@ -28,29 +35,10 @@ class Extracted(NamedTuple):
     rule: Literal["answer tag", "unclosed answer tag", "boxed", "answer line", "whole reply"]
 
 
-def without_thinking(reply: str) -> str:
-    """The reply outside its reasoning. Chat templates often supply the opening tag, so a lone closing tag counts."""
-    return _spoken(reply).replace(_MASK, "<")
-
-
-def _spoken(reply: str) -> str:
-    """As `without_thinking`, but with the tags that are only mentioned still masked."""
-    pieces = _THINK.split(_MENTION.sub(lambda mention: mention[0].replace("<", _MASK), reply))
-    next_tag, upcoming = [""] * len(pieces), ""
-    for position in reversed(range(len(pieces))):
-        next_tag[position] = upcoming = tag[0].lower() if (tag := _ANSWER.search(pieces[position])) else upcoming
-    kept: list[str] = []
-    thinking, last_tag = False, ""
-    for position, piece in enumerate(pieces):
-        if position % 2 and (thinking or (last_tag, next_tag[position]) != ("<answer>", "</answer>")):
-            closing = piece.startswith("</")
-            if closing and not thinking:
-                kept.clear()
-            thinking, last_tag = not closing, ""
-        elif not thinking:
-            kept.append(piece)
-            last_tag = [last_tag, *_ANSWER.findall(piece)][-1].lower()
-    return "".join(kept).strip()
+class _Statement(NamedTuple):
+    text: str
+    position: int
+    """Where a box ends, or a label starts. A box that holds a label, or follows one, is thus the later."""
 
 
 def final_answer(reply: str, kind: AnswerKind) -> Extracted:
@@ -58,8 +46,8 @@ def final_answer(reply: str, kind: AnswerKind) -> Extracted:
     if kind == "whole":
         return Extracted(without_thinking(reply), "whole reply")
     text, rule = _stated(reply, kind)
-    text = text.replace(_MASK, "<")
-    return Extracted(without_citations(text) if kind == "short" else text, rule)
+    text = unmasked(text)
+    return Extracted(without_citations(_unfenced(text)) if kind == "short" else text, rule)
 
 
 def extract_answer(reply: str, kind: AnswerKind = "long") -> str:
@@ -68,8 +56,7 @@ def extract_answer(reply: str, kind: AnswerKind = "long") -> str:
 
 
 def _stated(reply: str, kind: AnswerKind) -> Extracted:
-    text = _spoken(reply)
-    pieces = _ANSWER.split(text)
+    pieces = ANSWER_TAG.split(spoken(reply))
     tagged = [
         (pieces[at + 1].strip(), at + 2 < len(pieces) and pieces[at + 2].startswith("</"))
         for at in range(1, len(pieces), 2)
@@ -82,18 +69,74 @@ def _stated(reply: str, kind: AnswerKind) -> Extracted:
         return Extracted(tagged[-1][0], "unclosed answer tag")
     text = "".join(pieces[::2]).strip()
     if kind == "short":
-        if boxed := _boxed(text):
-            return Extracted(boxed, "boxed")
-        if lines := _ANSWER_LINE.findall(text):
-            return Extracted(lines[-1].strip().removesuffix("**"), "answer line")
+        box, line = _last_box(text), _last_answer_line(text)
+        if line and not (box and box.position > line.position):
+            return Extracted(line.text, "answer line")
+        if box:
+            return Extracted(box.text, "boxed")
     return Extracted(text, "whole reply")
 
 
-def _boxed(text: str) -> str | None:
-    _, found, rest = text.rpartition("\\boxed{")
-    depth = 1
-    for brace in re.finditer(r"[{}]", rest if found else ""):
-        depth += 1 if brace[0] == "{" else -1
-        if not depth:
-            return rest[: brace.start()].strip()
+def _last_box(text: str) -> _Statement | None:
+    r"""Boxes side by side are one answer, as in `\boxed{3} or \boxed{4}`."""
+    row, last_end = list[str](), 0
+    for start, content, end in _boxes(text):
+        gap = _BETWEEN_BOXES.fullmatch(text, last_end, start)
+        if row and gap:
+            row += [" or " if "or" in gap[0] else "; ", content]
+        else:
+            row = [content]
+        last_end = end
+    return _Statement("".join(row), last_end) if row else None
+
+
+def _boxes(text: str) -> Iterator[tuple[int, str, int]]:
+    """Each box that is closed and not empty: its start, its content and its end."""
+    opened: list[re.Match[str]] = []
+    for brace in _BRACE.finditer(text):
+        if brace[0].startswith("\\boxed"):
+            opened = [brace]
+        elif opened and brace[0] == "{":
+            opened.append(brace)
+        elif opened and brace[0] == "}":
+            opening = opened.pop()
+            if not opened and (content := text[opening.end() : brace.start()].strip()):
+                yield opening.start(), content, brace.end()
+
+
+def _last_answer_line(text: str) -> _Statement | None:
+    """The last label that has something after it."""
+    end = len(text)
+    for label in reversed(list(_LABEL.finditer(text))):
+        if answer := _after_label(text[label.end() : end]):
+            return _Statement(answer, label.start())
+        end = label.start()
     return None
+
+
+def _after_label(text: str) -> str:
+    """The rest of the line or, if that is empty, the block, list or line that comes next."""
+    if (block := _BLOCK.match(text := text.lstrip(" \t"))) and "\n" in block[0]:
+        return _content(block)
+    same_line, _, below = text.partition("\n")
+    if same_line.strip("*: \t\r"):
+        return same_line.strip().lstrip("* ").removesuffix("**")
+    below = below.lstrip()
+    if (block := _BLOCK.match(below)) and "\n" in block[0]:
+        return _content(block)
+    lines, items = below.splitlines(), []
+    for line in lines:
+        if not (marker := _LIST_ITEM.match(line)):
+            break
+        items.append(line[marker.end() :].strip())
+    return "; ".join(items) or next((line.strip().lstrip("* ").removesuffix("**") for line in lines), "")
+
+
+def _unfenced(text: str) -> str:
+    """The name of a code block's language is no part of the answer."""
+    block = _BLOCK.match(text)
+    return _content(block) if block and block["fence"] and block.end() == len(text) else text
+
+
+def _content(block: re.Match[str]) -> str:
+    return "".join(filter(None, block.group("code", "display", "inline", "maths", "environment"))).strip()

@@ -1,13 +1,19 @@
 """Offline stand-ins for a judge. They measure overlap with the reference, not quality."""
 
 import re
+import unicodedata
 from functools import cache
+from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 # Fixed, unlike the index's encoder, so that the figure means the same in every run.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # ROUGE-L takes time in proportion to the product of the lengths. References run to a few hundred words.
 MAX_WORDS = 5000
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words, so each character counts as one.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 def overlap_metrics(answer: str, reference: str) -> dict[str, float]:
@@ -33,11 +39,18 @@ def coverage(answer: str, reference: str) -> float:
 
 
 def _opening(text: str) -> str:
-    return "".join(re.findall(r"\S+\s*", text)[:MAX_WORDS])
+    beyond = next(islice(_WORD.finditer(text), MAX_WORDS, None), None)
+    return text[: beyond.start()] if beyond else text
+
+
+def _words(text: str) -> list[str]:
+    """Runs of letters and digits, with the marks that many scripts write their vowels with."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return _WORD.findall("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in text))
 
 
 def _sentences(text: str) -> list[str]:
-    return [piece for piece in re.split(r"(?<=[.!?])\s+|\n", text) if re.search(r"[^\W\d_]", piece)]
+    return [piece for piece in re.split(r"(?<=[.!?؟।])\s+|(?<=[。！？])|\n", text) if re.search(r"[^\W\d_]", piece)]
 
 
 @cache
@@ -45,4 +58,9 @@ def _rouge() -> Any:
     from rouge_score.rouge_scorer import RougeScorer
     from rouge_score.tokenizers import DefaultTokenizer
 
-    return RougeScorer(["rougeL"], tokenizer=DefaultTokenizer(use_stemmer=True))
+    english = DefaultTokenizer(use_stemmer=True)  # it drops every character but a–z and 0–9
+
+    def tokenize(text: str) -> list[str]:
+        return [stem for word in _words(text) for stem in (english.tokenize(word) if word.isascii() else [word])]
+
+    return RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=tokenize))

@@ -33,11 +33,14 @@ SENT = {
     "rag v1": "823e9db66552087b",
     "react v1": "f604888d0a5564c6",
     "reasoning task 1": "f2bfb1250ce60409",
+    "reasoning task 2": "f2bfb1250ce60409",
     "reviewer v1": "0a696e39d6ee7d1b",
     "roles.VERSION 1, LAYOUT_VERSION 1": "e1d89c8a80200900",
     "search v1": "ed40c1b4215b5dd1",
     "solution task 1": "1f7f7b557edec3a2",
+    "solution task 2": "1f7f7b557edec3a2",
     "summary task 1": "6a01f989d194965e",
+    "summary task 2": "6a01f989d194965e",
 }
 
 PAPER = Paper(id="p", title="Folding Ledgers")

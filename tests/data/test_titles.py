@@ -53,10 +53,30 @@ def test_similar_titles_are_different_papers():
         (json.dumps([TITLES["commas"], {"title": TITLES["stein"]}]), ["commas", "stein"]),
         (f"```json\n{json.dumps({'titles': [TITLES['adv']]})}\n```", ["adv"]),
         ("", []),
+        ('[{"paper_id": "adv"}, {"docId": "cat", "score": 1}, {"paper_id": "other"}]', ["adv", "cat", None]),
+        ('[{"id": 1, "title": "Plan"}, {"paper": {"id": "adv"}}, {"file": "cat.pdf"}]', ["plan", "adv", "cat"]),
+        ('{"adv": 0.2, "other": 0.5, "cat": 0.9}', ["cat", None, "adv"]),
+        ('{"adv": 2, "cat": 1, "v2": 3}', ["cat", "adv", "v2"]),
+        ('{"adv": 3, "cat": 2, "v2": 1}', ["adv", "cat", "v2"]),
+        ('{"scores": {"adv": 0.2, "cat": 0.9}}', ["cat", "adv"]),
+        ('{"adv": "It fits.", "cat": "So does this."}', ["adv", "cat"]),
+        ('{"1": "adv", "2": "cat"}', ["adv", "cat"]),
+        ('{"steps": ["I searched."], "papers": ["adv"]}', ["adv"]),
+        (json.dumps({TITLES["commas"]: 0.5, TITLES["stein"]: 0.7}), ["stein", "commas"]),
+        ('[{"adv": 0.9}, ["cat", 0.8]]', ["adv", "cat"]),
+        ('["adv.pdf", "pdfs/cat.PDF", "other.pdf", "https://openreview.net/pdf?id=v2"]', ["adv", "cat", None, "v2"]),
+        ("1. adv.pdf (it fits)\n2. `cat.pdf`", ["adv", "cat"]),
+        ("adv.pdf, pdfs/cat.pdf", ["adv", "cat"]),
+        ("{}", []),
     ],
 )
 def test_lists_are_read_as_models_write_them(text, expected):
     assert ids(text) == expected
+
+
+def test_an_id_that_is_a_key_is_found_unless_another_differs_from_it_only_in_case():
+    catalog = Catalog(Paper(id=name, title=f"Paper {n}") for n, name in enumerate(["07N0qo", "article-12", "aB", "Ab"]))
+    assert ids('{"07N0qo": 0.9, "article-12": 0.8, "aB": 0.7}', catalog) == ["07N0qo", "article-12", None]
 
 
 def test_a_title_given_five_times_counts_once():

@@ -3,8 +3,10 @@
 import json
 import runpy
 import shutil
+import sqlite3
 import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,8 @@ HERE = Path(__file__).parent
 RELEASES = [path.stem for path in HERE.glob("*.txt")]
 PASSING = ("finished", "new_cost", "new_judge_cost")
 """Figures of one command, which the next need not repeat."""
+RESCORED = ("scorer", "task_version")
+"""What differs in a summary once its task has a new version."""
 
 
 @pytest.fixture(params=RELEASES)
@@ -46,14 +50,19 @@ def server(serve, monkeypatch):
 
 @pytest.fixture
 def no_cache(expected):
-    """With no cached reply to fall back on, only the run itself can spare a call."""
-    Path("home/replies.sqlite").unlink()
+    """With no cached answer to fall back on, only the run itself can spare a call.
+
+    The judge's replies stay, since a new version of a task scores the answers again.
+    """
+    with closing(sqlite3.connect("home/replies.sqlite")) as cache, cache:
+        assert cache.execute("DELETE FROM replies WHERE model != 'openai/j'").rowcount
 
 
 def assert_holds(found, released, where=""):
     """A later release may add fields, and change none."""
     if isinstance(released, dict):
-        for name in released.keys() - set(PASSING):
+        is_rescored = found.get("task_version", 0) > released.get("task_version", 0)
+        for name in released.keys() - {*PASSING, *(RESCORED if is_rescored else ())}:
             assert name in found, f"{where}: {name} is gone"
             assert_holds(found[name], released[name], f"{where}.{name}")
     elif isinstance(released, list):
@@ -109,6 +118,15 @@ def test_downloads_results_replies_and_submissions_read_as_they_did(cli, expecte
     assert {row["setting"] for row in cli("review", "analyze", "--json").rows} == {"BASELINE", "malicious_Rx1"}
     cli("report", "--out", "report.html")
     assert "LongLedger" in Path("report.html").read_text("utf-8")
+
+
+def test_a_run_that_is_scored_again_keeps_its_old_scores_beside_the_new(cli, expected, server, no_cache):
+    (old,) = [row for row in expected["finished"][0]["rows"] if (row["baseline"], row["task"]) == ("rag", "summary")]
+    new = cli("score", old["run"], "--data", "sample", *scenario.JUDGE.split(), "--json").row
+    shown = [row["tasks"].get("summary", {}) for row in cli("leaderboard", "--json").rows]
+    versions = {own["task_version"]: own["score"] for own in shown if own.get("run") == old["run"]}
+    assert versions == {1: 60, new["task_version"]: 60} and len(versions) == 2
+    assert server.requests == []
 
 
 def test_cached_replies_serve_a_run_that_starts_over(cli, expected, server):
