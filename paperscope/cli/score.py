@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_runs
+from paperscope.cli.output import print_runs, run_to_end
 from paperscope.data.dataset import DataSettings
 from paperscope.data.task import load_tasks
 from paperscope.errors import PaperScopeError
@@ -14,7 +14,7 @@ from paperscope.models.settings import JudgeFlags
 from paperscope.runs.folder import find_run
 from paperscope.runs.merge import merge_parts, whole_runs
 from paperscope.runs.options import RunnerSettings
-from paperscope.runs.rescore import dataset_of, import_predictions, rescore
+from paperscope.runs.rescore import dataset_of, import_predictions, rescore, update_scores
 
 
 @options.with_flags()
@@ -22,7 +22,7 @@ def score(
     data_flags: DataSettings,
     judge_flags: JudgeFlags,
     running: RunnerSettings,
-    source: Annotated[str, Argument(metavar="RUN_OR_PREDICTIONS", help="A run's name or folder, or a JSONL file.")],
+    source: Annotated[str, Argument(metavar="RUN_OR_PREDICTIONS", help="A run, or a JSONL or CSV file (.gz too).")],
     task: Annotated[list[str] | None, Option(help="The task that the file answers. Its rows tell by default.")] = None,
     name: Annotated[str | None, Option(help="The file's system on the leaderboard. Its file name by default.")] = None,
     results: options.Results = options.RESULTS,
@@ -53,5 +53,7 @@ def merge(
     """Join the parts of runs that were made with --shard."""
     load_tasks(task or [])
     groups = whole_runs([find_run(results, name) for name in parts])
+    for group in groups:
+        run_to_end(update_scores(group, dataset_of(group[0], data_flags)))
     merged = (merge_parts(group, dataset_of(group[0], data_flags), results) for group in groups)
     print_runs([summary for summaries in merged for summary in summaries], as_json)

@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from paperscope.errors import PaperScopeError
+from paperscope.data.reading import MAX_BYTES, long_row, read_pieces
+from paperscope.data.reading import bad_row as bad_row
+from paperscope.data.reading import read_text as read_text
 
-MAX_BYTES = 2**30
-_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+_BETWEEN_ROWS = re.compile(r"[\s\ufeff,]*")  # files that were joined keep their byte-order marks
+_LONGEST_LITERAL = len("-Infinity")
 
 
+@lru_cache(maxsize=1024)
 def fold_key(key: str) -> str:
     """`Analytical knowledge` and `analytical_knowledge` are one key."""
     return re.sub(r"[\s_-]+", "_", key.strip().casefold())
@@ -24,58 +28,87 @@ def fold_keys(value: Any) -> Any:
     return [fold_keys(item) for item in value] if isinstance(value, list) else value
 
 
-def bad_row(path: Path, line: int, problem: str) -> PaperScopeError:
-    return PaperScopeError(f"{path}, line {line}: {problem}")
-
-
-def read_text(path: Path) -> str:
-    """The file's text with `\\n` line ends."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise PaperScopeError(f"{path} is larger than the limit of 1 GiB. Drop the fields that are not needed.")
-        content = path.read_bytes()
-        text = content.decode(json.detect_encoding(content))
-    except OSError as error:
-        raise PaperScopeError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise bad_row(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with the line that it starts on, and its keys folded. Objects may span lines or fill one array."""
-    text = read_text(path)
-    decoder = json.JSONDecoder(object_pairs_hook=_folded, strict=False)
-    position, line, in_array = 0, 1, False
-    while True:
-        space = _SPACE.match(text, position)
-        assert space
-        start = space.end()
-        line += text.count("\n", position, start)
-        if start == len(text):
-            if in_array:
-                raise bad_row(path, line, "the file ends before its list is closed. Is it cut short?")
-            return
-        if text[start] in (",]" if in_array else ",["):
-            if text[start] != ",":
-                in_array = text[start] == "["
-            position = start + 1
-            continue
+    return json_rows(path, read_pieces(path), MAX_BYTES)
+
+
+def json_rows(path: Path, pieces: Iterator[str], longest: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    """As `read_rows`. Little more than one row is in memory at a time."""
+    window, in_array = _Window(path, pieces, longest), False
+    while opening := window.next_character():
+        if opening == ("]" if in_array else "["):
+            in_array = not in_array
+            window.advance(window.position + 1)
+        else:
+            yield window.line, window.row()
+    if in_array:
+        raise bad_row(path, window.line, "the file ends before its list is closed. Is it cut short?")
+
+
+class _Window:
+    """The part of a file that is being read."""
+
+    def __init__(self, path: Path, pieces: Iterator[str], longest: int) -> None:
+        self._path, self._pieces, self._longest = path, pieces, longest
+        self._decoder = json.JSONDecoder(object_pairs_hook=folded, strict=False)
+        self._text, self.position, self.line = "", 0, 1
+
+    def advance(self, end: int) -> None:
+        self.line += self._text.count("\n", self.position, end)
+        self.position = end
+
+    def next_character(self) -> str:
+        """Moves past what separates rows. Empty at the end of the file."""
+        while True:
+            space = _BETWEEN_ROWS.match(self._text, self.position)
+            assert space
+            self.advance(space.end())
+            if self.position < len(self._text) or not self._extend():
+                return self._text[self.position : self.position + 1]
+
+    def row(self) -> dict[str, Any]:
         try:
-            row, position = decoder.raw_decode(text, start)
+            row = self._value()
         except json.JSONDecodeError as error:
-            where = f"column {error.colno}" if error.lineno == line else f"line {error.lineno}"
+            line = self.line + error.doc.count("\n", self.position, error.pos)
+            where = f"column {error.colno}" if line == self.line else f"line {line}"
             problem = f"this is not valid JSON ({error.msg.removesuffix(' at')} at {where})"
-            raise bad_row(path, line, f"{problem}. Write one JSON object on each line.") from None
+            raise bad_row(self._path, self.line, f"{problem}. Write one JSON object on each line.") from None
         except RecursionError:
-            raise bad_row(path, line, "the row is nested hundreds of levels deep. Flatten it.") from None
+            raise bad_row(self._path, self.line, "the row is nested hundreds of levels deep. Flatten it.") from None
         except ValueError as error:
-            raise bad_row(path, line, str(error)) from None
+            raise bad_row(self._path, self.line, str(error)) from None
         if not isinstance(row, dict):
-            raise bad_row(path, line, "this is not a JSON object. Write one object, {…}, on each line.")
-        yield line, row
-        line += text.count("\n", start, position)
+            raise bad_row(self._path, self.line, "this is not a JSON object. Write one object, {…}, on each line.")
+        return row
+
+    def _value(self) -> object:
+        while True:
+            try:
+                value, end = self._decoder.raw_decode(self._text, self.position)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or len(self._text) - error.pos <= _LONGEST_LITERAL
+                if not (may_go_on and self._extend()):
+                    raise
+            else:
+                if isinstance(value, dict):
+                    self.advance(end)
+                return value
+
+    def _extend(self) -> bool:
+        """Doubles what is unread, so that a long row is parsed only a few times. False at the end of the file."""
+        unread, added, size = self._text[self.position :], [], 0
+        if len(unread) > self._longest:
+            raise long_row(self._path, self.line, self._longest)
+        for piece in self._pieces:
+            added.append(piece)
+            size += len(piece)
+            if size >= len(unread) or len(unread) + size > self._longest:
+                break
+        if added:
+            self._text, self.position = "".join([unread, *added]), 0
+        return bool(added)
 
 
 class Ambiguous:
@@ -88,7 +121,7 @@ class Ambiguous:
         return ValueError(f"the key {self.key!r} occurs twice with different values. Keep one.")
 
 
-def _folded(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def folded(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for key, value in pairs:
         key = fold_key(key)

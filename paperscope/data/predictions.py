@@ -3,40 +3,58 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
+from paperscope.data.csv_rows import csv_rows, find_header
 from paperscope.data.fields import Row, as_id, as_text
 from paperscope.data.items import Item
-from paperscope.data.jsonl import Ambiguous, bad_row, read_rows
+from paperscope.data.jsonl import Ambiguous, json_rows
+from paperscope.data.reading import bad_row, read_pieces
 from paperscope.data.task import Task
 from paperscope.errors import PaperScopeError
 from paperscope.records import Question
 from paperscope.terminal import warn
-from paperscope.text import tidy
+from paperscope.text import shortened, tidy
 
+FAILED = "[Failed]"
+"""What the benchmark's own runner writes in place of a prediction."""
+UNKNOWN_FAILURE = f"The prediction is {FAILED}."
+_LONGEST_PREDICTION = 1_000_000
+_LONGEST_ROW = 32_000_000
+"""With its trace, which may hold images."""
+_LONGEST_ERROR = 300
+_NO_ERROR = ("", "0", "false", "none", "null", "nan", "na", "n/a")
 _STRAIGHT = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "…": "..."})
+
+
+class Predicted(NamedTuple):
+    text: str
+    error: str | None = None
+    """Why the program that made the file failed on the question."""
 
 
 def read_predictions(
     path: Path, items: Mapping[Task, Sequence[Item]], wanted: Sequence[Task]
-) -> dict[Task, dict[str, str]]:
+) -> dict[Task, dict[str, Predicted]]:
     """Predictions by task and question id: for the wanted tasks or, with none named, for all that it answers."""
     tasks = {task.name: task for task in items}
     matcher = Matcher([item.question for group in items.values() for item in group], {task.name for task in wanted})
-    found: dict[Task, dict[str, str]] = defaultdict(dict)
+    found: dict[Task, dict[str, Predicted]] = defaultdict(dict)
     strays = []
-    for line, row in read_rows(path):
+    for line, row in _rows(path):
         if not row:
             continue
         try:
-            if "prediction" not in row:
+            if "prediction" not in row and not _error(row):
                 raise ValueError(f"the row has no `prediction`. Add one; its keys are: {', '.join(row)}.")
             if not (questions := matcher.match(row)):
                 strays.append(line)
                 continue
             task = tasks[questions[0].task]
-            _assign(_prediction(row["prediction"], task), questions, found[task])
+            _assign(_predicted(row, task), questions, found[task])
         except (ValueError, RecursionError) as error:
             raise bad_row(path, line, str(error)) from None
 
@@ -60,7 +78,37 @@ def read_predictions(
         warn(f"{path}: {len(strays)} rows match no question and are ignored (first: line {strays[0]}).")
     if missing:
         warn(f"{path} has no prediction for {missing} questions. They are scored as wrong.")
+    if failed := sum(bool(predicted.error) for own in chosen.values() for predicted in own.values()):
+        warn(f"{path} records a failure for {failed} questions. Answer those again, add the rows, and score it again.")
     return chosen
+
+
+def _rows(path: Path) -> Iterator[tuple[int, Row]]:
+    """The content tells JSON from CSV, whatever the file is called."""
+    pieces = read_pieces(path)
+    opening = next(pieces, "")
+    pieces = chain([opening], pieces)
+    if not opening.lstrip().startswith(("{", "[")):
+        if header := find_header(opening, "prediction"):
+            rows = csv_rows(path, pieces, header, _LONGEST_ROW)
+            return rows if header.delimiter == "," else _noting_decimal_commas(path, rows)
+        if {".csv", ".tsv"} & {suffix.casefold() for suffix in path.suffixes}:
+            raise bad_row(path, 1, "there is no header with `prediction`, and `id` or `question`. Name the columns.")
+    return json_rows(path, pieces, _LONGEST_ROW)
+
+
+def _noting_decimal_commas(path: Path, rows: Iterator[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+    """A spreadsheet that separates cells with semicolons writes 55.8 as 55,8."""
+    lines = []
+    for line, row in rows:
+        if re.fullmatch(r"-?\d+,\d+ ?%?", str(row["prediction"])):
+            lines.append(line)
+        yield line, row
+    if lines:
+        warn(
+            f"{path}: {len(lines)} predictions may have a decimal comma (first: line {lines[0]}). "
+            "A comma is read as dividing values or thousands, so write decimals with a point."
+        )
 
 
 class Matcher:
@@ -96,19 +144,41 @@ def _loosely(text: str) -> str:
     return re.sub("[-–—]+", "-", tidy(text).casefold().translate(_STRAIGHT))
 
 
-def _assign(prediction: str, questions: list[Question], found: dict[str, str]) -> None:
-    if free := next((question for question in questions if question.id not in found), None):
-        found[free.id] = prediction
-    elif all(found[question.id] != prediction for question in questions):
+def _assign(predicted: Predicted, questions: list[Question], found: dict[str, Predicted]) -> None:
+    """A run that was resumed has a failed row and a good one for the same question. The good one counts."""
+    free = [question for question in questions if question.id not in found]
+    if not free and not predicted.error:
+        free = [question for question in questions if found[question.id].error]
+    if free:
+        found[free[0].id] = predicted
+    elif not predicted.error and all(found[question.id] != predicted for question in questions):
         raise ValueError(
             f"question {questions[0].id} already has another prediction. Keep one, and score each rollout's file apart."
         )
 
 
-def _prediction(value: object, task: Task) -> str:
+def _predicted(row: Row, task: Task) -> Predicted:
+    """A row that has an answer is no failure, even if it also tells of an error."""
+    text = _text(row.get("prediction"), task)
+    if len(text) > _LONGEST_PREDICTION:
+        raise ValueError(
+            f"the prediction has {len(text):,} characters, and the limit is {_LONGEST_PREDICTION:,}. "
+            "Give the final answer only."
+        )
+    if text == FAILED:
+        return Predicted(text, _error(row) or UNKNOWN_FAILURE)
+    return Predicted(text, _error(row) if text in ("", "[]") else None)
+
+
+def _text(value: object, task: Task) -> str:
     def refuse(item: Ambiguous) -> None:
         raise item.error()
 
     if task.answer_kind == "papers" and isinstance(value, list | dict):
         return json.dumps(value, default=refuse)
     return as_text(value)
+
+
+def _error(row: Row) -> str | None:
+    error = as_text(row.get("error"))
+    return None if error.casefold() in _NO_ERROR else shortened(tidy(error), _LONGEST_ERROR)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from paperscope.data.clutter import files_in
 from paperscope.data.fields import as_list, as_text
 from paperscope.data.jsonl import bad_row, read_rows
 from paperscope.errors import PaperScopeError
@@ -19,7 +20,7 @@ def load_agentreview(root: Path) -> list[Outcome]:
     """`root` is the folder `outputs`, or the one that holds it and `data`."""
     outputs = root / "outputs" if (root / "outputs").is_dir() else root
     discussions: dict[tuple[str, str, str], dict[str, Discussion]] = defaultdict(dict)
-    for path in sorted(outputs.glob("paper_review/*/*/*/*/*.json")):
+    for path in files_in(outputs, "paper_review/*/*/*/*/*.json"):
         conference, model, setting = path.parts[-5:-2]
         discussions[conference, model, setting][path.stem] = _discussion(path)
     decided: dict[tuple[str, str, str], dict[str, Decision]] = {}

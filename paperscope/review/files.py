@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from paperscope.data.clutter import files_in
 from paperscope.data.downloads import HubDataset, Located
 from paperscope.data.fields import as_id
-from paperscope.data.jsonl import MAX_BYTES, fold_keys, read_rows
+from paperscope.data.jsonl import fold_keys, read_rows
+from paperscope.data.reading import MAX_BYTES
 from paperscope.errors import PaperScopeError, require_extra
 from paperscope.hub import Repository
 from paperscope.parse.library import Library
@@ -49,7 +51,7 @@ def _test_files(names: list[str]) -> list[str]:
 
 
 def _test_split(folder: Path) -> list[Path]:
-    paths = [*folder.glob("*"), *folder.glob("data/*"), *folder.glob("*/test/*")]
+    paths = [path for pattern in ("*", "data/*", "*/test/*") for path in files_in(folder, pattern)]
     names = [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
     beside_corpus = any(name.casefold().endswith("corpus_1.jsonl") for name in names)
     reviews = [name for name in names if not beside_corpus and _test_files([name]) and _holds_reviews(folder / name)]
@@ -91,13 +93,13 @@ def _parquet_rows(path: Path) -> Rows:
 
 
 def _years(folder: Path) -> list[Path]:
-    places = [folder, *sorted(folder.glob("*")), *sorted(folder.glob("data/*"))]
+    places = [folder, *files_in(folder, "*"), *files_in(folder, "data/*")]
     return [place for place in places if (place / "notes").is_dir() and (place / "paper").is_dir()]
 
 
 def _year_rows(year: Path, several: bool) -> Iterator[dict[str, Any]]:
     """The folder names are the decisions, so they reach no id."""
-    notes = {path: _note(path) for path in sorted(year.glob("notes/*/*.json"), key=lambda path: path.name)}
+    notes = {path: _note(path) for path in sorted(files_in(year, "notes/*/*.json"), key=lambda path: path.name)}
     papers = {path.stem: Paper(id=path.stem, title=field(note, "title")) for path, note in notes.items()}
     files = (path for path in year.glob("paper/*/*") if path.suffix.casefold() == ".pdf")
     library = Library(papers, {path.stem: path for path in files if path.stem in papers})

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from paperscope.data.clutter import files_in
 from paperscope.errors import PaperScopeError, first_problem, unknown
 from paperscope.models.cost import Ledger
 from paperscope.models.reply import Message
@@ -62,7 +63,7 @@ class Run:
         write_json(self.folder / "scores" / f"{scorer}.json", summary.model_dump())
 
     def summaries(self) -> list[Summary]:
-        paths = sorted((self.folder / "scores").glob("*.json"))
+        paths = files_in(self.folder / "scores", "*.json")
         return [_record(Summary, read_json(path, FORMAT), path) for path in paths]
 
     def with_images_saved(self, message: Message) -> Message:

@@ -1,12 +1,14 @@
 """Scoring with no new answer: a stored run, or anyone's predictions file."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from paperscope.data.catalog import Catalog
 from paperscope.data.dataset import Dataset, DataSettings, open_dataset
 from paperscope.data.items import Item
-from paperscope.data.predictions import read_predictions
+from paperscope.data.predictions import FAILED, UNKNOWN_FAILURE, Predicted, read_predictions
 from paperscope.data.task import Task, load_task, load_tasks
+from paperscope.environment import redact
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
 from paperscope.models.settings import ModelSettings
@@ -18,6 +20,13 @@ from paperscope.runs.options import RunnerSettings
 from paperscope.runs.records import Answered, Summary, System
 from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
+from paperscope.scoring.extract import final_answer
+from paperscope.scoring.listing import listed_papers
+from paperscope.terminal import warn
+from paperscope.text import shortened
+
+_MANY_UNKNOWN = 0.25
+"""The share of entries that name no paper from which a file gets a warning."""
 
 
 def dataset_of(run: Run, given: DataSettings) -> Dataset:
@@ -60,16 +69,44 @@ def import_predictions(
     runs = []
     for task, predictions in read_predictions(path, items, wanted).items():
         dataset.report_exclusions(task)
-        system = System(baseline="predictions", model={"name": name or path.stem})
-        run = Run.start(results, describe(dataset, task, items[task], system, predictions))
+        if task.answer_kind == "papers":
+            _warn_of_unknown_papers(path, predictions.values(), dataset.catalog)
+        system = System(baseline="predictions", model={"name": name or Path(path.name.removesuffix(".gz")).stem})
+        texts = {question: predicted.text for question, predicted in predictions.items()}
+        run = Run.start(results, describe(dataset, task, items[task], system, texts))
         with locked(run.folder):
-            stored = run.answers()
-            for question in (item.question for item in items[task] if (item.question.id, 0) not in stored):
-                answer = Answer(text=predictions.get(question.id, ""))
-                answered = Answered(id=question.id, answer=answer, usage=Usage(cost=None))
-                run.answer_log.append(answered.model_dump() | {"question": question.text, "subtask": question.subtask})
+            _store(run, items[task], predictions)
         runs.append(run)
     return runs
+
+
+def _store(run: Run, items: Sequence[Item], predictions: Mapping[str, Predicted]) -> None:
+    stored = run.answers()
+    for question in (item.question for item in items):
+        text, error = predictions.get(question.id, Predicted(""))
+        answer = None if error else Answer(text=text)
+        if (question.id, 0) not in stored or stored[question.id, 0].answer != answer:
+            answered = Answered(id=question.id, answer=answer, error=error and redact(error), usage=Usage(cost=None))
+            run.answer_log.append(answered.model_dump() | {"question": question.text, "subtask": question.subtask})
+
+
+def _mend_failures(run: Run, items: Sequence[Item]) -> None:
+    """The first release stored the failed rows of a predictions file as answers."""
+    if run.manifest.system.baseline == "predictions":
+        failed = {own.id for own in run.answers().values() if own.answer and own.answer.text == FAILED}
+        predictions = dict.fromkeys(failed, Predicted(FAILED, UNKNOWN_FAILURE))
+        _store(run, [item for item in items if item.question.id in failed], predictions)
+
+
+def _warn_of_unknown_papers(path: Path, predictions: Iterable[Predicted], catalog: Catalog) -> None:
+    lists = (final_answer(predicted.text, "papers").text for predicted in predictions if not predicted.error)
+    entries = [entry for text in lists for entry in listed_papers(text, catalog)]
+    unknown = [entry for entry in entries if isinstance(entry, str)]
+    if catalog.by_id and unknown and len(unknown) >= _MANY_UNKNOWN * len(entries):
+        warn(
+            f"{path}: {len(unknown)} of the {len(entries)} listed entries name no paper of the corpus "
+            f"(first: {shortened(unknown[0], 80)!r}). List each paper by its id or its title, and check --corpus."
+        )
 
 
 async def rescore(
@@ -80,5 +117,16 @@ async def rescore(
         for run in runs:
             runner.resume(run.folder, run.ledger, [client])
         for run in runs:
-            scorer = Scorer(run, load_task(run.manifest.task), items_of(run, dataset), dataset.catalog, client)
+            items = items_of(run, dataset)
+            _mend_failures(run, items)
+            scorer = Scorer(run, load_task(run.manifest.task), items, dataset.catalog, client)
             yield await answer_and_score(run, None, scorer, runner)
+
+
+async def update_scores(shards: Sequence[Run], dataset: Dataset) -> None:
+    """If any shard has only the scores of an earlier version of its task, score them all again, without a judge."""
+    current = load_task(shards[0].manifest.task).version
+    versions = [{summary.task_version for summary in shard.summaries()} for shard in shards]
+    if any(own and current not in own for own in versions):
+        async for _ in rescore(shards, dataset, None, RunnerSettings()):
+            pass

@@ -8,12 +8,13 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import ValidationError
 
+from paperscope.data.clutter import is_clutter
 from paperscope.errors import PaperScopeError, first_problem
 from paperscope.records import Record
 from paperscope.submit.package import COVER, FORMAT, IMAGE, MANIFEST, Prediction, Submission
@@ -62,8 +63,11 @@ def read_package(path: Path) -> Package:
 def parse_package(source: Path | io.BytesIO, size: int) -> Package:
     """A `ValueError` says what is wrong with it."""
     with ZipFile(source) as archive:
-        _check_entries(archive.infolist(), size)
-        names = set(archive.namelist())
+        if len(archive.infolist()) > MAX_FILES:
+            raise ValueError(f"it has more than the limit of {MAX_FILES:,} files")
+        entries = list(filter(_is_content, archive.infolist()))
+        _check_entries(entries, size)
+        names = {entry.filename for entry in entries}
         if MANIFEST not in names:
             raise ValueError(f"it has no {MANIFEST} at its top")
         with archive.open(MANIFEST) as file:
@@ -91,10 +95,13 @@ def parse_package(source: Path | io.BytesIO, size: int) -> Package:
         return Package(manifest, predictions)
 
 
+def _is_content(entry: ZipInfo) -> bool:
+    """A package that was unpacked and compressed again gains entries for its folders and, on a Mac, clutter."""
+    return entry.filename not in ("predictions/", "images/") and not is_clutter(PurePosixPath(entry.filename))
+
+
 def _check_entries(entries: list[ZipInfo], size: int) -> None:
     """By the declared sizes, beyond which `zipfile` does not read."""
-    if len(entries) > MAX_FILES:
-        raise ValueError(f"it has more than the limit of {MAX_FILES:,} files")
     unpacked = sum(entry.file_size for entry in entries)
     if unpacked > min(MAX_UNPACKED, max(MAX_LINE, MAX_RATIO * size)):
         limits = f"{MAX_UNPACKED // MIB} MiB, or {MAX_RATIO} times its size"

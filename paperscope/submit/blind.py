@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from paperscope.data.clutter import is_clutter
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.jsonl import fold_key
@@ -17,7 +18,7 @@ from paperscope.terminal import warn
 
 def write_blind(dataset: Dataset, out: Path) -> dict[str, int]:
     """The number of questions written, by task. The folder appears whole or not at all."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or not all(map(_is_clutter_file, out.iterdir()))):
         raise PaperScopeError(f"{out} exists and is not an empty folder. Name a new one, so that it holds no gold.")
     files: dict[str, list[dict[str, Any]]] = {}
     counts = {}
@@ -46,9 +47,15 @@ def write_blind(dataset: Dataset, out: Path) -> dict[str, int]:
             (draft / "pdfs").mkdir(exist_ok=True)
             shutil.copyfile(path, draft / "pdfs" / path.name)
         if out.exists():
+            for clutter in filter(_is_clutter_file, list(out.iterdir())):
+                clutter.unlink(missing_ok=True)
             out.rmdir()
         draft.rename(out)
     return counts
+
+
+def _is_clutter_file(path: Path) -> bool:
+    return path.is_file() and is_clutter(Path(path.name))
 
 
 def _rows(task: Task, items: Iterable[Item]) -> list[dict[str, Any]]:

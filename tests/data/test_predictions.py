@@ -1,9 +1,19 @@
+import gzip
+import json
+import tracemalloc
 from pathlib import Path
 
 import pytest
+from boards import amend_answers
 from helpers import SHARED, needs_shared, numbered_questions, read_rows, write_rows
 
+from paperscope.data.jsonl import json_rows
+from paperscope.data.jsonl import read_rows as rows_in
 from paperscope.demo import SAMPLE
+
+TIMEOUT = {"error": "Timeout (>1800s)", "prediction": "[Failed]"}
+GOOD = [{"question": f"q{n}", "prediction": str(n)} for n in range(4)]
+CSV = 'question,prediction\nq0,0\nq1,"It is, I think,\n<answer>1</answer>"\nq2,2\nq3,"""9"""\n'
 
 
 @pytest.fixture
@@ -71,3 +81,124 @@ def test_curly_quotes_do_not_hide_a_question(score, tmp_path):
         tmp_path / "data/reasoning_corpus_1.jsonl", [{"question": 'The paper\'s "best" - which?', "answer": "x"}]
     )
     assert score([{"question": "The paper’s “best” – which?", "prediction": "x"}]).row["score"] == 100
+
+
+@pytest.mark.parametrize("failure", [TIMEOUT, {"prediction": "[Failed]"}, {"error": "Timeout", "prediction": None}])
+def test_a_failed_row_is_failed_and_not_wrong(cli, score, failure):
+    outcome = score([{"question": "q0"} | failure, *GOOD[1:]], status=1)
+    assert (outcome.row["scored"], outcome.row["failed"]) == (3, 1)
+    assert "records a failure for 1 questions" in outcome.err
+    first = read_rows(Path("results/runs", outcome.row["run"], "answers.jsonl"))[0]
+    assert (first["answer"], first["error"]) == (None, failure.get("error", "The prediction is [Failed]."))
+    assert cli("leaderboard", "--json").row["rank"] is None
+
+
+@pytest.mark.parametrize("error", [None, "", False, "One search timed out."])
+def test_a_row_with_an_answer_is_no_failure(score, error):
+    assert score([row | {"error": error} for row in GOOD]).row["score"] == 100
+
+
+def test_in_a_resumed_file_the_good_row_counts(score):
+    failed = [row | TIMEOUT for row in GOOD[:2]]
+    results = [score(rows).row for rows in ([*failed, *failed, *GOOD], [*GOOD, *failed], GOOD)]
+    assert {(row["score"], row["failed"], row["run"]) for row in results} == {(100, 0, results[0]["run"])}
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_failures_that_were_stored_as_answers_become_failures(cli, score, by_name):
+    rows = [row | TIMEOUT for row in GOOD]
+    run = score(rows, status=1).row["run"]
+    assert run == "reasoning_predictions_mine_bac18dfc9b"  # as the first release named it
+    amend_answers(Path("results/runs", run), answer={"text": "[Failed]"}, error=None)
+    again = cli("score", run, "--json", status=1) if by_name else score(rows, status=1)
+    assert (again.row["scored"], again.row["failed"]) == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mine.csv", CSV.encode()),
+        ("mine.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig")),
+        ("mine.txt", CSV.replace(",", "\t").encode("utf-16")),
+        ("mine.csv", ("sep=;\nMy run\n\n" + CSV.replace("q2,", ",\n\nq2,").replace(",", ";") + ";\n").encode()),
+        ("mine.csv", CSV.replace("question,prediction", '"Question", PREDICTION ,').encode()),
+        ("mine.csv", CSV.replace("q2,", "\ufeffquestion,prediction\nq2,").encode()),
+        ("mine.csv.gz", gzip.compress(CSV.encode())),
+        ("mine.jsonl.gz", b"".join(gzip.compress(json.dumps(row).encode() + b"\n") for row in GOOD[:3])),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_csv_and_gzip_are_read_as_people_save_them(cli, tmp_path, name, content):
+    Path(name).write_bytes(content)
+    result = cli("score", name, "--data", numbered_questions(tmp_path / "data", 4), "--json").row
+    assert (result["score"], result["model"]) == (75, "mine")
+
+
+def test_a_decimal_comma_is_not_misread_in_silence(cli, tmp_path):
+    Path("mine.csv").write_text("question;prediction\nq0;0\nq1;1,0\n")
+    error = cli("score", "mine.csv", "--data", numbered_questions(tmp_path / "data", 2)).err
+    assert "1 predictions may have a decimal comma (first: line 3)" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", lambda: b"question,answer\nq0,0\n", "line 1: there is no header with `prediction`"),
+        ("a.csv", lambda: CSV.encode() + b"q4,RTE, 7.5\n", "line 7: the row has 3 cells"),
+        ("a.csv", lambda: CSV.encode() + b'q4,"cut\nshort', "line 7: this is not valid CSV"),
+        ("a.csv", lambda: CSV.encode() + "q4,groß".encode("cp1252"), "line 7: this is not UTF-8"),
+        ("a.csv", lambda: b"question,prediction\nq0," + b"x" * 2_000_000, "line 2: the prediction has 2,000,000"),
+        ("a.jsonl", lambda: b'\n{"question": "q0", "prediction": "%s"}' % (b"x" * 2_000_000), "line 2: the prediction"),
+        ("a.jsonl", lambda: b'\n{"prediction": "' + b"x" * 5_000_000, "line 2: the row is longer than the limit"),
+        ("a.csv.gz", lambda: gzip.compress(b"id,prediction\n" + b"x" * 5_000_000), "line 2: the row is longer"),
+        ("a.jsonl.gz", lambda: gzip.compress(b"{}\n" * 1_000_000), "times its size"),
+        ("a.csv.gz", lambda: gzip.compress(CSV.encode())[:-9], "damaged gzip file"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line(cli, tmp_path, monkeypatch, name, content, message):
+    monkeypatch.setattr("paperscope.data.predictions._LONGEST_ROW", 3_000_000)
+    Path(name).write_bytes(content())
+    error = cli("score", name, "--data", numbered_questions(tmp_path / "data", 5), status=2).err
+    assert name in error and message in error
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7])
+def test_a_row_may_end_anywhere_in_a_piece_of_the_file(size):
+    rows = [{"a": 'é\\"😀', "b": [-1.5e-10, None, True, float("-inf")]}, {"c": {"d": 12345}}]
+    text = json.dumps(rows, indent=1)
+    pieces = (text[at : at + size] for at in range(0, len(text), size))
+    assert list(json_rows(Path("a.json"), pieces, 1000)) == [(2, rows[0]), (11, rows[1])]
+
+
+def test_a_large_file_is_never_in_memory_whole(tmp_path):
+    path = write_rows(tmp_path / "large.jsonl", [{"messages": "x" * 100_000}] * 300)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in rows_in(path)) == 300
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.fixture
+def induce(cli, tmp_path):
+    """Scores a list for the sample's first question, whose gold is sieve, pebble and fold."""
+
+    def run(prediction):
+        rows = [{"question": read_rows(SAMPLE / "induction_corpus_1.jsonl")[0]["question"], "prediction": prediction}]
+        return cli("score", write_rows(tmp_path / "mine.jsonl", rows), "--data", SAMPLE, "--json")
+
+    return run
+
+
+@pytest.mark.parametrize("prediction", [[{"paper_id": "sieve"}], {"sieve": 0.9}, ["sieve.pdf"], "['sieve']"])
+def test_papers_are_read_as_retrievers_list_them(induce, prediction):
+    outcome = induce(prediction)
+    assert outcome.row["subtasks"]["explicit"]["score"] == pytest.approx(100 / 3)
+    assert "name no paper" not in outcome.err
+
+
+def test_entries_that_name_no_paper_are_counted_and_warned_of(induce):
+    outcome = induce(["sieve", "doc-17", "doc-4", {"chunk": 3, "score": 1}])
+    assert outcome.row["metrics"]["entries_recognised"] == 25
+    assert "3 of the 4 listed entries name no paper of the corpus (first: 'doc-17')" in outcome.err
