@@ -7,6 +7,7 @@ from typer import Option
 from paperscope.cli import options
 from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError
+from paperscope.report.absent import absent_runs
 from paperscope.report.exports import csv_text, json_rows
 from paperscope.report.leaderboard import tables
 from paperscope.report.markup import latex, markdown
@@ -14,7 +15,7 @@ from paperscope.report.standings import Board, boards, load_results, named_tasks
 from paperscope.report.terminal import print_tables
 from paperscope.review.simulation import load_simulations
 from paperscope.storage import write_bytes
-from paperscope.terminal import say
+from paperscope.terminal import say, warn
 
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task, and rank by it. May repeat.")]
 Published = Annotated[bool, Option("--published", help="Add the benchmark's published rows, outside the ranking.")]
@@ -39,7 +40,8 @@ def leaderboard(
     """Rank the scored runs, with intervals and costs."""
     if as_json and form not in (Format.table, Format.json):
         raise PaperScopeError(f"--json and --format {form} ask for different things. Leave one out.")
-    if not (found := _boards(results, task)):
+    found, _ = _boards(results, task)
+    if not found:
         say(_no_runs(results))
     if as_json or form is Format.json:
         for row in json_rows(found, published=published):
@@ -71,20 +73,25 @@ def report(
     if out.is_dir():
         raise PaperScopeError(f"{out} is a folder. --out takes a file's name, such as report.html.")
     simulated = studies(analyse(load_simulations(results))) if not task or "review" in map(str.casefold, task) else []
-    if not (found := _boards(results, task)) and not simulated:
+    found, absent = _boards(results, task)
+    if not found and not simulated:
         raise PaperScopeError(_no_runs(results))
-    content = page(found, simulated, questions=not no_questions, published=published).encode(errors="replace")
+    html = page(found, simulated, questions=not no_questions, published=published, absent=absent)
+    content = html.encode(errors="replace")
     write_bytes(out, content)
     say(f"Wrote {out} ({len(content) / 1e6:.1f} MB).")
     if found and not no_questions:
         say("It holds the questions and their gold; --no-questions leaves them out.")
 
 
-def _boards(results: Path, tasks: list[str] | None) -> list[Board]:
-
+def _boards(results: Path, tasks: list[str] | None) -> tuple[list[Board], list[str]]:
+    """With a sentence on each run that they cannot show."""
     found = load_results(results)
+    absent = absent_runs(results, tasks or [])
+    for sentence in absent:
+        warn(sentence)
     wanted = named_tasks(tasks or [], found)
-    return boards([result for result in found if not wanted or result.summary.task in wanted])
+    return boards([result for result in found if not wanted or result.summary.task in wanted]), absent
 
 
 def _no_runs(results: Path) -> str:

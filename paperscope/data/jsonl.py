@@ -60,9 +60,13 @@ class _Window:
 
     def next_character(self) -> str:
         """Moves past what separates rows. Empty at the end of the file."""
+        skipped = 0
         while True:
             space = _BETWEEN_ROWS.match(self._text, self.position)
             assert space
+            skipped += space.end() - self.position
+            if skipped > self._longest:
+                raise bad_row(self._path, self.line, "millions of characters hold no row. Remove the padding.")
             self.advance(space.end())
             if self.position < len(self._text) or not self._extend():
                 return self._text[self.position : self.position + 1]

@@ -13,8 +13,6 @@ from paperscope.errors import PaperScopeError
 MAX_BYTES = 2**30
 PIECE = 2**20
 _GZIP = b"\x1f\x8b"
-# Real rows pack to a third or a tenth. So many lines that pack this well are one line over and over.
-_MOST_COMPRESSION = 100
 _MOST_REPEATED_LINES = 100_000
 
 
@@ -46,7 +44,7 @@ def read_pieces(path: Path) -> Iterator[str]:
 
 
 def _unpacked(path: Path, file: io.BufferedReader) -> Iterator[bytes]:
-    size, lines, packed = 0, 1, path.stat().st_size
+    size, lines = 0, 1
     with gzip.open(file) as content:
         while piece := content.read(PIECE):
             size += len(piece)
@@ -55,9 +53,9 @@ def _unpacked(path: Path, file: io.BufferedReader) -> Iterator[bytes]:
                 raise bad_row(
                     path, lines, "it unpacks to over the limit of 1 GiB. Drop the fields that are not needed."
                 )
-            if packed and size > _MOST_COMPRESSION * packed and lines > _MOST_REPEATED_LINES:
-                problem = f"it unpacks to over {_MOST_COMPRESSION} times its size, so its lines must be repeats"
-                raise bad_row(path, lines, f"{problem}. Remove them, or unpack the file first.")
+            # Only lines that repeat each other pack to less than a byte each.
+            if lines > _MOST_REPEATED_LINES and file.seekable() and lines > file.tell():
+                raise bad_row(path, lines, "it has the same lines over and over. Remove them, or unpack it first.")
             yield piece
 
 

@@ -63,10 +63,10 @@ class _Pair(NamedTuple):
 def compare_runs(results: Path, names: tuple[str, str], tasks: Sequence[str], judge: str | None) -> Comparison:
     """The two runs' systems, on each task that both have run."""
     runs = [find_run(results, name) for name in names]
-    everything = load_results(results)
+    everything = _with_scores(load_results(results))
     first, second = (_with_other_tasks(run, everything) for run in runs)
     if runs[0].manifest.system == runs[1].manifest.system:  # it has no other runs to tell apart
-        first, second = map(results_of, runs)
+        first, second = (_with_scores(results_of(run)) for run in runs)
     tasks = named_tasks(tasks, first + second)
     shared = in_order({r.summary.task for r in first} & {r.summary.task for r in second})
     absent = [task for task in tasks if task not in shared]
@@ -96,10 +96,17 @@ def compare_runs(results: Path, names: tuple[str, str], tasks: Sequence[str], ju
     return Comparison(a.name, b.name, rows)
 
 
+def _with_scores(results: list[Result]) -> list[Result]:
+    return [result for result in results if result.summary.score is not None]
+
+
 def _with_other_tasks(run: Run, everything: Sequence[Result]) -> list[Result]:
     """The run's own results, and those of its system on the dataset's other tasks."""
-    if not (own := results_of(run)):
+    if not (found := results_of(run)):
         raise PaperScopeError(f"{run.name} has no scores. Score it with `paperscope score {run.name} --data DIR`.")
+    if not (own := _with_scores(found)):
+        failed = found[0].summary.failed
+        raise PaperScopeError(f"{run.name} has no score, and {failed} failed questions. Run its command again.")
 
     def origin(result: Result) -> tuple[str, ...]:
         return result.system, result.manifest.dataset.papers, result.manifest.dataset.name

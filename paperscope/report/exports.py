@@ -7,13 +7,14 @@ from typing import Any
 
 from paperscope.data.task import Reference, load_task
 from paperscope.report.leaderboard import subtask_cell
+from paperscope.report.naming import was_sent_no_images
 from paperscope.report.privacy import public_setting
 from paperscope.report.published import published_rows
 from paperscope.report.result import is_complete
 from paperscope.report.standings import OVERALL, Board, Entry, declared_tables, have_own_data, in_order
 from paperscope.report.table import line
 
-_TOTALS = ("cost", "new_cost", "judge_cost", "input_tokens", "output_tokens", "failed")
+_TOTALS = ("cost", "new_cost", "judge_cost", "input_tokens", "output_tokens", "failed", "refused")
 
 
 def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str, Any]]:
@@ -37,6 +38,9 @@ def json_rows(boards: Sequence[Board], *, published: bool) -> Iterator[dict[str,
                 "overall": entry.score(OVERALL),
                 "overall_interval": entry.interval(OVERALL),
                 **{figure: entry.total(figure) for figure in _TOTALS},
+                "position": board.position(entry),
+                "sent_no_images": was_sent_no_images(entry.system),
+                "board_setting": board.setting,
                 "tasks": {task: _task(entry, task) for task in in_order(entry.results)},
             }
         for task in declared_tables(board.tasks):
@@ -93,7 +97,9 @@ def _flat(row: dict[str, Any], subtasks: bool) -> dict[str, Any]:
     flat |= scored(OVERALL, row[OVERALL], row.get("overall_interval"))
     for task, own in row["tasks"].items():
         flat |= scored(task, own["score"], own.get("interval"))
-        flat |= {f"{task}_{name}": own.get(name) for name in ("rank", "metric", "scored")}
+        flat |= {f"{task}_{name}": own.get(name) for name in ("rank", "metric", "scored", "failed")}
+        if bounds := own.get("bounds"):
+            flat |= {f"{task}_bounds_low": round(bounds[0], 4), f"{task}_bounds_high": round(bounds[1], 4)}
         if table := declared_tables([task]).get(task):
             flat |= {f"{task}_{name}": own["metrics"].get(name) for name in table.columns}
         for name, part in own.get("subtasks", {}).items() if subtasks else ():

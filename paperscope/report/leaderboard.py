@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paperscope.data.task import Metrics, TaskTable
+from paperscope.data.task import Metrics, TaskTable, known_task
 from paperscope.report.published import published_rows
 from paperscope.report.result import Result
 from paperscope.report.standings import OVERALL, Board, Entry, declared_tables, have_own_data
@@ -30,24 +30,50 @@ def tables(boards: Sequence[Board], *, subtasks: bool = False, published: bool =
 
 def board_table(board: Board) -> Table:
     def cell(entry: Entry, column: str) -> Cell:
-        divided = any(other.ranks.get(column, 1) > 1 for other in board.entries)
-        marks = _score_marks(entry.results[column]) if column in entry.results else ""
-        best = divided and entry.ranks.get(column) == 1
-        return score_cell(entry.score(column), entry.interval(column), marks)._replace(best=best)
+        result = entry.results.get(column)
+        own = _result_cell(result) if result else score_cell(entry.score(column), entry.interval(column))
+        return own._replace(best=board.is_among_best(entry, column))
 
-    rows = [
-        _row(entry, [cell(entry, name) for name in board.columns])._replace(rank=board.rank(entry), costs=_costs(entry))
-        for entry in board.entries
-    ]
+    def row(entry: Entry) -> Row:
+        cells = [cell(entry, name) for name in board.columns]
+        return _row(entry, cells)._replace(position=board.position(entry), costs=_costs(entry))
+
+    rows = list(map(row, board.entries))
     method = "Scores have 95% intervals, clustered by paper set."
     if board.ranked_by:
-        method += f" Ranked by {board.ranked_by}: rows that a paired test cannot tell from the best of a rank share it."
-    examples = map(board.example, board.tasks)
+        method += f" Rows are in order of their {board.ranked_by} score."
+    examples = list(map(board.example, board.tasks))
     counts = (f"{s.task} {'up to ' if s.partial else ''}{s.total - s.excluded} ({s.metric})" for s in examples)
-    notes = [method, f"Questions: {'; '.join(counts)}.", *_legend(rows)]
+    notes = [method, f"Questions: {'; '.join(counts)}.", *_legend(rows), *_failure_notes(board)]
+    if outdated := [s.task for s in examples if (task := known_task(s.task)) and s.task_version < task.version]:
+        notes.append(f"Scored by an earlier version of the metric: {', '.join(outdated)}.")
     if OVERALL not in board.columns and not have_own_data(board.tasks):
         notes.append("The overall score needs whole, judged runs of all four tasks.")
     return Table(_title(board), [line(c.capitalize()) for c in board.columns], rows, list(map(line, notes)))
+
+
+def _result_cell(result: Result) -> Cell:
+    """Where questions failed, the bounds take the interval's place: it would describe only the rest."""
+    summary = result.summary
+    cell = score_cell(summary.score, interval(result.sample) if result.sample else None, _score_marks(result))
+    if summary.score is None:
+        cell = Cell("no score" if summary.scored or not summary.failed else "failed")
+    if summary.failed and summary.bounds:
+        cell = cell._replace(limits="[{:.1f}–{:.1f}]".format(*summary.bounds), interval=None)
+    return cell
+
+
+def _failure_notes(board: Board) -> list[str]:
+    summaries = [result.summary for entry in board.entries for result in entry.results.values()]
+    has_bounds = any(s.failed and s.bounds for s in summaries)
+    lacks_score = any(s.failed and s.scored and s.score is None for s in summaries)
+    has_refusals = any(s.refused for s in summaries)
+    notes = {
+        "In square brackets: the score if every failed question were wrong, and if every one were right.": has_bounds,
+        "No score: some questions failed, and a mean of the rest would mislead. Not ranked.": lacks_score,
+        "Refused: the model or its service declined to answer. That counts as wrong.": has_refusals,
+    }
+    return applicable(notes)
 
 
 def task_tables(board: Board) -> list[Table]:
@@ -69,7 +95,8 @@ def subtask_tables(board: Board) -> list[Table]:
         if not (names := sorted({name for entry in entries for name in entry.results[task].summary.subtasks})):
             continue
         rows = [_row(entry, [subtask_cell(entry.results[task], name) for name in names]) for entry in entries]
-        counts = "; ".join(f"{name} {part.scored}" for name, part in board.example(task).subtasks.items())
+        fullest = max((entry.results[task].summary for entry in entries), key=lambda summary: summary.scored)
+        counts = "; ".join(f"{name} {part.scored}" for name, part in fullest.subtasks.items())
         notes = [line(f"Questions: {counts}."), *_legend(rows)]
         found.append(Table(line(f"{task.capitalize()} by subtask"), list(map(line, names)), rows, notes))
     return found
@@ -125,12 +152,13 @@ def _title(board: Board) -> str:
 def _row(entry: Entry, cells: list[Cell]) -> Row:
     lacking = any(result.lacks_papers and not result.coverage for result in entry.results.values())
     marks = applicable({"*": entry.system.gold_context, "^": lacking, "+": SUBMISSION in entry.system.options})
-    return Row(line(entry.baseline) + "".join(marks), cells, line(entry.model or ""), line(entry.setting))
+    return Row(line(entry.baseline) + "".join(marks), cells, line(entry.model or ""), line(entry.conditions))
 
 
 def _costs(entry: Entry) -> Costs:
-    failed = int(entry.total("failed") or 0)
-    return Costs(entry.total("cost"), entry.total("new_cost"), entry.total("judge_cost"), entry.tokens(), failed)
+    cost, new_cost, judge_cost = map(entry.total, ("cost", "new_cost", "judge_cost"))
+    failed, refused = (int(entry.total(count) or 0) for count in ("failed", "refused"))
+    return Costs(cost, new_cost, judge_cost, entry.tokens(), failed, refused)
 
 
 def _score_marks(result: Result) -> str:

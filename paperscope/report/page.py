@@ -13,11 +13,18 @@ from paperscope.report import chart
 from paperscope.report.browser import Browser
 from paperscope.report.leaderboard import board_table, published_tables, subtask_tables, task_tables
 from paperscope.report.standings import Board, Entry, in_order
-from paperscope.report.table import Row, brief, line
+from paperscope.report.table import Row, best_notes, brief, line
 from paperscope.text import dollars
 
 
-def page(boards: Sequence[Board], sections: Sequence[chart.Section] = (), *, questions: bool, published: bool) -> str:
+def page(
+    boards: Sequence[Board],
+    sections: Sequence[chart.Section] = (),
+    *,
+    questions: bool,
+    published: bool,
+    absent: Sequence[str] = (),
+) -> str:
     browser = Browser() if questions and boards else None
     views = [_view(board, browser) for board in boards]
     script = _asset("report.js")
@@ -28,6 +35,7 @@ def page(boards: Sequence[Board], sections: Sequence[chart.Section] = (), *, que
         boards=views,
         published=published_tables(boards) if published else [],
         sections=sections,
+        absent=list(map(line, absent)),
         index=browser and {"texts": list(browser.texts), "runs": browser.runs, "boards": [v["systems"] for v in views]},
         blobs=browser.blobs if browser else {},
         frame=chart,
@@ -44,6 +52,7 @@ def _view(board: Board, browser: Browser | None) -> dict[str, Any]:
     columns = sorted(board.columns, key=lambda column: column != board.ranked_by)
     view = {
         "table": table,
+        "best_note": best_notes(table, "Bold"),
         "columns": board.columns,
         "charts": list(filter(None, (chart.chart(board, column) for column in columns))),
         "task_tables": task_tables(board),

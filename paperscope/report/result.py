@@ -16,6 +16,8 @@ from paperscope.runs.records import Manifest, Summary
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 
+_BLIND = "blind"
+
 
 class Graded(NamedTuple):
     """A question that has a score in every rollout."""
@@ -71,7 +73,7 @@ class Result:
     def questions(self) -> dict[str, Graded]:
         by_id = defaultdict(list)
         for (name, _), scored in sorted(self.run.scores(self.summary.scorer).items()):
-            if scored.metrics is not None:
+            if scored.metrics is not None and not scored.error:
                 by_id[name].append(scored)
         return {
             name: Graded(own[0].paper_set, own[0].subtask, [scored.metrics or {} for scored in own])
@@ -81,10 +83,12 @@ class Result:
 
     @cached_property
     def sample(self) -> Sample | None:
-        """None unless the questions' scores add up to the summary's."""
+        """None unless the summary has a score, and the questions' scores add up to it."""
         summary = self.summary
+        if summary.score is None:
+            return None
         sample = self.sample_of(self.questions) if len(self.questions) == summary.scored else None
-        if sample and summary.score is not None and isclose(sample.score, summary.score, abs_tol=1e-6):
+        if sample and isclose(sample.score, summary.score, abs_tol=1e-6):
             return sample
         warn(
             f"The scores in {summary.run} do not add up to its summary, so it has no interval and no rank. "
@@ -116,10 +120,14 @@ class Result:
         return self.sample_of(ids) if self.sample else None
 
 
+def has_gold(summary: Summary) -> bool:
+    return summary.scorer != _BLIND
+
+
 def results_of(run: Run) -> list[Result]:
-    """Each method by which the run was scored, with its scores read."""
-    found = [Result(run, summary) for summary in run.summaries() if summary.scored]
+    """Each method by which the run was scored, with its scores read. Every question may have failed."""
+    found = [Result(run, summary) for summary in run.summaries() if has_gold(summary)]
     for result in found:
-        if not result.questions:
+        if not result.questions and result.summary.score is not None:
             raise PaperScopeError(f"{run.score_log(result.summary.scorer).path} is lost. Run `paperscope score` again.")
     return found

@@ -8,6 +8,7 @@ from typing import Any
 
 from paperscope.data.task import WEIGHTS, Reference, TaskTable, known_task
 from paperscope.errors import PaperScopeError, unknown
+from paperscope.report.naming import shown_settings, was_sent_no_images
 from paperscope.report.privacy import public_setting
 from paperscope.report.result import Result, is_complete, results_of
 from paperscope.report.table import system_name
@@ -27,9 +28,9 @@ class Entry:
     results: dict[str, Result]
     """By task."""
     setting: str = ""
-    """What tells it from another row of the same model and baseline."""
+    """Its reasoning settings and parameters, and what tells it from another row of the same model and baseline."""
     ranks: dict[str, int] = field(default_factory=dict)
-    """By column."""
+    """By column. Rows that the paired test cannot tell apart share one."""
 
     @property
     def system(self) -> System:
@@ -46,7 +47,12 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return system_name(self.baseline, self.model, self.setting)
+        return system_name(self.baseline, self.model, self.conditions)
+
+    @property
+    def conditions(self) -> str:
+        """What is said in brackets after its name."""
+        return ", ".join(filter(None, (self.setting, "sent no images" if was_sent_no_images(self.system) else "")))
 
     def score(self, column: str) -> float | None:
         if column == OVERALL:
@@ -87,7 +93,7 @@ class Board:
     entries: list[Entry]
     ranked_by: str | None = None
     setting: str = ""
-    """What tells it from another board of the same dataset, corpus and judge."""
+    """The judge's reasoning settings and parameters, and what tells it from a board with the same title."""
 
     @property
     def tasks(self) -> list[str]:
@@ -101,6 +107,14 @@ class Board:
     def rank(self, entry: Entry) -> int | None:
         return entry.ranks.get(self.ranked_by or "")
 
+    def position(self, entry: Entry) -> int | None:
+        """Its place in the plain order of the scores. The ranked entries come first."""
+        return self.entries.index(entry) + 1 if self.rank(entry) else None
+
+    def is_among_best(self, entry: Entry, column: str) -> bool:
+        """Whether the paired test cannot tell it from the column's best row. A row with no rival is not marked."""
+        return entry.ranks.get(column) == 1 and sum(column in other.ranks for other in self.entries) > 1
+
     def example(self, task: str) -> Summary:
         """The task's fullest run."""
         summaries = [entry.results[task].summary for entry in self.entries if task in entry.results]
@@ -109,7 +123,8 @@ class Board:
     def references(self, task: str) -> list[Reference]:
         """The rows that the task's own table adds, on the questions of the run that scored the most."""
         summaries = [entry.results[task].summary for entry in self.entries if task in entry.results]
-        return declared_tables([task])[task].references(max(summaries, key=lambda summary: summary.scored).metrics)
+        fullest = max(summaries, key=lambda summary: summary.scored)
+        return declared_tables([task])[task].references(fullest.metrics) if fullest.scored else []
 
 
 def declared_tables(tasks: Iterable[str]) -> dict[str, TaskTable]:
@@ -168,7 +183,7 @@ def boards(results: Sequence[Result]) -> list[Board]:
     found = sorted(map(_board, groups), key=lambda board: (board.judge is None, -len(board.entries)))
     for board in found:
         alike = [b for b in found if (b.dataset, b.corpus, b.judge) == (board.dataset, board.corpus, board.judge)]
-        board.setting = _differences(_conditions(board), list(map(_conditions, alike)))
+        board.setting = shown_settings(_conditions(board), list(map(_conditions, alike)))
     return found
 
 
@@ -177,7 +192,7 @@ def _conditions(board: Board) -> dict[str, Any]:
     judge = next((result.summary.judge_settings for result in results if result.summary.judge_settings), {})
     whole = {(r.summary.task, r.summary.gold, r.summary.task_version) for r in results if not r.summary.partial}
     papers = {"corpus": next((result.coverage for result in results if result.coverage), None)}
-    return _flat({"judge": judge, "edition": fingerprint(sorted(whole))[:6] if whole else None} | papers)
+    return {"judge": judge, "edition": fingerprint(sorted(whole))[:6] if whole else None} | papers
 
 
 def _parts(column: str) -> Mapping[str, float]:
@@ -242,16 +257,21 @@ def _board(results: list[Result]) -> Board:
 
     def order(entry: Entry) -> tuple[Any, ...]:
         columns = filter(None, (board.ranked_by, *board.columns))
-        return (*((column not in entry.ranks, -(entry.score(column) or 0)) for column in columns), entry.name)
+        return (*(_standing(entry, column) for column in columns), entry.name)
 
     entries.sort(key=order)
     return board
 
 
+def _standing(entry: Entry, column: str) -> tuple[bool, bool, float]:
+    score = entry.score(column)
+    return column not in entry.ranks, score is None, -(score or 0)
+
+
 def _entries(results: list[Result]) -> list[Entry]:
     """A system's whole runs make one row, where the latest complete one counts. Its samples get further rows."""
     rows: dict[tuple[str, bool], list[Entry]] = defaultdict(list)
-    for result in sorted(results, key=lambda result: not is_complete(result.summary)):
+    for result in sorted(results, key=lambda result: (not is_complete(result.summary), not result.summary.scored)):
         own, task = rows[result.system, result.summary.partial], result.summary.task
         if free := next((entry for entry in own if task not in entry.results), None):
             free.results[task] = result
@@ -265,28 +285,6 @@ def name_settings(entries: Sequence[Entry]) -> None:
     for entry in entries:
         alike[entry.model, entry.baseline].append(entry)
     for group in alike.values():
-        settings = [_flat(entry.system.model_dump()) for entry in group]
+        settings = [entry.system.model_dump() for entry in group]
         for entry, setting in zip(group, settings, strict=True):
-            entry.setting = _differences(setting, settings)
-
-
-def _differences(own: Mapping[str, Any], group: Sequence[Mapping[str, Any]]) -> str:
-    values = {name: [other.get(name) for other in group] for name in sorted(own) if own[name] is not None}
-    differing = [name for name in values if any(value != own[name] for value in values[name])]
-    return ", ".join(_shown(name, own[name], values[name]) for name in differing)
-
-
-def _shown(name: str, value: object, rivals: list[object]) -> str:
-    public = public_setting(value)
-    if any(rival != value and public_setting(rival) == public for rival in rivals):
-        public = f"{public}-{fingerprint(value)[:6]}"
-    if name.endswith(("revision", "corpus", "baseline_source", "parser")):
-        public = str(public)[:6]
-    return f"{name.removeprefix('model.').removeprefix('options.')}={public}"
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in settings.items():
-        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
-    return flat
+            entry.setting = shown_settings(setting, settings)

@@ -11,11 +11,11 @@ from paperscope.text import tidy
 class Cell(NamedTuple):
     text: str = "–"
     limits: str = ""
-    """Its interval, as shown."""
+    """Its interval or, if questions failed, its bounds, as shown."""
     score: float | None = None
     interval: Interval | None = None
     best: bool = False
-    """It shares the first rank, and some other row does not."""
+    """It is its column's best, or the paired test cannot tell it from that."""
 
 
 class Costs(NamedTuple):
@@ -24,6 +24,7 @@ class Costs(NamedTuple):
     judge_cost: float | None
     tokens: int
     failed: int
+    refused: int
 
 
 class Row(NamedTuple):
@@ -31,7 +32,7 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
     model: str = ""
     setting: str = ""
-    rank: int | None = None
+    position: int | None = None
     costs: Costs | None = None
 
     @property
@@ -48,8 +49,18 @@ class Table(NamedTuple):
 
     @property
     def is_board(self) -> bool:
-        """It has ranks and costs."""
+        """It has positions and costs."""
         return any(row.costs for row in self.rows)
+
+    @property
+    def has_refusals(self) -> bool:
+        return any(row.costs and row.costs.refused for row in self.rows)
+
+
+def best_notes(table: Table, mark: str) -> list[str]:
+    """What the mark of the best cells means, if there are any."""
+    meaning = "the best score in its column, and those too close to it to tell apart (paired test, 5% level)."
+    return [f"{mark}: {meaning}"] if any(cell.best for row in table.rows for cell in row.cells) else []
 
 
 def score_cell(score: float | None, interval: Interval | None = None, marks: str = "", digits: int = 1) -> Cell:

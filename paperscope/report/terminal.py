@@ -8,13 +8,14 @@ from itertools import zip_longest
 import typer
 from rich.cells import cell_len
 
-from paperscope.report.table import Costs, Table, brief
+from paperscope.report.table import Cell, Costs, Table, best_notes, brief
 from paperscope.text import applicable, dollars
 
 _SCORE = 11
 """The width of a score with its interval. Headings are wrapped to it."""
 _RANK = 3
 _LEAST_NAME = 25
+_BEST = "top "
 
 
 def print_tables(tables: Iterable[Table]) -> None:
@@ -30,7 +31,7 @@ def print_tables(tables: Iterable[Table]) -> None:
             widths[column] = _column_width(table, column)
         _print_columns(table, widths)
         print()
-        print_notes(table.notes)
+        print_notes([*table.notes, *best_notes(table, _BEST.strip())])
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -54,7 +55,7 @@ def _heading(table: Table, column: int) -> list[str]:
 
 def _column_width(table: Table, column: int) -> int:
     cells = [row.cells[column] for row in table.rows]
-    longest = max(map(len, (*_heading(table, column), *(c.text for c in cells), *(c.limits for c in cells))))
+    longest = max(map(len, (*_heading(table, column), *map(_marked, cells), *(c.limits for c in cells))))
     return max(_SCORE, longest + 1) if table.is_board else longest + 2
 
 
@@ -81,11 +82,15 @@ def _print_columns(table: Table, widths: dict[int, int]) -> None:
     print("─" * (left + sum(widths.values())))
     for row in table.rows:
         starts = [rank("") + text for text in _cost_lines(row.costs) if 0 in widths]
-        if cell_len(name := rank(row.rank or "–") + row.name) <= left:
+        if cell_len(name := rank(row.position or "–") + row.name) <= left:
             starts.insert(0, name)
         else:
-            print(wrapped(row.name, rank(""), rank(row.rank or "–")))
-        print_lines(starts, [(row.cells[column].text, row.cells[column].limits) for column in widths])
+            print(wrapped(row.name, rank(""), rank(row.position or "–")))
+        print_lines(starts, [(_marked(row.cells[column]), row.cells[column].limits) for column in widths])
+
+
+def _marked(cell: Cell) -> str:
+    return _BEST + cell.text if cell.best else cell.text
 
 
 def _cost_lines(costs: Costs | None) -> list[str]:
@@ -97,4 +102,4 @@ def _cost_lines(costs: Costs | None) -> list[str]:
     else:
         answers = {f"{cost}, {tokens}" if costs.tokens else cost: True, f"newly spent {new_cost}": new_cost != cost}
     others = {f"judge {dollars(costs.judge_cost)}": costs.judge_cost, f"{costs.failed} failed": costs.failed}
-    return applicable(answers) + applicable(others)
+    return applicable(answers) + applicable(others | {f"{costs.refused} refused": costs.refused})

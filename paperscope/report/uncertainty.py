@@ -162,15 +162,17 @@ def holm(ps: Sequence[float]) -> list[float]:
 
 
 def ranks(best_first: Sequence[Weighted]) -> list[int]:
-    """Each rank runs from its best row to the last that the paired test cannot tell from that one."""
-    count = len(best_first)
-    pairs = [(a, b) for a in range(count) for b in range(a + 1, count)]
-    corrected = holm([paired_p(best_first[a], best_first[b]) for a, b in pairs])
-    last_alike = {a: b for (a, b), p in zip(pairs, corrected, strict=True) if p >= ALPHA}
-    found: list[int] = []
-    while (leader := len(found)) < count:
-        found += [leader + 1] * (last_alike.get(leader, leader) - leader + 1)
-    return found
+    """The best row shares its rank with just those that the paired test cannot tell from it, and so on for the rest.
+
+    No correction for multiple tests is made, since it would give the first rank to rows that `compare` finds worse.
+    """
+    scores = [round(fsum(weight * sample.score for weight, sample in row), 9) for row in best_first]
+    found: dict[int, int] = {}
+    while left := [row for row in range(len(best_first)) if row not in found]:
+        leaders = [row for row in left if scores[row] == scores[left[0]]]
+        alike = [row for row in left if all(paired_p(best_first[top], best_first[row]) >= ALPHA for top in leaders)]
+        found |= dict.fromkeys([*leaders, *alike], len(found) + 1)
+    return [found[row] for row in range(len(best_first))]
 
 
 def _quantile(weights: Mapping[str, float]) -> float | None:

@@ -19,13 +19,15 @@ _SPECIAL_TOKEN = re.compile(
 )
 # A paper about language models, and so an answer about it, speaks of these tags and tokens.
 _MENTION = re.compile(
-    rf"""<(think|answer)>\ ?(?:…|\.\.\.|and|or|/)\ ?</\1>
+    rf"""(?=\s?[<\[])  # looking for these first makes it several times faster
+    (?: <(think|answer)>\ ?(?:…|\.\.\.|and|or|/)\ ?</\1>
       | \[think\]\ ?(?:…|\.\.\.|and|or|/)\ ?\[/think\]
       | (?:<(think|answer)>)? {_TAG} (?=\ (?:tag|token|block|marker)s?\b)
       | (?<=[`"“']) {_TAG} (?=[`"”'])
       | (?<=[^\s>]) \ ? (?: <think> | \[think\] )
       | (?<=\w\ ) {_TOKEN} (?=\ [a-z]|[.,;])
-      | (?: (?<=<answer>) | (?<=[;,]) ) \s? {_TOKEN} (?=\s?</answer>|[;,])""",
+      | (?: (?<=<answer>) | (?<=[;,]) ) \s? {_TOKEN} (?=\s?</answer>|[;,])
+    )""",
     _FLAGS,
 )
 _MASK = "\ue000"

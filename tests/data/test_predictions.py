@@ -151,7 +151,8 @@ def test_a_decimal_comma_is_not_misread_in_silence(cli, tmp_path):
         ("a.jsonl", lambda: b'\n{"question": "q0", "prediction": "%s"}' % (b"x" * 2_000_000), "line 2: the prediction"),
         ("a.jsonl", lambda: b'\n{"prediction": "' + b"x" * 5_000_000, "line 2: the row is longer than the limit"),
         ("a.csv.gz", lambda: gzip.compress(b"id,prediction\n" + b"x" * 5_000_000), "line 2: the row is longer"),
-        ("a.jsonl.gz", lambda: gzip.compress(b"{}\n" * 1_000_000), "times its size"),
+        ("a.jsonl.gz", lambda: gzip.compress(b"{}\n" * 1_000_000), "the same lines over and over"),
+        ("a.jsonl.gz", lambda: gzip.compress(b" " * 5_000_000), "line 1: millions of characters hold no row"),
         ("a.csv.gz", lambda: gzip.compress(CSV.encode())[:-9], "damaged gzip file"),
     ],
 )

@@ -1,8 +1,10 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from boards import HOSTILE, VERDICT, edit, scored
@@ -13,6 +15,9 @@ from paperscope.data.task import load_task
 from paperscope.report.privacy import public_setting
 from paperscope.report.published import published_rows
 from paperscope.report.standings import overall
+from paperscope.report.tex import as_tex
+
+TYPOGRAPHY = "‘’“”„«»‐–—…−±×÷·°≤≥≈≠≡∼∞√∑∏∫∂∇∈∉⊂⊆∪∩→←↔⇒↑↓′†‡•€™ℓαβΔΣΩΑ²⁻₁½ﬁ（"
 
 
 @pytest.fixture
@@ -38,7 +43,7 @@ def test_rows_within_noise_share_a_rank_and_published_rows_have_none(cli, data):
     rows = cli("leaderboard", "--format", "json", "--published").rows
     assert [row["rank"] for row in rows if row["published"]] == [None] * 16
     assert rows[0]["tasks"]["reasoning"]["interval"] == pytest.approx([32.80, 51.79], abs=0.01)
-    assert "| 1 | predictions, close | **40.0** (30.9–49.8) |" in cli("leaderboard", "--format", "markdown").out
+    assert "| 2 | predictions, close | **40.0** (30.9–49.8) |" in cli("leaderboard", "--format", "markdown").out
 
 
 @pytest.mark.slow
@@ -66,6 +71,107 @@ def test_a_run_with_failures_is_marked(cli, serve, tmp_path):
     assert "!100.0" in cli("leaderboard").out
     row = cli("leaderboard", "--json").row
     assert (row["rank"], row["partial"], row["failed"]) == (None, True, 1)
+
+
+def printed(cli):
+    """The board in each format that people read."""
+    cli("report")
+    forms = {form: cli("leaderboard", "--format", form).out for form in ("table", "markdown", "latex")}
+    return {form: " ".join(text.split()) for form, text in (forms | {"html": Path("report.html").read_text()}).items()}
+
+
+def amend_summary(run, **fields):
+    edit(next(Path("results/runs", run).glob("scores/*.json")), lambda summary: summary | fields)
+
+
+def test_the_order_is_plain_and_only_rows_too_close_to_the_best_are_marked(cli, tmp_path):
+    data = numbered_questions(tmp_path / "data", 20)
+    # Six questions fewer give p = 0.031, and five 0.063. "erratic" differs on many questions, in both directions.
+    rights = {"best": range(13), "close": range(8), "behind": range(7), "erratic": range(14, 20), "last": [0]}
+    for name, right in rights.items():
+        scored(cli, data, name, right)
+    rows = cli("leaderboard", "--json").rows
+    assert [(row["model"], row["position"]) for row in rows] == list(zip(rights, range(1, 6), strict=True))
+    assert [row["rank"] for row in rows] == [1, 1, 4, 1, 5]
+    shown = printed(cli)
+    assert re.findall(r"(\d) predictions, \w+ (top)?", shown["table"]) == list(
+        zip("12345", ["top", "top", "", "top", ""], strict=True)
+    )
+    assert re.findall(r"\*\*([\d.]+)", shown["markdown"]) == ["65.0", "40.0", "30.0"]
+    assert re.findall(r"textbf\{([\d.]+)", shown["latex"]) == ["65.0", "40.0", "30.0"]
+    assert re.findall(r'best" data-value="([\d.]+)', shown["html"]) == ["65.0", "40.0", "30.0"]
+    assert all("too close to it to tell apart" in text for text in shown.values())
+
+
+def test_a_task_whose_questions_all_failed_shows_its_failures(cli, tmp_path):
+    data = numbered_questions(tmp_path / "data", 2)
+    write_rows(data / "summary_corpus_1.jsonl", [{"question": f"s{n}", "answer": "So."} for n in range(3)])
+    scored(cli, data, "mixed", range(2))
+    write_rows(tmp_path / "failed.jsonl", [{"question": f"s{n}", "prediction": "[Failed]"} for n in range(3)])
+    runs = [
+        cli("score", "failed.jsonl", "--data", data, "--name", name, "--json", status=1) for name in ("mixed", "no")
+    ]
+    rows = cli("leaderboard", "--json").rows
+    assert [(row["model"], row["rank"], row["failed"]) for row in rows] == [("mixed", 1, 3), ("no", None, 3)]
+    assert printed(cli)["table"].count("3 failed") == 2
+    assert cli("leaderboard", "--subtasks", "--format", "csv").err == ""
+    assert "3 failed questions" in cli("compare", *(outcome.row["run"] for outcome in runs), status=2).err
+
+
+def test_bounds_and_refusals_are_shown_and_a_missing_verdict_leaves_no_score(cli, data):
+    amend_summary(scored(cli, data, "a", range(9)), score=None, scored=9, failed=91, bounds=[9, 100], refused=7)
+    shown = printed(cli)
+    assert all("no score" in text and re.search("9.0(–|--)100.0", text) for text in shown.values())
+    assert "7 refused" in shown["table"] and "7 refused" in shown["html"] and "| 91 | 7 |" in shown["markdown"]
+    outcome = cli("leaderboard", "--format", "csv")
+    (row,) = csv.DictReader(io.StringIO(outcome.out))
+    assert [row[name] for name in ("reasoning", "reasoning_bounds_low", "refused", "rank")] == ["", "9.0", "7", ""]
+    assert outcome.err == ""
+
+
+def test_blind_and_unfinished_runs_are_named(cli, data, tmp_path):
+    write_rows(tmp_path / "blind/reasoning_corpus_1.jsonl", [{"question": "q0"}])
+    blind, unfinished = scored(cli, tmp_path / "blind", "blind", [0]), scored(cli, data, "unfinished", [0])
+    shutil.rmtree(Path("results/runs", unfinished, "scores"))
+    scored(cli, data, "whole", [0])
+    outcome = cli("leaderboard", "--json")
+    assert outcome.row["model"] == "whole"
+    for text in (outcome.err, printed(cli)["html"]):
+        assert f"{blind} is not shown, since it is blind" in text
+        assert f"{unfinished} is not shown, since it has not been scored" in text
+
+
+def test_reasoning_settings_and_parameters_are_shown_with_no_rival(cli, data):
+    run = scored(cli, data, "a", range(9))
+    model = {"name": "a", "temperature": 1, "reasoning_effort": "high", "param": {"seed": 0, "body": {"top_k": 5}}}
+    edit(Path("results/runs", run, "run.json"), lambda own: own | {"system": own["system"] | {"model": model}})
+    amend_summary(run, judge="j", judge_settings={"name": "j", "thinking_budget": 0})
+    row = cli("leaderboard", "--json").row
+    assert row["setting"] == "param.body.top_k=5, param.seed=0, reasoning_effort=high"
+    assert row["board_setting"] == "judge.thinking_budget=0"
+    assert all("effort=high" in text and "budget=0" in text for text in printed(cli).values())
+
+
+@pytest.mark.parametrize(
+    ("name", "vision", "index", "is_said"),
+    [
+        ("openai/m", False, {"parser": "p"}, True),
+        ("openai/m", True, {"parser": "p"}, False),
+        ("openai/m", False, None, False),
+        ("local/m", False, {"parser": "p"}, False),
+    ],
+)
+def test_a_hosted_model_that_read_papers_without_their_images_says_so(cli, data, name, vision, index, is_said):
+    system = {"baseline": "rag", "model": {"name": name, "vision": vision}, "index": index}
+    edit(Path("results/runs", scored(cli, data, "a", range(9)), "run.json"), lambda own: own | {"system": system})
+    assert {"sent no images" in text for text in printed(cli).values()} == {is_said}
+    assert cli("leaderboard", "--json").row["sent_no_images"] is is_said
+
+
+def test_latex_spells_typographic_marks_and_maths_signs():
+    assert as_tex("Bob’s “best” — x ≤ 5…") == r"Bob{'}s {``}best{''} {---} x \ensuremath{\leq} 5\ldots{}"
+    assert "U+" not in as_tex(TYPOGRAPHY) and as_tex(TYPOGRAPHY).isascii()
+    assert as_tex("中") == "{[}U+4E2D{]}"
 
 
 def test_runs_on_other_questions_get_their_own_table_and_names_stay_text(cli, tmp_path):
@@ -104,7 +210,8 @@ def test_other_coverage_and_another_metric_version_are_ranked_apart(cli, data, t
     edit(runs["some"] / "run.json", searched({"p": "gone"}))
     edit(next(runs["old"].glob("scores/*.json")), lambda summary: summary | {"task_version": 0})
     assert [row[:2] for row in ranked(cli)] == [(1, "any"), (1, "some"), (2, "all"), (2, "any"), (3, "old")]
-    assert "1 of 9 papers missing" in cli("leaderboard").out
+    out = cli("leaderboard").out
+    assert "1 of 9 papers missing" in out and out.count("Scored by an earlier version") == 1
 
 
 def test_two_judges_are_ranked_apart(cli, serve, data):
@@ -176,6 +283,7 @@ def test_names_stay_text_in_markdown_and_csv(cli, data):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
 def test_the_latex_compiles_and_fits_the_page(cli, serve, sample, data, tmp_path):
     scored(cli, data, HOSTILE, range(9))
+    scored(cli, data, " ".join(TYPOGRAPHY), range(5))
     cli("eval", "--data", sample, "--task", "all", *serve("<answer>Fold</answer>").model, *serve(VERDICT).judge)
     tables = cli("leaderboard", "--format", "latex", "--subtasks", "--published").out
     preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}\begin{document}"

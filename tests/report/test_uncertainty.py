@@ -105,3 +105,7 @@ def test_holms_correction():
 def test_rows_that_cannot_be_told_apart_share_a_rank():
     assert ranks([right(count) for count in (60, 58, 30, 29, 2)]) == [1, 1, 3, 3, 5]
     assert ranks([]) == []
+
+
+def test_many_rows_do_not_let_a_worse_one_into_the_first_rank():
+    assert ranks([right(count) for count in range(65, 30, -2)]).count(1) == 3  # six questions fewer give p = 0.031
