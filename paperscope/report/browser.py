@@ -100,6 +100,7 @@ class Browser:
             "answer": _clipped(scrub(answer.get("text", ""))),
             "error": line.get("error") and scrub.error(line["error"]),
             "stopped": answer.get("stopped") and scrub.error(answer["stopped"]),
+            "refusal": line.get("refusal") and scrub.error(line["refusal"]),
             "usage": line.get("usage") if line.get("calls") else None,
             "shortened": line.get("shortened"),
             "truncated": line.get("truncated"),

@@ -41,7 +41,7 @@ def board_table(board: Board) -> Table:
     rows = list(map(row, board.entries))
     method = "Scores have 95% intervals, clustered by paper set."
     if board.ranked_by:
-        method += f" Rows are in order of their {board.ranked_by} score."
+        method += f" Ranked by the {board.ranked_by} score."
     examples = list(map(board.example, board.tasks))
     counts = (f"{s.task} {'up to ' if s.partial else ''}{s.total - s.excluded} ({s.metric})" for s in examples)
     notes = [method, f"Questions: {'; '.join(counts)}.", *_legend(rows), *_failure_notes(board)]

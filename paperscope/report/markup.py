@@ -9,6 +9,7 @@ from paperscope.report.tex import as_tex
 from paperscope.text import dollars
 
 _COSTS = ("Cost", "Newly spent", "Judge cost", "Tokens", "Failed")
+_WIDEST_WORD = 26
 _LATEX_TABLE = r"""\begin{table}[tp]
 \centering\footnotesize\setlength{\tabcolsep}{2.5pt}
 \caption{%(caption)s}\smallskip
@@ -70,7 +71,7 @@ def _latex_table(table: Table) -> str:
         return stacked(text, small(cell.limits)) if cell.limits else text
 
     def cells(row: Row) -> list[str]:
-        own = [rf"\raggedright {as_tex(row.name)}", *map(score, row.cells)]
+        own = [rf"\raggedright {_breakable(row.name)}", *map(score, row.cells)]
         if not (costs := row.costs):
             return own
         spent = stacked(as_tex(dollars(costs.cost)), small(brief(costs.tokens)))
@@ -85,6 +86,16 @@ def _latex_table(table: Table) -> str:
     body = "\n\\addlinespace[2pt]\n".join(" & ".join(cells(row)) + r" \\" for row in table.rows)
     caption = as_tex(" ".join([table.title + ".", *_notes(table)]))
     return _LATEX_TABLE % {"caption": caption, "columns": columns, "header": " & ".join(header), "body": body}
+
+
+def _breakable(name: str) -> str:
+    """A nested parameter is wider than its column, so a line may end inside it."""
+
+    def spelled(word: str) -> str:
+        parts = re.split(r"(?<=[a-z][._=])", word) if len(word) > _WIDEST_WORD and "=" in word else [word]
+        return r"\allowbreak{}".join(map(as_tex, parts))
+
+    return " ".join(map(spelled, name.split(" ")))
 
 
 def _notes(table: Table) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading a ranked list of papers out of what a model wrote."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from paperscope.data.catalog import LONGEST_TITLE, Catalog, title_key
@@ -32,7 +33,8 @@ def listed_papers(text: str, catalog: Catalog) -> list[Paper | str]:
     text = re.sub(r"^```\w*|```$", "", text.strip()).strip()
     structured = unpacked(text)
     if isinstance(structured, list | dict):
-        return _from_json(structured, catalog)
+        with suppress(RecursionError):
+            return _from_json(structured, catalog)
 
     lines = _lines(text)
 

@@ -129,6 +129,15 @@ def test_bounds_and_refusals_are_shown_and_a_missing_verdict_leaves_no_score(cli
     assert outcome.err == ""
 
 
+def test_a_broken_judge_leaves_bounds_and_no_score_on_the_board(cli, serve, tmp_path):
+    data = numbered_questions(tmp_path / "data", 4)
+    command = ("eval", "--data", data, "--task", "reasoning", "--baseline", "closed-book", *serve("1").model)
+    cli(*command, *serve("No verdict.").judge, status=1)
+    outcome = cli("leaderboard", "--subtasks")
+    assert "no score" in outcome.out and "[25.0–100.0]" in outcome.out and "3 failed" in outcome.out
+    assert outcome.err == ""
+
+
 def test_blind_and_unfinished_runs_are_named(cli, data, tmp_path):
     write_rows(tmp_path / "blind/reasoning_corpus_1.jsonl", [{"question": "q0"}])
     blind, unfinished = scored(cli, tmp_path / "blind", "blind", [0]), scored(cli, data, "unfinished", [0])
@@ -284,6 +293,7 @@ def test_names_stay_text_in_markdown_and_csv(cli, data):
 def test_the_latex_compiles_and_fits_the_page(cli, serve, sample, data, tmp_path):
     scored(cli, data, HOSTILE, range(9))
     scored(cli, data, " ".join(TYPOGRAPHY), range(5))
+    scored(cli, data, "param.extra_body.chat_template_kwargs.enable_thinking=False", range(4))
     cli("eval", "--data", sample, "--task", "all", *serve("<answer>Fold</answer>").model, *serve(VERDICT).judge)
     tables = cli("leaderboard", "--format", "latex", "--subtasks", "--published").out
     preamble = r"\documentclass{article}\usepackage{booktabs}\setlength{\textwidth}{5.5in}\begin{document}"

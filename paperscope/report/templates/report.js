@@ -64,6 +64,7 @@ function attemptView(attempt, verdict) {
     usage && `${(usage.input_tokens + usage.output_tokens).toLocaleString("en")} tokens`,
     usage?.cost && `$${usage.cost.toFixed(4)}`,
     attempt.stopped && `stopped by: ${attempt.stopped}`,
+    attempt.refusal && `refused: ${attempt.refusal}`,
     attempt.shortened && "sources cut to fit",
     attempt.truncated && "reply hit the token limit",
   ];
