@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
+from paperscope.clutter import files_in
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.storage import fingerprint
 from paperscope.terminal import say
@@ -115,7 +116,7 @@ def find_weights(name: str) -> Weights:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     folder = Path(name).expanduser()
     if folder.is_dir():
-        files = sorted((str(f.relative_to(folder)), f.stat()) for f in folder.rglob("*") if f.is_file())
+        files = sorted((str(f.relative_to(folder)), f.stat()) for f in files_in(folder, "**/*") if f.is_file())
         return Weights(str(folder), fingerprint([(f, s.st_size, s.st_mtime_ns) for f, s in files]), is_folder=True)
     try:
         config = Repository(name, "model").file("config.json")

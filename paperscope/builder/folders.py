@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from paperscope.clutter import files_in
 from paperscope.data.dataset import Dataset
 from paperscope.data.jsonl import Ambiguous
 from paperscope.errors import PaperScopeError
@@ -20,7 +21,7 @@ def claim(out: Path, marker: str, source: Path | None = None, version: int = FOR
         raise PaperScopeError(f"--out {out} holds the input, {source}. Name a new folder.")
     if (out / marker).is_file():
         read_json(out / marker, version)
-    elif out.exists() and (not out.is_dir() or any(out.iterdir())):
+    elif out.exists() and (not out.is_dir() or files_in(out, "*")):
         raise PaperScopeError(f"{out} exists, and this command did not make it. Give --out a new or empty folder.")
     else:
         write_json(out / marker, {"format": version, "finished": False})

@@ -49,7 +49,9 @@ def print_runs(runs: AsyncIterator[Summary] | Iterable[Summary], as_json: bool) 
         show(stopped.summary)
         raise
     if failed := sum(summary.failed for summary in seen):
-        say(f"{failed} questions failed and are not in the scores. The command that made the run retries them.")
+        can_retry = any(summary.failed and (summary.baseline != "predictions" or summary.judge) for summary in seen)
+        retry = " The command that made the run retries them." if can_retry else ""
+        say(f"{failed} questions failed and are not in the scores.{retry}")
         raise typer.Exit(1)
 
 

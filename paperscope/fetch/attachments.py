@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from paperscope.clutter import files_in
 from paperscope.fetch.front_page import FrontPage
 from paperscope.fetch.host import BadReply, Blocked, Gone, Reply, Unavailable, dig
 from paperscope.fetch.openreview import BATCH, OpenReview, Refused
@@ -143,7 +144,7 @@ class Attachments:
 
 def finish_unpacking(verifier: Verifier) -> None:
     """Take the papers out of any archive that an interrupted command left."""
-    for listing in verifier.store.incoming.glob("*.json"):
+    for listing in files_in(verifier.store.incoming, "*.json"):
         batch = [Submission.model_validate(one) for one in read_json(listing, FORMAT)["batch"]]
         _unpack(verifier, listing.with_suffix(".zip"), batch)
 

@@ -4,6 +4,7 @@ import gc
 import math
 import os
 import re
+import warnings
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -54,6 +55,7 @@ def load_litellm() -> Any:
         gc.freeze()
         if collecting:
             gc.enable()
+    warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")  # of LiteLLM's own types
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     _stream_beneath(litellm.llms.custom_httpx.http_handler.AsyncHTTPHandler)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from paperscope.data.clutter import files_in
+from paperscope.clutter import files_in
 from paperscope.data.fields import as_list, as_text
 from paperscope.data.jsonl import bad_row, read_rows
 from paperscope.errors import PaperScopeError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from paperscope.data.clutter import files_in
+from paperscope.clutter import files_in
 from paperscope.data.downloads import HubDataset, Located
 from paperscope.data.fields import as_id
 from paperscope.data.jsonl import fold_keys, read_rows

@@ -83,4 +83,5 @@ async def answer_and_score(run: Run, answerer: Answerer | None, scorer: Scorer, 
         await runner.map(f"{run.manifest.task}, {run.manifest.system.baseline}", "answer", attempts, step)
     except FatalServiceError as error:
         raise Stopped(str(error), await summary()) from None
+    scorer.warn_of_unknown_papers(answers.values())
     return await summary()

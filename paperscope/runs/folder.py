@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from paperscope.data.clutter import files_in
+from paperscope.clutter import files_in
 from paperscope.errors import PaperScopeError, first_problem, unknown
 from paperscope.models.cost import Ledger
 from paperscope.models.reply import Message

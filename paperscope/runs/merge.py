@@ -67,13 +67,16 @@ def merge_parts(parts: list[Run], dataset: Dataset, results: Path) -> list[Summa
             if (part.folder / "images").is_dir():
                 shutil.copytree(part.folder / "images", run.folder / "images", dirs_exist_ok=True)
 
-        stored = [{s.scorer: s for s in part.summaries()} for part in parts if part.manifest.questions]
+        task = load_task(run.manifest.task)
+        summaries_of = (part.summaries() for part in parts if part.manifest.questions)
+        stored = [{s.scorer: s for s in own if s.task_version == task.version} for own in summaries_of]
         # A part whose rows are all broken or blind has no scores to agree with.
         names = [set(own) for own in stored if set(own) != {"blind"}] or [{"blind"}]
         common = {name: summary for own in stored for name, summary in own.items() if all(name in n for n in names)}
-        if not common:
-            warn(f"The parts were not scored alike. Score the whole with `paperscope score {run.name}`.")
-        task, items, answers, summaries = load_task(run.manifest.task), items_of(run, dataset), run.answers(), []
+        judges = {summary.judge for part in parts for summary in part.summaries()}
+        if not common or judges - {summary.judge for summary in common.values()} - {None}:
+            warn(f"The parts were not scored alike, or not lately. Score the whole with `paperscope score {run.name}`.")
+        items, answers, summaries = items_of(run, dataset), run.answers(), []
         for name, summary in common.items():
             _join([part.score_log(name) for part in parts], run.score_log(name))
             method = ScoringMethod(name, summary.metric, summary.judge_settings)

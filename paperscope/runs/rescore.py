@@ -1,9 +1,8 @@
 """Scoring with no new answer: a stored run, or anyone's predictions file."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 
-from paperscope.data.catalog import Catalog
 from paperscope.data.dataset import Dataset, DataSettings, open_dataset
 from paperscope.data.items import Item
 from paperscope.data.predictions import FAILED, UNKNOWN_FAILURE, Predicted, read_predictions
@@ -20,13 +19,6 @@ from paperscope.runs.options import RunnerSettings
 from paperscope.runs.records import Answered, Summary, System
 from paperscope.runs.runner import Runner
 from paperscope.runs.scoring import Scorer
-from paperscope.scoring.extract import final_answer
-from paperscope.scoring.listing import listed_papers
-from paperscope.terminal import warn
-from paperscope.text import shortened
-
-_MANY_UNKNOWN = 0.25
-"""The share of entries that name no paper from which a file gets a warning."""
 
 
 def dataset_of(run: Run, given: DataSettings) -> Dataset:
@@ -69,8 +61,6 @@ def import_predictions(
     runs = []
     for task, predictions in read_predictions(path, items, wanted).items():
         dataset.report_exclusions(task)
-        if task.answer_kind == "papers":
-            _warn_of_unknown_papers(path, predictions.values(), dataset.catalog)
         system = System(baseline="predictions", model={"name": name or Path(path.name.removesuffix(".gz")).stem})
         texts = {question: predicted.text for question, predicted in predictions.items()}
         run = Run.start(results, describe(dataset, task, items[task], system, texts))
@@ -96,17 +86,6 @@ def _mend_failures(run: Run, items: Sequence[Item]) -> None:
         failed = {own.id for own in run.answers().values() if own.answer and own.answer.text == FAILED}
         predictions = dict.fromkeys(failed, Predicted(FAILED, UNKNOWN_FAILURE))
         _store(run, [item for item in items if item.question.id in failed], predictions)
-
-
-def _warn_of_unknown_papers(path: Path, predictions: Iterable[Predicted], catalog: Catalog) -> None:
-    lists = (final_answer(predicted.text, "papers").text for predicted in predictions if not predicted.error)
-    entries = [entry for text in lists for entry in listed_papers(text, catalog)]
-    unknown = [entry for entry in entries if isinstance(entry, str)]
-    if catalog.by_id and unknown and len(unknown) >= _MANY_UNKNOWN * len(entries):
-        warn(
-            f"{path}: {len(unknown)} of the {len(entries)} listed entries name no paper of the corpus "
-            f"(first: {shortened(unknown[0], 80)!r}). List each paper by its id or its title, and check --corpus."
-        )
 
 
 async def rescore(

@@ -1,7 +1,7 @@
 """Scoring a run's answers against the gold, one at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from paperscope.data.catalog import Catalog
@@ -18,6 +18,11 @@ from paperscope.runs.records import Answered, Attempt, Scored
 from paperscope.scoring.extract import final_answer
 from paperscope.scoring.grader import Grader
 from paperscope.storage import fingerprint, slug
+from paperscope.terminal import warn
+from paperscope.text import shortened
+
+_MANY_UNKNOWN = 0.25
+"""The share of listed entries that name no paper from which a run gets a warning."""
 
 
 class ScoringMethod(NamedTuple):
@@ -95,6 +100,20 @@ class Scorer:
         replies = [transcript.messages[call["reply"]].get("content") for call in transcript.calls]
         details = {"extracted": text, "rule": rule, "gold": item.gold.answer, "notes": grader.notes}
         return scored, details | {"judge_replies": replies}
+
+    def warn_of_unknown_papers(self, answers: Iterable[Answered]) -> None:
+        """Lists in a form that is not understood would otherwise just score 0."""
+        if self.task.answer_kind != "papers" or not self._catalog.by_id:
+            return
+        grader = Grader(self._catalog, None)
+        lists = (a.model_copy(update={"text": final_answer(a.text, "papers").text}) for o in answers if (a := o.answer))
+        entries = [entry for answer in lists for entry in grader.papers(answer)]
+        unknown = [entry for entry in entries if isinstance(entry, str)]
+        if unknown and len(unknown) >= _MANY_UNKNOWN * len(entries):
+            warn(
+                f"{len(unknown)} of the {len(entries)} listed entries name no paper of the corpus "
+                f"(first: {shortened(unknown[0], 80)!r}). A paper counts by its id or its title. Check --corpus too."
+            )
 
     def current(self, answers: Mapping[Attempt, Answered]) -> dict[Attempt, Scored]:
         scores = still_valid(self._scores, self.items, answers)

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import ValidationError
 
-from paperscope.data.clutter import is_clutter
+from paperscope.clutter import is_clutter
 from paperscope.errors import PaperScopeError, first_problem
 from paperscope.records import Record
 from paperscope.submit.package import COVER, FORMAT, IMAGE, MANIFEST, Prediction, Submission

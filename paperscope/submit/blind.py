@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from paperscope.data.clutter import is_clutter
+from paperscope.clutter import is_clutter
 from paperscope.data.dataset import Dataset
 from paperscope.data.items import Item
 from paperscope.data.jsonl import fold_key
