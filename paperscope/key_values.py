@@ -8,15 +8,17 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from paperscope.environment import keep_secret, redact
+from paperscope.storage import fingerprint
 
 HIDDEN = "<hidden>"
-SECRET_OPTION = re.compile(
+_SECRET_OPTION = re.compile(
     r"(^|(api|access|auth|bearer|secret|private|hf)[_-]?)(key|token)$|secret|password|authorization", re.I
 )
-SECRET_PARAMETER = re.compile(
-    rf"{SECRET_OPTION.pattern}|-(key|token|auth|signature)\b|^auth$|cookie|credential|(session|ad)_token|key_id", re.I
+_SECRET_PARAMETER = re.compile(
+    rf"{_SECRET_OPTION.pattern}|[-_](key|token|auth|signature|jwt)$|^auth|cookie|credential|key_id", re.I
 )
 """Also headers, and the cloud providers' logins."""
+_HARMLESS_HEADER = re.compile(r".*[-_](beta|version)|(http-)?referer|x-title|user-agent", re.I)
 
 
 class RawValue(str):
@@ -50,7 +52,7 @@ def typed_value(value: Any, *, as_text: bool = False) -> Any:
     return str(value)
 
 
-def recorded(value: Any, secret: re.Pattern[str] = SECRET_OPTION, name: str = "") -> Any:
+def recorded(value: Any, secret: re.Pattern[str] = _SECRET_OPTION, name: str = "") -> Any:
     """The values as a file may hold them. A secret among them is kept out of later messages too."""
     if isinstance(value, dict):
         return {str(key): recorded(item, secret, str(key)) for key, item in value.items()}
@@ -63,3 +65,14 @@ def recorded(value: Any, secret: re.Pattern[str] = SECRET_OPTION, name: str = ""
         return value
     text = value if isinstance(value, str) else repr(value)
     return text if redact(text) == text else f"{redact(text)} {HIDDEN}"
+
+
+def recorded_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Any header may hold a key under any name, and may also choose the model. So it is recorded as a fingerprint."""
+    shown: dict[str, Any] = recorded(parameters, _SECRET_PARAMETER)
+    for group in shown.keys() & {"extra_headers", "extra_query"}:
+        for name, value in parameters[group].items():
+            if shown[group][name] != HIDDEN and not _HARMLESS_HEADER.fullmatch(name):
+                keep_secret(str(value).removeprefix("Bearer "))
+                shown[group][name] = f"{HIDDEN} {fingerprint(str(value))[:6]}"
+    return shown

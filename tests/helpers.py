@@ -76,7 +76,7 @@ def fault(status, message="broken", **headers):
 
 @dataclass
 class Stream:
-    """Server-sent events. A chunk that is a number is a pause, in seconds."""
+    """Server-sent events. A chunk that is a number is a pause, in seconds, and None cuts the connection."""
 
     chunks: list
 
@@ -145,6 +145,9 @@ def model_server(script, port=0):
             for chunk in chunks:
                 if isinstance(chunk, str):
                     self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk.encode()), chunk.encode()))
+                elif chunk is None:
+                    self.close_connection = True
+                    return
                 else:
                     time.sleep(chunk)
             self.wfile.write(b"0\r\n\r\n")

@@ -37,9 +37,8 @@ def _print(report: ModelReport) -> None:
         f"Served by: {', '.join(report.served)}": report.served,
         f"Context window: {report.context_window:,} tokens": True,
         f"Streaming: {'yes' if report.streams else 'no'}": report.streams is not None,
-        f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out ({usage.reasoning_tokens:,} reasoning)": (
-            usage.input_tokens
-        ),
+        f"Reasoning: {'seen' if report.reasons else 'not seen'}": usage.calls,
+        f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out": usage.input_tokens,
         "The service reports no usage, so costs will be unknown.": usage.calls and not usage.input_tokens,
         f"Parameters that were left out: {', '.join(report.dropped)}": report.dropped,
         f"Cost: {dollars(usage.cost)}" + (". Give --price." if usage.cost is None and usage.input_tokens else ""): True,

@@ -13,9 +13,6 @@ from paperscope.terminal import say, warn
 _LONGEST_OF_ANY_MODEL = 128_000
 _LONG_PROMPT = 128_000
 """Below this many tokens, no provider charges its dearer tier."""
-_REPLIES_BEFORE_TRUST = 8
-"""A token limit counts as kept once this many replies have stayed within it."""
-_SHORTEST_LIMIT = 16
 _TOKENS_AROUND_A_TEXT = 50
 
 
@@ -38,7 +35,7 @@ class CappedModel:
         self._name, self._role, self._backend, self._budget = name, role, backend, budget
         self._usual, self._dearest = usual, dearest
         self._tokens_per_byte = 0.0
-        self._replies = self._longest_overrun = 0
+        self._longest_overrun = 0
         self._said: set[str] = set()
 
     @asynccontextmanager
@@ -67,7 +64,6 @@ class CappedModel:
             written = tokens_in(Call([reply.message] if reply else []), self._backend)
             estimate = self._usual.of(tokens_in(permit.call, self._backend), written)
         self._tokens_per_byte = max(self._tokens_per_byte, usage.input_tokens / permit.size)
-        self._replies += 1
         if usage.output_tokens > (limit := permit.limit or self._longest_reply(permit.call)):
             self._uncertain(f"billed {usage.output_tokens:,} tokens for a reply that was limited to {limit:,}")
             self._longest_overrun = max(self._longest_overrun, usage.output_tokens)
@@ -88,8 +84,7 @@ class CappedModel:
         """The tokens that a call must be able to pay for, if others are to be in flight beside it."""
         backend = self._backend
         is_limited = call.parameters.get("max_tokens") or backend.reply_limit
-        is_trusted = backend.keeps_limit and self._replies >= _REPLIES_BEFORE_TRUST and not self._longest_overrun
-        if is_limited and is_trusted:
+        if is_limited and backend.keeps_limit and not self._longest_overrun:
             return self._longest_reply(call)
         return max(backend.longest_reply or _LONGEST_OF_ANY_MODEL, 2 * self._longest_overrun)
 
@@ -97,15 +92,14 @@ class CappedModel:
         """For a call that goes alone. None where its longest possible reply is covered."""
         rates = self._usual if prompt < _LONG_PROMPT else self._dearest
         recent = sorted(self._budget.recent_replies[self._role])
-        usual_reply = recent[(len(recent) - 1) * 9 // 10] if recent else _SHORTEST_LIMIT
+        usual_reply = recent[(len(recent) - 1) * 9 // 10] if recent else 0  # nine in ten are no longer
         longest = self._longest_reply(call)
-        needed = usual_reply if self._longest_overrun else min(usual_reply, longest)
+        needed = max(usual_reply, self._backend.smallest_limit)
+        needed = needed if self._longest_overrun else min(needed, longest)
         if rates.of(prompt, needed) > amount:
             raise self.stop()
         if rates.of(prompt, longest) <= amount:
             return None
-        if not self._backend.may_be_limited:
-            raise self.stop()
         if "alone" not in self._said:
             self._said.add("alone")
             say(f"What is left of --max-cost does not cover {self._name}'s longest reply, so calls go one at a time.")

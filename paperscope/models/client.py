@@ -200,7 +200,7 @@ class Client:
 
     def _store(self, call: Call, reply: Reply) -> None:
         try:
-            if reply.refusal or not call.keep or call.keep(reply):
+            if not call.keep or call.keep(reply):
                 self._cache.put(self._key(call), self.settings.name, reply)
         except sqlite3.Error as error:  # this reply can still reach the run folder, but no more should be bought
             self.limiter.close(f"Replies cannot be saved in {self._cache.path}: {error}.")

@@ -93,6 +93,8 @@ def reasoning_parameters(settings: ModelSettings, provider: str) -> dict[str, An
     if provider == "openrouter" and (effort or budget is not None):
         amount = {"effort": effort} if effort else {"max_tokens": budget} if budget else {"enabled": False}
         return {"reasoning": amount}
+    if provider.startswith("ollama") and effort not in (None, "none", "low", "medium", "high"):
+        raise PaperScopeError(f"{settings.name} takes the reasoning efforts none, low, medium and high.")
     if budget is None:
         return {"reasoning_effort": effort} if effort else {}
     if provider in ("deepseek", "ollama", "ollama_chat"):

@@ -15,7 +15,9 @@ END = {"end": True}
 """Stands for OpenAI's `[DONE]`."""
 _PIECEWISE = {"content", "reasoning", "reasoning_content", "refusal", "arguments", "text", "summary"}
 _PIECEWISE |= {"thinking", "signature", "partial_json"}
-_STATUSES = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400, "invalid_prompt": 400}
+_STATUSES = dict.fromkeys(("overloaded_error", "server_is_overloaded"), 529)
+_STATUSES |= dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "too_many_requests", "insufficient_quota"), 429)
+_STATUSES |= dict.fromkeys(("invalid_request_error", "invalid_prompt", "context_length_exceeded"), 400)
 
 
 class BrokenStream(Exception):
@@ -34,6 +36,8 @@ def read_events(stream: bytes) -> Iterator[Event]:
         try:
             event = END if data[1].strip() == b"[DONE]" else json.loads(data[1])
         except ValueError:
+            if data.end() == len(stream):  # the connection ended within it
+                return
             raise BrokenStream("The stream held an event that is not JSON.") from None
         if isinstance(event, dict):
             if event.get("error") or event.get("type") == "error":
@@ -57,6 +61,8 @@ def chat_completion(events: Iterable[Event]) -> Event:
         call.pop("index", None)
     if message.get("tool_calls") and message["content"] and not message["content"].tell():
         message["content"] = None
+    if "usage" in choice:
+        reply.setdefault("usage", choice.pop("usage"))
     choice = {"index": 0, "finish_reason": "stop", **choice, "message": message}
     return reply | {"object": "chat.completion", "choices": [choice]}
 
@@ -137,13 +143,21 @@ def _extend(whole: Event, delta: Event) -> None:
 
 
 def _continued(items: list[Event], piece: Event) -> Event:
-    """The item that a piece adds to. Some services number every item 0, so another id or type also starts one."""
+    """The item that a piece adds to. Some services number every item 0, so other signs count too."""
     for item in reversed(items):
         differs = any(piece.get(key) and item.get(key) and piece[key] != item[key] for key in ("id", "type", "data"))
         if item.get("index") == piece.get("index") and not differs:
-            return item
+            if not (piece.get("function") or {}).get("name") or not _is_whole_call(item):
+                return item
+            break
     items.append({})
     return items[-1]
+
+
+def _is_whole_call(call: Event) -> bool:
+    with suppress(KeyError, ValueError):
+        return isinstance(json.loads(call["function"]["arguments"].getvalue()), dict)
+    return False
 
 
 def _with_plain_content(delta: Event) -> Event:

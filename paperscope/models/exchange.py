@@ -1,7 +1,7 @@
 """One request, as the backend and the transport beneath LiteLLM both see it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -11,11 +11,16 @@ _TIMEOUTS_KEPT_ALIVE = 6
 
 
 class Exchange:
-    def __init__(self, silence: float, may_stream: bool) -> None:
-        self.may_stream, self.streamed = may_stream, False
+    def __init__(self, silence: float, may_stream: bool, lost_in: Callable[[dict[str, Any]], str | None]) -> None:
+        self.may_stream, self.lost_in = may_stream, lost_in
+        self.lost: str | None = None
+        """The user's parameter that the request lacked, and for which it was not sent."""
+        self.streamed = self.was_writing = False
+        self.status: int | None = None
+        """The service's own, which LiteLLM does not always pass on."""
         self.body: dict[str, Any] = {}
         """The reply, in the service's own protocol."""
-        self._silence, self._now = silence, asyncio.get_running_loop().time
+        self.silence, self._now = silence, asyncio.get_running_loop().time
         self._timer, self._last_content = asyncio.timeout(silence), self._now()
 
     @asynccontextmanager
@@ -31,9 +36,9 @@ class Exchange:
     def heard(self, *, content: bool) -> None:
         if content:
             self._last_content = self._now()
-        latest = self._last_content + _TIMEOUTS_KEPT_ALIVE * self._silence
+        latest = self._last_content + _TIMEOUTS_KEPT_ALIVE * self.silence
         if not self._timer.expired():
-            self._timer.reschedule(min(self._now() + self._silence, latest))
+            self._timer.reschedule(min(self._now() + self.silence, latest))
 
 
 current_exchange: ContextVar[Exchange | None] = ContextVar("current_exchange", default=None)

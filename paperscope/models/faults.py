@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 
 from paperscope.environment import redact
 from paperscope.errors import ContextOverflow, FatalServiceError, ServiceError
+from paperscope.models.exchange import Exchange
 from paperscope.models.reply import TransientError
 
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|exceeded your current quota|credit balance")
@@ -17,7 +18,10 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens|request[_ ]too[_ ]large"
 )
 _MOST_IMAGES = re.compile(r"(?:at most|up to|maximum of) (\d+) image")
-_BLOCKED = re.compile(r"invalid_prompt|violating our usage polic|content_policy_violation|content management policy")
+_BLOCKED = re.compile(
+    r"invalid_prompt|violating our usage polic|content_policy_violation|cyber_policy"
+    r"|content (management|filtering) policy|input was flagged|violates usage guidelines|flagged for possible cyber"
+)
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")
 _NO_KEY = re.compile(r"missing credentials|api_key client option must be set|api key not valid|api_key is not set")
 _NO_MODEL = re.compile(
@@ -29,7 +33,7 @@ _UNSUPPORTED = re.compile(
 )
 
 
-def classified(error: Exception, name: str, *, streamed: bool = False) -> ServiceError:
+def classified(error: Exception, name: str, exchange: Exchange | None = None) -> ServiceError:
     status = getattr(error, "status_code", None)
     lowered = str(error).casefold()
     detail, root, rejected = detail_of(error), _root_cause(error), is_rejection(error)
@@ -55,11 +59,13 @@ def classified(error: Exception, name: str, *, streamed: bool = False) -> Servic
     # LiteLLM makes up a 4xx status for an error in the body of a 200, and raises it from a bare Exception.
     if rejected and type(root) is not Exception:
         return ServiceError(f"{name} rejected the request. ({detail})")
-    busy = status in (429, 503, 529)
-    http_error = getattr(getattr(root, "response", None), "is_error", False)
+    own_status = (exchange and exchange.status) or 200
+    busy = bool({status, own_status} & {429, 503, 529})
+    was_writing = bool(exchange and exchange.was_writing)
+    http_error = own_status >= 400 or getattr(getattr(root, "response", None), "is_error", False)
     billed = not (busy or http_error or isinstance(root, ConnectionRefusedError))
     message, wait = f"{name} did not answer. ({detail})", _retry_after(error)
-    return TransientError(message, wait=wait, busy=busy, billed=billed, unfinished=streamed and not busy)
+    return TransientError(message, wait=wait, busy=busy, billed=billed, unfinished=was_writing)
 
 
 def detail_of(error: Exception) -> str:
@@ -72,8 +78,10 @@ def is_rejection(error: Exception) -> bool:
     return isinstance(status, int) and 400 <= status < 500 and status not in (408, 409, 429)
 
 
-def is_blocked_prompt(error: Exception, body: object) -> bool:
-    return is_rejection(error) and bool(_BLOCKED.search(f"{error} {body}".casefold()))
+def is_blocked(error: Exception, exchange: Exchange) -> bool:
+    """By a content filter. OpenRouter also says `invalid_prompt` of a request that is merely malformed."""
+    said = f"{error} {exchange.body.get('error')}".casefold()
+    return bool(_BLOCKED.search(said)) and "invalid responses api request" not in said
 
 
 def most_images(error: Exception) -> int | None:

@@ -18,7 +18,7 @@ from paperscope.models.exchange import Exchange
 from paperscope.models.faults import (
     classified,
     detail_of,
-    is_blocked_prompt,
+    is_blocked,
     is_rejection,
     most_images,
     refused_parameters,
@@ -32,6 +32,7 @@ from paperscope.terminal import warn
 ASSUMED_WINDOW = 32_768
 _LATER = 5  # seconds by which LiteLLM's timeout follows ours, so that silence is told from other faults
 _OLLAMA = ("ollama", "ollama_chat")
+_BUDGET_OF_ANY_EFFORT = 16_384  # the most that LiteLLM gives a Claude that takes a budget and no effort
 _OWN_PROTOCOLS = ("anthropic", "bedrock", "gemini", "vertex_ai", *_OLLAMA)
 _REASONING = {"reasoning_effort", "thinking", "reasoning"}
 _STALE_SIGNATURE = re.compile(r"invalid .?signature.? in .?thinking", re.IGNORECASE)
@@ -87,8 +88,8 @@ class HostedBackend(Backend):
         self.context_window: int = settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW
         self._window_is_assumed = not (settings.context_window or known.get("max_input_tokens"))
         self.reply_room = settings.max_tokens or min(8192, self.context_window // 4) + (settings.thinking_budget or 0)
-        self.keeps_limit = provider != "xai" and "grok" not in settings.name.casefold()
-        self.may_be_limited = not self._parameters.thinks_within_limit  # LiteLLM would shrink the thinking to fit
+        if self._parameters.thinks_within_limit and not known.get("supports_adaptive_thinking"):
+            self.smallest_limit += settings.thinking_budget or _BUDGET_OF_ANY_EFFORT
         self.vision = not settings.no_images and (settings.vision or bool(known.get("supports_vision")))
         self.vision_is_unknown = not (self.vision or settings.no_images or known)
         self.rates, self.top_rates = (Rates(), Rates()) if provider in _OLLAMA else _rates(known)
@@ -97,6 +98,7 @@ class HostedBackend(Backend):
             self._parameters.basic["num_ctx"] = self.context_window  # or Ollama silently cuts prompts to its default
         variables = (f"{provider.removesuffix('_chat').upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
         endpoint = settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
+        self.keeps_limit = bool(known) and not endpoint and "grok" not in settings.name.casefold()
         self.identity = {"name": settings.name, "api_base": endpoint and redact(endpoint).rstrip("/")}
         self.identity |= self._parameters.basic | settings.advanced()
         self._may_stream = True
@@ -136,17 +138,20 @@ class HostedBackend(Backend):
         """A request that is refused for its form costs nothing, and is sent again in a form that the service takes."""
         while True:
             sent, dropped = self._parameters.of(call, limit)
-            dialect, exchange = replace(self._dialect), Exchange(self._timeout, self._may_stream)
+            dialect = replace(self._dialect)
+            exchange = Exchange(self._timeout, self._may_stream, self._parameters.lost_in)
             try:
                 response = await self._request(dialect, call, sent, exchange)
             except TimeoutError:
                 message = f"{self._name} was silent for {self._timeout:g} s. See --timeout."
                 raise TransientError(message, unfinished=True) from None
             except Exception as error:  # LiteLLM's errors have no common base
-                if is_blocked_prompt(error, exchange.body):
-                    return refusal(detail_of(error), Usage(calls=1))
+                if exchange.lost:
+                    raise self._parameters.refusal(exchange.lost, "LiteLLM does not pass it on to this model") from None
+                if is_blocked(error, exchange):
+                    return refusal(detail_of(error), Usage(calls=1, cost=None if exchange.was_writing else 0))
                 if not is_rejection(error):
-                    raise classified(error, self._name, streamed=exchange.streamed) from None
+                    raise classified(error, self._name, exchange) from None
                 self._dialect.learn(str(error))
                 if _STALE_SIGNATURE.search(str(error)) and call.edited_before < len(call.messages):
                     self._dialect.drops_stale_thinking = True

@@ -1,6 +1,7 @@
 """Which parameters a request carries: the user's, the built-in ones, and none that the service has refused."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from paperscope.errors import FatalServiceError
@@ -10,6 +11,10 @@ from paperscope.models.settings import ModelSettings
 from paperscope.terminal import warn
 
 _SAMPLING = {"temperature", "top_p"}
+_CONVERSATION = {"messages", "contents", "input", "system", "tools"}
+_EFFORT_FIELDS = {"reasoning_effort", "effort", "thinkingLevel"}
+_NOT_IN_BODY = re.compile(r"(api|aws|azure|vertex|client|tenant|ssl)_|organization|base_model|custom_llm|model_id")
+"""Parameters that tell LiteLLM where the service is, and how to log in."""
 _REASONING_WORDS = r"\w*effort|\w*budget\w*|thinking[._ ]?(type|level|config)|reasoning|'thinking'"
 
 
@@ -26,7 +31,9 @@ class Parameters:
         """Each advanced setting, with a pattern for the words by which an error may name it."""
         if reasoning:
             self._mentions["reasoning effort" if settings.reasoning_effort else "thinking budget"] = _REASONING_WORDS
-        self.thinks_within_limit = is_claude and bool(reasoning or "thinking" in settings.param)
+        is_off = settings.reasoning_effort == "none" or settings.thinking_budget == 0
+        self.thinks_within_limit = is_claude and not is_off and bool(reasoning or "thinking" in settings.param)
+        self._param, self._effort = settings.param, settings.reasoning_effort
         # LiteLLM would leave a thinking Claude just 4,096 tokens beyond its budget.
         self._defaults = {"max_tokens": longest_reply} if self.thinks_within_limit and longest_reply else {}
         self._required = set(self.advanced)
@@ -69,6 +76,22 @@ class Parameters:
                 return name
         return None
 
+    def lost_in(self, request: dict[str, Any]) -> str | None:
+        """The user's parameter that LiteLLM has left out of the request. It renames many, so values are looked for."""
+        if not (self._param or self._effort):
+            return None
+        found = list(_leaves({name: value for name, value in request.items() if name not in _CONVERSATION}))
+        for name, value in found:
+            if name in _EFFORT_FIELDS and self._effort and str(value).casefold() != self._effort:
+                warn(f"{self._name} has no reasoning effort {self._effort!r} in LiteLLM, and is sent {value!r}.")
+                self._effort = None
+        values = [value.casefold() if isinstance(value, str) else value for _, value in found]
+        simple = {n: v for n, v in self._param.items() if type(v) in (int, float, str) and not _NOT_IN_BODY.match(n)}
+        for name, value in _leaves([simple, self._param.get("extra_body", {})]):
+            if (value.casefold() if isinstance(value, str) else value) not in values:
+                return name
+        return None
+
     def refusal(self, name: str, detail: str) -> FatalServiceError:
         return FatalServiceError(
             f"{self._name} refuses your setting {name}. A run without it would measure something else, so this one "
@@ -78,3 +101,15 @@ class Parameters:
 
 def _words_for(name: str, value: object) -> str:
     return "|".join(map(re.escape, [name, *(value if isinstance(value, dict) else ())]))
+
+
+def _leaves(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+    """Each plain value in a JSON value, with its key."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, name)
+    elif value is not None:
+        yield name, value

@@ -131,9 +131,9 @@ class Backend(ABC):
     reply_limit: int | None = None
     """The user's."""
     keeps_limit = True
-    """A token limit covers all that it bills, reasoning too."""
-    may_be_limited = True
-    """A token limit that a reply does not reach leaves that reply as it would have been."""
+    """It is known to bill no more tokens than a limit allows, reasoning included."""
+    smallest_limit = 16
+    """A lower limit on a reply would be refused, or would change its thinking."""
     vision: bool
     vision_is_unknown = False
     streams: bool | None = None

@@ -13,7 +13,7 @@ _NATURAL_ENDS = {"end_turn", "stop_sequence", "STOP"}
 
 def read_reply(response: Any, body: dict[str, Any], name: str, rates: Rates | None) -> Reply:
     """`response` is LiteLLM's, and `body` the service's own, where it was seen."""
-    usage = _usage(response, rates)
+    usage = _usage(response, body, rates)
     billed = usage if usage.input_tokens else None
     blocked = (body.get("promptFeedback") or {}).get("blockReason")
     if not response.choices and not blocked:
@@ -28,7 +28,8 @@ def read_reply(response: Any, body: dict[str, Any], name: str, rates: Rates | No
         message["provider_specific_fields"] = extra
     native = getattr(choice, "provider_specific_fields", None) or {}
     candidate = (body.get("candidates") or [{}])[0]
-    ending = body.get("stop_reason") or candidate.get("finishReason") or native.get("native_finish_reason")
+    relayed = (body.get("choices") or [{}])[0].get("native_finish_reason") or native.get("native_finish_reason")
+    ending = body.get("stop_reason") or candidate.get("finishReason") or relayed
     ending = str(ending or choice.finish_reason)
     is_empty = "content" not in message and not message.get("tool_calls")
     truncated = choice.finish_reason == "length" or ending == "MAX_TOKENS"
@@ -38,7 +39,7 @@ def read_reply(response: Any, body: dict[str, Any], name: str, rates: Rates | No
         raise TransientError(f"{name} broke off its reply with an error.", usage=billed)
     elif said := extra.get("refusal") or message.get("refusal") or _refusal_part(body):
         return refusal(str(said), usage, served)
-    elif choice.finish_reason == "content_filter" or (candidate and "content" not in candidate and not truncated):
+    elif choice.finish_reason == "content_filter" or (candidate and is_empty and ending not in ("STOP", "MAX_TOKENS")):
         details = (body.get("stop_details") or {}).get("explanation") or candidate.get("finishMessage") or ""
         return refusal(f"The reply was stopped: {ending}. {details}".strip(), usage, served)
     elif is_empty and not truncated and ending not in _NATURAL_ENDS:
@@ -57,7 +58,7 @@ def _refusal_part(body: dict[str, Any]) -> str | None:
     return next((part["refusal"] for part in parts if part.get("type") == "refusal"), None)
 
 
-def _usage(response: Any, rates: Rates | None) -> Usage:
+def _usage(response: Any, body: dict[str, Any], rates: Rates | None) -> Usage:
     def count(holder: object, name: str) -> int:
         return int(getattr(holder, name, None) or 0)
 
@@ -65,9 +66,11 @@ def _usage(response: Any, rates: Rates | None) -> Usage:
     read, written = count(tokens, "prompt_tokens"), count(tokens, "completion_tokens")
     reasoning = count(getattr(tokens, "completion_tokens_details", None), "reasoning_tokens")
     cost = 0.0 if rates == Rates() else response._hidden_params.get("response_cost") or None
-    if reasoning and count(tokens, "total_tokens") == read + written + reasoning:  # xAI counts its reasoning apart
-        written += reasoning
-        cost = cost + reasoning * rates.output_token if cost and rates else cost
+    if body.get("type") == "message" and "output_tokens_details" not in body.get("usage", {}):
+        reasoning = 0  # Claude gave no count, and LiteLLM's is that of the summary
+    if read and (apart := count(tokens, "total_tokens") - read - written) > 0:  # xAI counts reasoning only in the total
+        written, reasoning = written + apart, reasoning or apart
+        cost = cost + apart * rates.output_token if cost and rates else cost
     return Usage(
         calls=1,
         input_tokens=read,

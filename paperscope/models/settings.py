@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from paperscope.environment import keep_secret
 from paperscope.errors import PaperScopeError
-from paperscope.key_values import HIDDEN, SECRET_PARAMETER, KeyValues, recorded, typed_value
+from paperscope.key_values import HIDDEN, KeyValues, recorded_parameters, typed_value
 from paperscope.settings import Flag, Settings
 
 _DECIMAL_COMMAS = re.compile(r"\d+,\d+(\s*/\s*|,?\s+)\d+(,\d+)?|0,\d+,\d+,\d+")
@@ -58,7 +58,7 @@ def _nested(given: dict[str, Any]) -> dict[str, Any]:
             if not isinstance(holder := holder.setdefault(parent, {}), dict):
                 raise ValueError(f"{parent} is given both a value and keys")
         holder[name] = deepcopy(typed_value(value, as_text=parents == ["extra_headers"]))
-    for name in ("extra_body", "extra_headers"):
+    for name in ("extra_body", "extra_headers", "extra_query"):
         if not isinstance(parameters.get(name, {}), dict):
             raise ValueError(f"{name} takes a JSON object, or one key at a time, as in {name}.NAME=VALUE")
     return parameters
@@ -113,8 +113,8 @@ class ModelSettings(ModelFlags):
 
     def advanced(self) -> dict[str, Any]:
         """The reasoning settings and parameters that are set, with their secrets hidden."""
-        chosen = self.model_dump(include={"reasoning_effort", "thinking_budget", "param"}, exclude_defaults=True)
-        return dict(recorded(chosen, SECRET_PARAMETER))
+        chosen = self.model_dump(include={"reasoning_effort", "thinking_budget"}, exclude_defaults=True)
+        return chosen | {"param": recorded_parameters(self.param)} if self.param else chosen
 
     def api_key(self) -> str:
         if not (key := os.environ.get(self.api_key_env or "", "").strip()):

@@ -5,6 +5,7 @@ do: it invents token counts where a server gives none, and it loses the paid rep
 JSON.
 """
 
+import asyncio
 import json
 import re
 from collections.abc import Callable, Iterable
@@ -18,7 +19,12 @@ from paperscope.models.events import BrokenStream, Event
 from paperscope.models.exchange import Exchange, current_exchange
 
 Join = Callable[[Iterable[Event]], Event]
-_MALFORMED = re.compile(rb'"finishReason":\s*"MALFORMED_\w+"')
+_WRITING = re.compile(rb'"(delta|parts)"|output_item')
+_LAST_EVENT = re.compile(rb'\ndata: ?\[DONE\]|"finishReason"|"type": ?"(message_stop|response\.(in)?completed?)"')
+_LONGEST_MARK = 40
+_LINGER = 2.0
+"""Seconds that a stream may stay open and silent after its last event."""
+_MALFORMED = re.compile(rb'"(finishReason|native_finish_reason)": ?"MALFORMED_')
 
 
 class StreamingTransport(httpx.AsyncBaseTransport):
@@ -31,7 +37,10 @@ class StreamingTransport(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if not (current := current_exchange.get()) or not (streamed := _as_stream(request)):
             return await self._inner.handle_async_request(request)
-        changed, join = streamed
+        changed, join, body = streamed
+        if lost := current.lost_in(body):
+            current.lost = lost
+            raise httpx.LocalProtocolError(f"The request lacks {lost}.")
         response = await self._inner.handle_async_request(changed if current.may_stream else request)
         async with aclosing(response):
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
@@ -47,7 +56,7 @@ class StreamingTransport(httpx.AsyncBaseTransport):
         return _response(response.status_code, content, response, current)
 
 
-def _as_stream(request: httpx.Request) -> tuple[httpx.Request, Join] | None:
+def _as_stream(request: httpx.Request) -> tuple[httpx.Request, Join, Event] | None:
     """The request for the same reply as a stream, if its protocol is known and it has no signature to break."""
     url, path = request.url, request.url.path
     added: dict[str, Any] = {"stream": True}
@@ -66,23 +75,39 @@ def _as_stream(request: httpx.Request) -> tuple[httpx.Request, Join] | None:
     else:
         return None
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    content = json.dumps(json.loads(request.content) | added).encode()
-    return httpx.Request("POST", url, headers=headers, content=content, extensions=request.extensions), join
+    body = json.loads(request.content)
+    content = json.dumps(body | added).encode()
+    return httpx.Request("POST", url, headers=headers, content=content, extensions=request.extensions), join, body
 
 
 def _refuses_streams(response: httpx.Response) -> bool:
-    """As OpenAI does for an organisation that is not verified, and older servers for `stream_options`."""
-    return response.status_code in (400, 422) and b"stream" in response.content.lower().replace(b"upstream", b"")
+    """As OpenAI does for an organisation that is not verified, and older servers for `stream_options` or with tools."""
+    if response.status_code in (400, 422):
+        return bool(re.search(rb"(?i)\bstream", response.content))
+    return response.is_server_error and b"tools with stream" in response.content
 
 
 async def _received(response: httpx.Response, current: Exchange) -> bytes:
-    chunks = []
+    """A connection that breaks or lingers after the reply's last event does not cost that reply."""
+    stream, is_whole = bytearray(), False
     current.heard(content=True)
-    async for chunk in response.aiter_bytes():
-        chunks.append(chunk)
-        is_keep_alive = not chunk.strip() or chunk.lstrip().startswith((b":", b"event: ping"))
-        current.heard(content=not is_keep_alive)
-    return b"".join(chunks)
+    try:
+        async with asyncio.timeout(None) as lingering:
+            async for chunk in response.aiter_bytes():
+                start = max(0, len(stream) - _LONGEST_MARK)
+                stream += chunk
+                is_keep_alive = not chunk.strip() or chunk.lstrip().startswith((b":", b"event: ping"))
+                current.heard(content=not is_keep_alive)
+                current.was_writing = current.was_writing or bool(_WRITING.search(stream, start))
+                is_whole = is_whole or bool(_LAST_EVENT.search(stream, start))
+                if is_whole and not is_keep_alive:
+                    lingering.reschedule(asyncio.get_running_loop().time() + min(_LINGER, current.silence / 2))
+    except TimeoutError:
+        if not is_whole:
+            raise
+    except httpx.TransportError:
+        pass  # joining tells whether all of it had come
+    return bytes(stream)
 
 
 def _joined(stream: bytes, join: Join, original: httpx.Response, current: Exchange) -> httpx.Response:
@@ -93,10 +118,13 @@ def _joined(stream: bytes, join: Join, original: httpx.Response, current: Exchan
 
 
 def _response(status: int, content: bytes, original: httpx.Response, current: Exchange) -> httpx.Response:
+    current.status = status
     with suppress(ValueError):
         current.body = body if isinstance(body := json.loads(content), dict) else {}
     # LiteLLM would ask again, and drop the bill of this reply. It is the model that has to be told.
-    content = _MALFORMED.sub(b'"finishReason": "STOP"', content)
+    if _MALFORMED.search(content):
+        content = re.sub(rb'("finishReason": ?)"\w+"', rb'\1"STOP"', content)
+        content = re.sub(rb'("finish_reason": ?)"error"', rb'\1"stop"', content)
     of_the_body = ("content-type", "content-length", "content-encoding", "transfer-encoding")
     headers = {name: value for name, value in original.headers.items() if name not in of_the_body}
     return httpx.Response(status, headers=headers | {"content-type": "application/json"}, content=content)

@@ -31,6 +31,8 @@ _SYSTEM_FOLDERS = ("/etc", "/private/etc", "/proc", "/sys", "/dev", "/usr/share"
 _LARGEST_HASHED = 2**28
 _LONGEST_PATH = 200
 _watcher: ContextVar["Dependencies | None"] = ContextVar("watcher", default=None)
+_at_work: list["Dependencies"] = []
+"""For connections, which a baseline often makes from a thread that `_watcher` does not reach."""
 Digests = dict[str, str | None]
 """By file. None marks one that the baseline writes, which is its output or cache and so no dependency."""
 
@@ -58,9 +60,11 @@ class Dependencies:
     def watching(self) -> Iterator[None]:
         _listen()
         token = _watcher.set(self)
+        _at_work.append(self)
         try:
             yield
         finally:
+            _at_work.remove(self)
             _watcher.reset(token)
 
     def note(self, file: str, *, written: bool) -> None:
@@ -123,8 +127,8 @@ def _listen() -> None:
             if not isinstance(path, int):
                 written = event == "os.rename" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
                 watcher.note(os.path.abspath(os.fsdecode(path)), written=written)  # noqa: PTH100
-        elif event == "socket.connect" and (watcher := _watcher.get()) and not calling.get() and not _is_download():
-            watcher.uses_other_service = True
+        elif event == "socket.connect" and _at_work and not calling.get() and not _is_download():
+            _at_work[-1].uses_other_service = True
 
     sys.addaudithook(on_event)
 

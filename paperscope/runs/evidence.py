@@ -13,6 +13,7 @@ _PHRASE = 6
 """Words in a row. So many tell a passage from others, and survive the cuts and layouts of a prompt."""
 _TELLING_TITLE = 4
 """A title of fewer words may also stand in another paper's text."""
+_ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|[nrt])")
 Evidence = list[dict[str, Any]]
 
 
@@ -25,6 +26,8 @@ def sent_evidence(
     replies = {call["reply"] for call in transcript.calls}
     texts, images = texts_and_images(m for place, m in enumerate(transcript.messages) if place not in replies)
     prompt = " ".join(texts).replace(question.text, " ")
+    if "\\" in prompt:  # a baseline may have sent the passages as JSON
+        prompt += " " + _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", prompt)
     sent_words = f" {' '.join(_words(prompt))} "
     sent_phrases = _phrases([_words(prompt)])
     passages = defaultdict(list, {paper: list(map(_words, own)) for paper, own in read.items()})

@@ -35,6 +35,8 @@ class ModelReport(Record):
     served: list[str]
     context_window: int
     streams: bool | None
+    reasons: bool
+    """Some reply showed reasoning, or counted tokens of it."""
     dropped: list[str]
     usage: Usage
 
@@ -71,6 +73,9 @@ async def check_model(settings: ModelSettings, running: RunnerSettings) -> Model
 
 
 def _report(client: Client, passed: bool, trials: list[Trial], transcripts: list[Transcript]) -> ModelReport:
+    usage = total(client.ledger.new.values())
+    messages = (message for own in transcripts for message in own.messages)
+    thought = any(message.get("thinking_blocks") or message.get("reasoning_content") for message in messages)
     return ModelReport(
         model=client.settings.name,
         passed=passed,
@@ -79,7 +84,8 @@ def _report(client: Client, passed: bool, trials: list[Trial], transcripts: list
         context_window=client.backend.context_window,
         streams=client.backend.streams,
         dropped=sorted({name for own in transcripts for name in own.dropped}),
-        usage=total(client.ledger.new.values()),
+        reasons=thought or usage.reasoning_tokens > 0,
+        usage=usage,
     )
 
 

@@ -11,7 +11,7 @@ from paperscope.data.jsonl import read_rows
 from paperscope.environment import redact
 from paperscope.errors import PaperScopeError
 from paperscope.index.settings import IndexSettings
-from paperscope.key_values import SECRET_PARAMETER, KeyValues, recorded
+from paperscope.key_values import KeyValues, recorded_parameters
 from paperscope.models.settings import JudgeFlags, ModelFlags, ModelSettings
 from paperscope.settings import Flag, Settings
 
@@ -77,9 +77,7 @@ class Options(IndexSettings, JudgeFlags, RunnerSettings, ModelFlags, DataSetting
         passing = {"shard", "scheduler", "max_cost", "no_cache", "concurrency", "timeout", "results", "option"}
         config = self.model_dump(exclude=passing, exclude_defaults=True) | own
         config |= {name: redact(config[name]) for name in ("api_base", "judge_api_base") if name in config}
-        config |= {
-            name: recorded(config[name], SECRET_PARAMETER) for name in ("param", "judge_param") if name in config
-        }
+        config |= {name: recorded_parameters(config[name]) for name in ("param", "judge_param") if name in config}
         config["data"] = self.data and str(self.data.expanduser().resolve())
         return {name: value for name, value in config.items() if value is not None and value != []}
 

@@ -185,3 +185,10 @@ async def solve(question, context):
 """)
     command = ("eval", "--data", numbered_questions(tmp_path / "data", 2), "--task", "reasoning", "--json")
     assert cli(*command, "--baseline", "mine.py:solve", *serve("0").model, *PRICE, "--max-cost", 9).row["scored"] == 2
+
+
+@pytest.mark.slow
+def test_a_server_that_ignores_the_limit_only_late_overshoots_by_one_reply_at_most(run):
+    service = Billing(lambda number: 50 if number < 40 else 12_000, keeps_limit=False)
+    assert "--max-cost is uncertain" in run(service, "--max-cost", 3, "--max-tokens", 100, status=1).err
+    assert 2.8 < service.bill <= 3.12

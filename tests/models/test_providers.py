@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import completion, fault, numbered_questions, prompt_of, read_rows, write_rows
-from providers import Say, anthropic, gemini, images_in, openai, refused
+from providers import Say, anthropic, events, gemini, images_in, openai, refused
 
 NATIVE = {
     "anthropic": (anthropic, "anthropic/claude-sonnet-4-5", ("--thinking-budget", 1024)),
@@ -108,7 +108,7 @@ def test_a_streamed_reply_is_read_costed_and_recorded(run, provider, cost, expec
     assert (result["score"], result["cost"]) == (100, pytest.approx(cost / 1e6))
     assert (result["served"], result["finish_reasons"]) == ([served], {ending: 1})
     assert (result["cached_tokens"], result["output_tokens"]) == (1000, 50)
-    assert result["reasoning_tokens"] == reasoning or provider == "anthropic"
+    assert result["reasoning_tokens"] == reasoning
     record = record_of(result)
     assert record["answer"]["text"] == RIGHT.text and record["calls"][0]["served"] == served
 
@@ -167,7 +167,9 @@ REFUSALS = {
     "stopped: refusal": ("anthropic", Say("<answer>0</answer>", ending="refusal")),
     "PROHIBITED_CONTENT": ("gemini", BLOCKED),
     "SAFETY": ("gemini", Say(ending="SAFETY")),
-    "STOP": ("gemini", Say()),
+    "requires moderation": ("openai", fault(403, "It requires moderation. Your input was flagged for violence")),
+    "usage guidelines": ("openai", fault(403, "Content violates usage guidelines. Failed check: SAFETY_CHECK")),
+    "filtering policy": ("anthropic", refused("Output blocked by content filtering policy")),
     "flagged": ("openai", (400, FLAGGED, {})),
     "I cannot help": ("openai", completion(None, refusal="I cannot help with that.")),
     "content_filter": ("openai", Say(ending="content_filter")),
@@ -195,12 +197,18 @@ def test_a_judge_that_refuses_is_asked_once_and_its_question_fails(evaluate, ser
     judge = serve((400, FLAGGED, {}))
     result = evaluate(serve("x"), *judge.judge, status=1).row
     assert (result["failed"], result["refused"], len(judge.requests)) == (4, 0, 4)
+    judge.script = '{"score": 1}'
+    assert evaluate(serve("x"), *judge.judge).row["score"] == 100
 
 
 @pytest.mark.parametrize("baseline", ["closed-book", "agent"])
 @pytest.mark.parametrize(
     ("provider", "reply", "told"),
-    [("anthropic", Say(), "go on|Call a tool"), ("gemini", Say(ending="MALFORMED_FUNCTION_CALL"), "was malformed")],
+    [
+        ("anthropic", Say(), "go on|Call a tool"),
+        ("gemini", Say(), "go on|Call a tool"),
+        ("gemini", Say(ending="MALFORMED_FUNCTION_CALL"), "was malformed"),
+    ],
 )
 def test_an_empty_turn_or_a_malformed_call_gets_a_new_message(run, sample, baseline, provider, reply, told):
     protocol, model, _ = NATIVE[provider]
@@ -317,3 +325,54 @@ def test_a_model_that_litellm_does_not_know_is_not_silently_kept_from_images(run
 def test_each_key_check_is_charged_to_a_run_of_its_own_model(run, sample):
     rows = run("0", "openai/a", "--model", "openai/b", "--price", "1,1", baseline="rag", data=sample).rows
     assert [row["new_cost"] for row in rows] == [pytest.approx(2 * 110e-6)] * 2
+
+
+def test_a_malformed_call_is_told_to_a_gemini_behind_openrouter(run):
+    malformed = completion(None, "error")
+    malformed["choices"][0]["native_finish_reason"] = "MALFORMED_FUNCTION_CALL"
+    result = run(openai(in_turn(malformed, RIGHT)), "openrouter/google/gemini-3.1-pro-preview").row
+    assert (result["score"], result["output_tokens"]) == (100, 60) and "malformed" in prompt_of(run.server.requests[1])
+
+
+def test_a_request_that_openrouter_calls_an_invalid_prompt_is_no_refusal(evaluate, serve):
+    error = {"error": {"code": "invalid_prompt", "message": "Invalid Responses API request"}}
+    result = evaluate(serve((400, error, {})), status=1).row
+    assert (result["failed"], result["refused"]) == (4, 0)
+
+
+@pytest.mark.parametrize("in_stream", [False, True])
+def test_an_overloaded_claude_is_waited_for_and_costs_nothing(run, in_stream):
+    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    overloaded = events([error], named=True) if in_stream else (529, error, {})
+    script = anthropic(in_turn(*[overloaded] * 4, RIGHT))
+    outcome = run(script, "anthropic/claude-sonnet-4-5", "--max-cost", 0.05)
+    assert outcome.row["new_cost"] == pytest.approx(0.0021) and "uncertain" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "cap", "scored"),
+    [
+        ("claude-opus-4-7", ("--reasoning-effort", "high"), 0.05, 1),
+        ("claude-sonnet-4-5", ("--thinking-budget", 4000), 0.1, 1),
+        ("claude-sonnet-4-5", ("--thinking-budget", 4000), 0.05, 0),
+    ],
+)
+def test_a_small_cap_limits_a_thinking_claude_but_never_its_thinking(run, model, flags, cap, scored):
+    script = anthropic(lambda request: RIGHT)
+    result = run(script, f"anthropic/{model}", *flags, "--max-cost", cap, status=1 - scored).row
+    assert result["scored"] == len(run.server.requests) == scored
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "parameter", "status"),
+    [
+        ("gemini", "gemini/gemini-3.1-pro-preview", "presence_penalty=1.1", 1),
+        ("gemini", "gemini/gemini-3.1-pro-preview", "top_p=0.9", 0),
+        ("openai", "openai/gpt-5-pro", "top_k=7", 1),
+        ("openai", "azure/deployment", "api_version=2025-04-01-preview", 0),
+    ],
+)
+def test_a_parameter_that_litellm_would_leave_out_stops_the_run(run, provider, model, parameter, status):
+    script = NATIVE[provider][0](lambda request: RIGHT)
+    outcome = run(script, model, "--param", parameter, "--api-key-env", "GEMINI_API_KEY", status=status)
+    assert ("does not pass it on" in outcome.err, len(run.server.requests)) == (bool(status), 1 - status)

@@ -89,12 +89,15 @@ def test_each_service_gets_its_own_key_and_no_secret_is_stored_or_shown(cli, eva
     server = serve(lambda r: fault(400, f"You sent {server.headers.values()}") if "q0" in prompt_of(r) else "x")
     judge = serve('{"score": 1}')
     flags = ("--api-key-env", "MINE", *judge.judge, "--judge-api-key-env", "OTHER")
-    flags += ("--judge-param", 'extra_headers={"Helicone-Auth": "Bearer planted-in-json", "X-Team": "a"}')
+    flags += (
+        "--judge-param",
+        'extra_headers={"Helicone-Auth": "Bearer planted-in-json", "X-Team": "planted-unmarked"}',
+    )
     first = evaluate(server, *flags, "--param", "extra_headers.X-Api-Key=planted-in-a-header", status=1)
     assert server.headers["Authorization"] == "Bearer planted-for-the-model"
     assert server.headers["X-Api-Key"] == "planted-in-a-header"
     assert judge.headers["Authorization"] == "Bearer planted-for-the-judge"
-    assert (judge.headers["Helicone-Auth"], judge.headers["X-Team"]) == ("Bearer planted-in-json", "a")
+    assert (judge.headers["Helicone-Auth"], judge.headers["X-Team"]) == ("Bearer planted-in-json", "planted-unmarked")
     rotated = evaluate(server, *flags, "--param", "extra_headers.X-Api-Key=planted-anew", status=1)
     assert rotated.row["run"] == first.row["run"]
     again = cli("eval", "--config", f"results/runs/{first.row['run']}", status=2)
@@ -174,3 +177,8 @@ def test_a_full_disk_does_not_advise_moving_the_cache_away_and_damage_does(cli, 
         assert "has room" in error and "move" not in error
     Path(tmp_path, "home/replies.sqlite").write_bytes(b"not a database" * 100)
     assert "move it away" in cli("cache", status=2).err
+
+
+def test_a_header_that_is_not_marked_as_a_secret_tells_runs_apart(evaluate, serve):
+    server = serve("x")
+    assert len({evaluate(server, "--param", f"extra_headers.X-Route={to}").row["run"] for to in "aab"}) == 2

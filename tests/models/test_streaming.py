@@ -76,6 +76,8 @@ def test_tool_calls_are_told_apart_by_index_or_by_id():
     all_zero = [call(0, "a", name="f", arguments="{}"), call(0, "b", name="g", arguments="[]")]
     expected = [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]
     expected.append({"id": "b", "function": {"name": "g", "arguments": "[]"}})
+    unmarked = joined(call(None, "", name="f", arguments="{}"), call(None, "", name="f", arguments="{}"), chunk("stop"))
+    assert len(unmarked["choices"][0]["message"]["tool_calls"]) == 2
     for chunks in (interleaved, all_zero):
         assert joined(*chunks, chunk("tool_calls"))["choices"][0]["message"]["tool_calls"] == expected
 
@@ -105,3 +107,9 @@ async def solve(question, context):
 """)
     cli("eval", "--data", "data", "--task", "reasoning", "--baseline", "mine.py:solve", *serve("x").model)
     assert len(own.requests) == 4 and not any(request.get("stream") for request in own.requests)
+
+
+@pytest.mark.parametrize("ending", [["data: [DONE]\n\n", None], ["data: [DONE]\n\n", 3], ['data: {"id": "c', None]])
+def test_a_whole_reply_is_kept_however_its_connection_ends(evaluate, serve, ending):
+    server = serve(Stream([chunk(content="0"), chunk("stop"), 0.05, *ending[:1], 0.05, *ending[1:]]))
+    assert (evaluate(server, "--timeout", 2).row["scored"], len(server.requests)) == (4, 4)

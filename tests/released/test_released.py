@@ -174,7 +174,8 @@ def test_a_built_in_run_is_found_whatever_was_installed_beside_the_release(cli, 
 def test_merging_a_released_shard_does_not_pass_its_scores_off_as_new_ones(cli, expected, server):
     cli(*next(command for command in scenario.FINISHED if "--shard" in command).replace("1/2", "2/2").split())
     first, second = sorted(Path("results/runs").glob("*shard*"))
-    for old in first.glob("scores/*"):
-        shutil.copy(old, second / "scores")
+    (old,), (new,) = (list(shard.glob("scores/*.json")) for shard in (first, second))
+    shutil.copy(old, second / "scores")
+    shutil.copy(new.with_suffix(".jsonl"), second / "scores" / f"{old.stem}.jsonl")
     merged = cli("merge", first, second, "--json").row
     assert merged["task_version"] > 1 and len(list(Path("results/runs", merged["run"]).glob("scores/*.json"))) == 1

@@ -43,14 +43,16 @@ def test_a_run_with_a_failure_gives_bounds(evaluate, serve, failing, score, boun
 
 
 OWN_CALL = "httpx.post(URL + '/chat/completions', json={})"
+IN_A_THREAD = f"await asyncio.get_running_loop().run_in_executor(None, lambda: {OWN_CALL})"
 
 
 @pytest.mark.parametrize(
     ("body", "cost"),
     [
         (OWN_CALL, None),
-        (f"await asyncio.get_running_loop().run_in_executor(None, lambda: {OWN_CALL})", None),
+        ("pass", None),
         (f"await context.model.ask(question.text); {OWN_CALL}", None),
+        (f"await context.model.ask('Hi'); {IN_A_THREAD}", None),
         ("await context.model.ask(question.text)", 440e-6),
         ("question.text == 'q0' and await context.model.ask(question.text)", 110e-6),
     ],
@@ -76,6 +78,7 @@ def test_the_cost_of_a_baseline_that_calls_its_own_service_is_unknown(cli, serve
         ("[Source(text=hit.text.upper()[:90]) for hit in hits if hit.paper in ('fold', 'drift')]", 50),
         ("[Source(text=hit.title) for hit in hits if hit.paper == 'sieve']", 50),
         ("[Source(text=e.text) for e in [await context.corpus.read(p) for p in ('fold', 'sieve')][0][2:]]", 50),
+        ("[Source(text=ascii([hit.text.replace(' ', chr(10)) for hit in hits if hit.paper == 'fold']))]", 50),
         ("[]", 0),
     ],
 )
