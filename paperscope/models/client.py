@@ -94,7 +94,7 @@ class Client:
             self._in_flight[key] = asyncio.Event()
             token = calling.set(True)
             try:
-                reply = await self._with_retries(call)
+                reply = await self._with_retries(call, key)
             finally:
                 calling.reset(token)
                 self._in_flight.pop(key).set()
@@ -125,11 +125,11 @@ class Client:
         request = [self.backend.identity, call.messages, call.parameters, call.draw]
         return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
-    async def _with_retries(self, call: Call) -> Reply:
+    async def _with_retries(self, call: Call, key: str) -> Reply:
         tries, tries_without_progress, billed_tries, successes = 0, 0, 0, self._successes
         while True:
             try:
-                return await self._attempt(call)
+                return await self._attempt(call, key)
             except TransientError as error:
                 tries += 1
                 if error.unfinished:
@@ -158,7 +158,7 @@ class Client:
                 say(f"{self.settings.name} asks for a pause of {error.wait:.0f} s.")
             self.limiter.pause(error.wait)
 
-    async def _attempt(self, call: Call) -> Reply:
+    async def _attempt(self, call: Call, key: str) -> Reply:
         async with self._cap.permit(call) if self._cap else nullcontext() as permit, self.limiter.slot():
             started = time.monotonic()
             call_id = self.ledger.note_sent(self.role, permit.if_lost) if permit else None
@@ -173,8 +173,8 @@ class Client:
                 raise
             reply = reply.model_copy(update={"seconds": round(time.monotonic() - started, 3)})
             is_cut = permit is not None and permit.cut_short(reply)
-            if not is_cut:
-                self._store(call, reply)
+            if not is_cut and (not call.keep or call.keep(reply)):
+                self._store(key, reply)
             self._pay(reply.usage, reply, permit, call_id)
             if self._cap and is_cut:
                 raise self._cap.stop()
@@ -198,9 +198,8 @@ class Client:
         elif call_id:
             self.ledger.settle(self.role, Usage(), call_id)
 
-    def _store(self, call: Call, reply: Reply) -> None:
+    def _store(self, key: str, reply: Reply) -> None:
         try:
-            if not call.keep or call.keep(reply):
-                self._cache.put(self._key(call), self.settings.name, reply)
+            self._cache.put(key, self.settings.name, reply)
         except sqlite3.Error as error:  # this reply can still reach the run folder, but no more should be bought
             self.limiter.close(f"Replies cannot be saved in {self._cache.path}: {error}.")

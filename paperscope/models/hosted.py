@@ -5,7 +5,7 @@ import math
 import os
 import re
 import warnings
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -167,8 +167,12 @@ class HostedBackend(Backend):
         name = self._name
         if dialect.uses_responses and "tools" in sent:
             name = f"{self._provider_name}/responses/{name.removeprefix(f'{self._provider_name}/')}"
+        litellm, parameters = self._litellm, self._transport | deepcopy(sent)
+        # LiteLLM prepares a log of each call even if nobody listens, which takes a fifth of its time.
+        has_listeners = bool(litellm.logging_callback_manager.get_all_callbacks())
         async with exchange.running():
-            return await self._litellm.acompletion(name, dialect.messages(call), **self._transport | deepcopy(sent))
+            with nullcontext() if has_listeners else litellm._internal_context.internal_sub_call():
+                return await litellm.acompletion(name, dialect.messages(call), **parameters)
 
     def _adapt(self, error: Exception, sent: dict[str, Any], limit: int | None) -> int | None:
         """Mend what the error names, or raise. Returns the limit for the next try."""

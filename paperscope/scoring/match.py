@@ -51,11 +51,11 @@ _BRACKETS = {"(": "(", "[": "(", "{": "(", ")": ")", "]": ")", "}": ")"}
 
 def exact_match(answer: str, gold: str) -> bool:
     """Whether both say the same tokens in the same order, whatever their case, separators and trailing zeros."""
+    if answer.strip() == gold.strip():
+        return bool(gold.strip())
     given, wanted = _spelled(answer), _spelled(gold)
     is_formula = any(map(_FORMULA.search, (given, wanted)))
-    if not _tokens(wanted, _GROUPED, is_formula):
-        return bool(gold.strip()) and answer.strip() == gold.strip()
-    if not same_enclosures(given, wanted):
+    if not _tokens(wanted, _GROUPED, is_formula) or not same_enclosures(given, wanted):
         return False
     # "28,110" is one number or two, and the gold decides. So it does whether the "A" of "A Adam" is an article.
     return any(

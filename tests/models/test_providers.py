@@ -376,3 +376,9 @@ def test_a_parameter_that_litellm_would_leave_out_stops_the_run(run, provider, m
     script = NATIVE[provider][0](lambda request: RIGHT)
     outcome = run(script, model, "--param", parameter, "--api-key-env", "GEMINI_API_KEY", status=status)
     assert ("does not pass it on" in outcome.err, len(run.server.requests)) == (bool(status), 1 - status)
+
+
+def test_a_reply_from_the_responses_api_is_costed(run):
+    result = run(openai(lambda request: RIGHT), "openai/responses/gpt-5.1").row
+    assert run.server.requests[-1].path.endswith("/responses") and result["reasoning_tokens"] == 40
+    assert result["cost"] == pytest.approx((100 * 1.25 + 1000 * 0.125 + 50 * 10) / 1e6)

@@ -6,6 +6,7 @@ from helpers import Stream, answer_rightly, completion, fault, read_rows
 from providers import Say, anthropic, gemini, openai
 
 from paperscope.models import events
+from paperscope.models.hosted import load_litellm
 
 
 def chunk(finish_reason=None, **delta):
@@ -113,3 +114,15 @@ async def solve(question, context):
 def test_a_whole_reply_is_kept_however_its_connection_ends(evaluate, serve, ending):
     server = serve(Stream([chunk(content="0"), chunk("stop"), 0.05, *ending[:1], 0.05, *ending[1:]]))
     assert (evaluate(server, "--timeout", 2).row["scored"], len(server.requests)) == (4, 4)
+
+
+def test_a_users_litellm_callback_still_hears_of_calls(evaluate, serve, monkeypatch):
+    litellm, heard = load_litellm(), []
+
+    class Listener(litellm.integrations.custom_logger.CustomLogger):
+        async def async_log_success_event(self, *arguments, **named):
+            heard.append(named)
+
+    monkeypatch.setattr(litellm, "_async_success_callback", [Listener()])
+    evaluate(serve("x"), "--concurrency", 1)
+    assert heard
