@@ -15,6 +15,14 @@ def fingerprint(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def fingerprint_in_pieces(*values: object) -> str:
+    """The same fingerprint, for values that are too large to copy. It is slower."""
+    digest = hashlib.sha256()
+    for piece in json.JSONEncoder(sort_keys=True).iterencode(values):
+        digest.update(piece.encode())
+    return digest.hexdigest()[:16]
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,6 +13,7 @@ import paperscope
 HEAVY = ("torch", "transformers", "sentence_transformers", "litellm", "faiss", "pymupdf", "numpy", "onnxruntime")
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "paperscope", "--help"], capture_output=True, text=True

@@ -11,7 +11,7 @@ from paperscope.data.items import Item
 from paperscope.data.task import Task
 from paperscope.models.model import LAYOUT_VERSION
 from paperscope.runs.records import Coverage, Manifest, Origin, System
-from paperscope.storage import fingerprint
+from paperscope.storage import fingerprint, fingerprint_in_pieces
 from paperscope.text import tidy
 
 _PACKAGES = ("paperscope", "litellm", "pymupdf", "sentence-transformers", "transformers", "torch", "faiss-cpu")
@@ -34,7 +34,7 @@ def describe(
     return Manifest(
         task=task.name,
         system=system,
-        inputs=fingerprint(questions, dataset.corpus, papers, given),
+        inputs=fingerprint_in_pieces(questions, dataset.corpus, papers, given),
         dataset=Origin(
             name=dataset.name,
             folder=str(dataset.folder.resolve()),

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pytest
 from helpers import ROOT
 
 DECLARATION = """    top_p: float | None = Flag("Nucleus sampling.", judge_twin=True).default(None, le=1)\n"""
@@ -32,6 +33,7 @@ print(*(line for line in surface() if line.endswith("top-p VALUE")), sep="\\n")
 """
 
 
+@pytest.mark.slow
 def test_one_declaration_makes_a_model_setting_a_flag_of_every_command_that_calls_a_model():
     command = [sys.executable, "-c", SCRIPT, DECLARATION]
     done = subprocess.run(command, cwd=ROOT / "tests/released", capture_output=True, text=True, check=True)

@@ -140,6 +140,7 @@ def test_a_decimal_comma_is_not_misread_in_silence(cli, tmp_path):
     assert "1 predictions may have a decimal comma (first: line 3)" in error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -21,6 +21,7 @@ from paperscope.parse.document import Document
 from paperscope.records import Element
 
 
+@pytest.mark.slow
 def test_a_pdf_gives_text_figures_and_tables_with_page_and_label(cli):
     parsed = cli("parse", SAMPLE / "pdfs" / "sieve.pdf", "--json").row
     labelled = {element["label"]: element for element in parsed["elements"]}
@@ -248,6 +249,7 @@ def test_a_figure_is_found_by_what_it_shows_once_it_could_be_drawn(cli, tmp_path
         opened(tmp_path, image_encoder=DEFAULT_ENCODER)
 
 
+@pytest.mark.slow
 def test_a_corpus_without_figures_loads_no_image_model(tmp_path, monkeypatch):
     monkeypatch.setattr("paperscope.index.images.sentence_transformer", None)
     pdf = pymupdf.open()

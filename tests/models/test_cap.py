@@ -88,6 +88,7 @@ def test_a_reply_that_the_cap_cut_short_is_paid_for_once_and_never_scored(run):
     assert run(service, "--max-cost", 100, "--limit", 4).row["score"] == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [0.2, 100])
 def test_a_server_with_a_limit_of_its_own_works_under_a_cap(run, cap):
     assert run(Billing(lambda number: 200, most=4096), "--max-cost", cap, "--limit", 20).row["score"] == 100
@@ -103,6 +104,7 @@ def test_a_server_that_reports_no_usage_is_counted_here_with_a_warning(run):
     assert 150 < asked == len(run.server.requests) < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--max-tokens", 100)])
 @pytest.mark.parametrize("cap", [1.05, 2])
 def test_a_server_that_ignores_the_limit_overshoots_by_one_reply_at_most(run, flags, cap):

@@ -95,6 +95,7 @@ def test_a_higher_cap_or_another_judge_keeps_the_run(evaluate, serve):
     assert all("Question" in prompt_of(request) for request in server.requests)
 
 
+@pytest.mark.slow
 def test_equal_calls_in_flight_are_paid_for_once_and_a_late_price_outlives_scoring_again(cli, evaluate, serve):
     server, judge = serve("x"), serve(lambda request: time.sleep(0.2) or '{"score": 1}')
     run = evaluate(server, "--rollouts", 3, *judge.judge, "--concurrency", 12).row["run"]

@@ -136,6 +136,7 @@ async def solve(question, context):
 DETAILS = [{"type": "reasoning.encrypted", "data": "c2ln", "id": "call", "format": "google-gemini-v1", "index": 0}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "sends", "wants"),
     [
@@ -176,6 +177,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("baseline", ["closed-book", "agent"])
 @pytest.mark.parametrize("reason", REFUSALS)
 def test_a_refusal_is_asked_once_scored_as_wrong_and_counted(run, sample, reason, baseline):
@@ -238,6 +240,7 @@ def test_xais_overflow_shrinks_the_prompt(run, sample):
     assert (result["score"], result["shortened"]) == (100, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [0, 1, 2])
 @pytest.mark.parametrize("baseline", ["agent", "mine.py:solve"])
 def test_a_server_that_takes_few_images_gets_that_many(run, sample, baseline, most):
@@ -276,6 +279,7 @@ def test_claude_is_sent_the_users_temperature_and_not_the_built_in_top_p(run, sa
     assert (request["temperature"], "top_p" in request, result["dropped"]) == (0, False, ["top_p"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "flags", "temperature"),
     [

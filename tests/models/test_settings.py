@@ -25,6 +25,7 @@ def stored(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", SETTINGS)
 def test_a_setting_is_sent_starts_its_own_run_and_is_repeated_by_its_config(cli, evaluate, serve, flags):
     server = serve(answer_rightly)
@@ -34,6 +35,7 @@ def test_a_setting_is_sent_starts_its_own_run_and_is_repeated_by_its_config(cli,
     assert cli("eval", "--config", f"results/runs/{chosen}", "--json").row["run"] == chosen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", SETTINGS)
 def test_a_judges_setting_is_its_own_and_gives_scores_of_their_own(evaluate, serve, flags):
     server, judge = serve("x"), serve('{"score": 1}')
@@ -139,6 +141,7 @@ def able(request):
     return f"<answer>{results[-1]}</answer>" if len(results) == 2 else calling(("look_up", {"query": f"{results}"}))
 
 
+@pytest.mark.slow
 def test_check_says_what_works_and_uses_no_cached_reply(cli, serve):
     server = serve(able)
     report = cli("check", *server.model, "--price", "1,1", "--json").row

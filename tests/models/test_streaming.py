@@ -46,6 +46,7 @@ def test_a_stream_that_stalls_is_tried_three_times_and_its_cost_is_unknown(evalu
     assert "was silent" in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "model"), [(openai, "openai/m"), (anthropic, "anthropic/claude-x"), (gemini, "gemini/gemini-x")]
 )
@@ -110,6 +111,7 @@ async def solve(question, context):
     assert len(own.requests) == 4 and not any(request.get("stream") for request in own.requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [["data: [DONE]\n\n", None], ["data: [DONE]\n\n", 3], ['data: {"id": "c', None]])
 def test_a_whole_reply_is_kept_however_its_connection_ends(evaluate, serve, ending):
     server = serve(Stream([chunk(content="0"), chunk("stop"), 0.05, *ending[:1], 0.05, *ending[1:]]))

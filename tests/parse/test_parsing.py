@@ -218,6 +218,7 @@ def test_any_arrangement_of_text_and_rules_parses(tmp_path, texts, rules):
         assert element.text and len({len(row) for row in element.rows or [[]]}) == 1
 
 
+@pytest.mark.slow
 def test_parse_writes_markdown_with_images_and_pages_with_boxes(cli, tmp_path):
     cli("parse", SAMPLE / "pdfs" / "sieve.pdf", "--markdown", "out", "--boxes", "out")
     markdown = (tmp_path / "out" / "sieve.md").read_text(encoding="utf-8")

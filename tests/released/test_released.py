@@ -104,6 +104,7 @@ def test_a_script_finds_its_finished_run(expected, server, no_cache, capsys):
     assert server.requests == []
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_asks_just_what_the_release_had_left_to_ask(cli, expected, server):
     for step in expected["interrupted"]:
         server.requests.clear()
@@ -111,6 +112,7 @@ def test_an_interrupted_run_asks_just_what_the_release_had_left_to_ask(cli, expe
         assert scenario.digests(server.requests) == step["requests"] != []
 
 
+@pytest.mark.slow
 def test_downloads_results_replies_and_submissions_read_as_they_did(cli, expected, server):
     for step in expected["reading"]:
         repeat(cli, step)

@@ -161,6 +161,7 @@ def test_reasoning_settings_and_parameters_are_shown_with_no_rival(cli, data):
     assert all("effort=high" in text and "budget=0" in text for text in printed(cli).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "vision", "index", "is_said"),
     [

@@ -143,6 +143,7 @@ def test_fame_really_reaches_that_many_reviewers_for_a_tenth_of_the_papers(simul
     assert list(Counter(told).values()) == [2, 2]
 
 
+@pytest.mark.slow
 def test_unchanged_phases_reuse_the_baselines(simulate):
     simulate()
     simulate("malicious_Rx1")
@@ -283,6 +284,7 @@ def test_agentreviews_released_layout_is_analysed(cli, tmp_path):
     assert (malicious["changed"], malicious["jaccard"], malicious["final_rating_shift"]) == (20, 0.5, -1.5)
 
 
+@pytest.mark.slow
 def test_a_paper_that_the_service_refuses_is_named_and_the_rest_are_decided(simulate):
     simulate.server.script = lambda request: fault(400) if "<paper 2>" in prompt_of(request) else marking(request)
     outcome = simulate("no_rebuttal", papers=10, status=1)

@@ -61,6 +61,7 @@ def cell(monkeypatch):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", AGENTS.values(), ids=AGENTS)
 def test_an_edit_in_a_notebook_is_noticed(cell, code):
     first, again, edited = (cell(code.replace("GUESS", guess)) for guess in ("'1'", "'1'", "'7'"))

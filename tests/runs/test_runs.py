@@ -80,6 +80,7 @@ def test_calls_run_concurrently(evaluate, serve):
     assert evaluate(server, "--concurrency", 4).row["score"] == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad",
     [

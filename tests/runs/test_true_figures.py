@@ -24,6 +24,7 @@ def test_a_broken_judge_leaves_no_score_and_exact_match_covers_every_answer(cli,
     assert (result["score"], result["bounds"]) == (pytest.approx(110 / 3), None)
 
 
+@pytest.mark.slow
 def test_one_missing_verdict_is_enough(evaluate, serve, tmp_path):
     numbered_questions(tmp_path / "data", 30)
     judge = serve(lambda request: fault(400) if "q29" in json.dumps(request) else '{"score": 0}')
@@ -46,6 +47,7 @@ OWN_CALL = "httpx.post(URL + '/chat/completions', json={})"
 IN_A_THREAD = f"await asyncio.get_running_loop().run_in_executor(None, lambda: {OWN_CALL})"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "cost"),
     [
@@ -70,6 +72,7 @@ def test_the_cost_of_a_baseline_that_calls_its_own_service_is_unknown(cli, serve
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "recall"),
     [
