@@ -36,7 +36,7 @@ TABLE = TaskTable(
     title="Review, beside humans and a constant guess",
     columns=_COLUMNS,
     notes=[
-        'Errors are against the mean human rating, or "one out" against the mean without one reviewer. They leave out '
+        "Errors are against the mean human rating, or “one out” against the mean without one reviewer. They leave out "
         "the papers with no rating, whose share is given.",
         "The humans are each reviewer against the others, with 6 or more as a vote to accept. The constant is 5.5 and "
         "the commoner decision.",
