@@ -8,7 +8,7 @@ from paperscope.errors import FatalServiceError
 from paperscope.models.budget import Budget
 from paperscope.models.cost import LostCall
 from paperscope.models.reply import Backend, Call, Rates, Reply, Usage, texts_and_images, tokens_in
-from paperscope.terminal import say, warn
+from paperscope.terminal import say
 
 _LONGEST_OF_ANY_MODEL = 128_000
 _LONG_PROMPT = 128_000
@@ -59,13 +59,16 @@ class CappedModel:
     def pay(self, permit: Permit, usage: Usage, reply: Reply | None) -> float | None:
         """Returns the estimate that stands in for an unknown cost."""
         estimate = None
-        if usage.cost is None:
+        if usage.cost is None and usage.input_tokens:
+            estimate = self._usual.of(usage.input_tokens, usage.output_tokens)
+        elif usage.cost is None:
             self._uncertain("reports no usage, so its tokens are counted here, and hidden reasoning is missed")
             written = tokens_in(Call([reply.message] if reply else []), self._backend)
             estimate = self._usual.of(tokens_in(permit.call, self._backend), written)
         self._tokens_per_byte = max(self._tokens_per_byte, usage.input_tokens / permit.size)
         if usage.output_tokens > (limit := permit.limit or self._longest_reply(permit.call)):
-            self._uncertain(f"billed {usage.output_tokens:,} tokens for a reply that was limited to {limit:,}")
+            if not self._longest_overrun:
+                self._uncertain(f"billed {usage.output_tokens:,} tokens for a reply that was limited to {limit:,}")
             self._longest_overrun = max(self._longest_overrun, usage.output_tokens)
         self._budget.pay(self._role, usage, usage.cost or estimate or 0)
         return estimate
@@ -100,15 +103,16 @@ class CappedModel:
             raise self.stop()
         if rates.of(prompt, longest) <= amount:
             return None
-        if "alone" not in self._said:
-            self._said.add("alone")
-            say(f"What is left of --max-cost does not cover {self._name}'s longest reply, so calls go one at a time.")
+        self._say_once(f"--max-cost no longer covers {self._name}'s longest reply, so calls go one at a time.")
         return max(1, int((amount - rates.of(prompt, 0)) / rates.output_token))
 
     def _uncertain(self, why: str) -> None:
-        if (kind := why.split()[0]) not in self._said:
-            self._said.add(kind)
-            warn(f"{self._name} {why}. --max-cost is uncertain, and spending may pass it.")
+        self._say_once(f"Warning: {self._name} {why}. --max-cost is uncertain, and spending may pass it.")
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            say(message)
 
     def stop(self) -> FatalServiceError:
         return FatalServiceError(

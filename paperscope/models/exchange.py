@@ -11,9 +11,9 @@ _TIMEOUTS_KEPT_ALIVE = 6
 
 
 class Exchange:
-    def __init__(self, silence: float, may_stream: bool, lost_in: Callable[[dict[str, Any]], str | None]) -> None:
-        self.may_stream, self.lost_in = may_stream, lost_in
-        self.lost: str | None = None
+    def __init__(self, silence: float, may_stream: bool, missing_from: Callable[[dict[str, Any]], str | None]) -> None:
+        self.may_stream, self.missing_from = may_stream, missing_from
+        self.missing_parameter: str | None = None
         """The user's parameter that the request lacked, and for which it was not sent."""
         self.streamed = self.was_writing = False
         self.status: int | None = None

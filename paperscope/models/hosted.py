@@ -30,7 +30,7 @@ from paperscope.models.settings import ModelSettings
 from paperscope.terminal import warn
 
 ASSUMED_WINDOW = 32_768
-_LATER = 5  # seconds by which LiteLLM's timeout follows ours, so that silence is told from other faults
+_TIMEOUT_MARGIN = 5  # seconds by which LiteLLM's timeout follows ours, so that silence is told from other faults
 _OLLAMA = ("ollama", "ollama_chat")
 _BUDGET_OF_ANY_EFFORT = 16_384  # the most that LiteLLM gives a Claude that takes a budget and no effort
 _OWN_PROTOCOLS = ("anthropic", "bedrock", "gemini", "vertex_ai", *_OLLAMA)
@@ -88,8 +88,9 @@ class HostedBackend(Backend):
         self.context_window: int = settings.context_window or known.get("max_input_tokens") or ASSUMED_WINDOW
         self._window_is_assumed = not (settings.context_window or known.get("max_input_tokens"))
         self.reply_room = settings.max_tokens or min(8192, self.context_window // 4) + (settings.thinking_budget or 0)
-        if self._parameters.thinks_within_limit and not known.get("supports_adaptive_thinking"):
-            self.smallest_limit += settings.thinking_budget or _BUDGET_OF_ANY_EFFORT
+        if self._parameters.thinks_within_limit:
+            budget_of_effort = 0 if known.get("supports_adaptive_thinking") else _BUDGET_OF_ANY_EFFORT
+            self.smallest_limit += settings.thinking_budget or budget_of_effort
         self.vision = not settings.no_images and (settings.vision or bool(known.get("supports_vision")))
         self.vision_is_unknown = not (self.vision or settings.no_images or known)
         self.rates, self.top_rates = (Rates(), Rates()) if provider in _OLLAMA else _rates(known)
@@ -102,8 +103,9 @@ class HostedBackend(Backend):
         self.identity = {"name": settings.name, "api_base": endpoint and redact(endpoint).rstrip("/")}
         self.identity |= self._parameters.basic | settings.advanced()
         self._may_stream = True
-        self._transport: dict[str, Any] = {"api_base": settings.api_base, "timeout": settings.timeout + _LATER}
-        self._transport |= {"num_retries": 0, "max_retries": 0}  # the client retries
+        # The client retries, so LiteLLM must not.
+        self._transport: dict[str, Any] = {"api_base": settings.api_base, "num_retries": 0, "max_retries": 0}
+        self._transport["timeout"] = settings.timeout + _TIMEOUT_MARGIN
         if settings.api_key_env:
             self._transport["api_key"] = settings.api_key()
         elif settings.api_base and provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
@@ -139,15 +141,15 @@ class HostedBackend(Backend):
         while True:
             sent, dropped = self._parameters.of(call, limit)
             dialect = replace(self._dialect)
-            exchange = Exchange(self._timeout, self._may_stream, self._parameters.lost_in)
+            exchange = Exchange(self._timeout, self._may_stream, self._parameters.missing_from)
             try:
                 response = await self._request(dialect, call, sent, exchange)
             except TimeoutError:
                 message = f"{self._name} was silent for {self._timeout:g} s. See --timeout."
                 raise TransientError(message, unfinished=True) from None
             except Exception as error:  # LiteLLM's errors have no common base
-                if exchange.lost:
-                    raise self._parameters.refusal(exchange.lost, "LiteLLM does not pass it on to this model") from None
+                if name := exchange.missing_parameter:
+                    raise self._parameters.refusal(name, "LiteLLM does not pass it on to this model") from None
                 if is_blocked(error, exchange):
                     return refusal(detail_of(error), Usage(calls=1, cost=None if exchange.was_writing else 0))
                 if not is_rejection(error):

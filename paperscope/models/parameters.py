@@ -23,8 +23,10 @@ class Parameters:
         self._name, self._takes_one_sampler = settings.name, is_claude
         basic = {"max_tokens": settings.max_tokens, "temperature": settings.temperature}
         self.basic: dict[str, Any] = {name: value for name, value in basic.items() if value is not None}
+        """The user's temperature and token limit, which are left out with a warning if they are refused."""
         reasoning = reasoning_parameters(settings, provider)
         self.advanced = reasoning | settings.param
+        """The user's reasoning setting and `--param`s, without which the run stops."""
         if body := reasoning.get("extra_body", {}) | settings.param.get("extra_body", {}):
             self.advanced["extra_body"] = body
         self._mentions = {name: _words_for(name, value) for name, value in settings.param.items()}
@@ -76,7 +78,7 @@ class Parameters:
                 return name
         return None
 
-    def lost_in(self, request: dict[str, Any]) -> str | None:
+    def missing_from(self, request: dict[str, Any]) -> str | None:
         """The user's parameter that LiteLLM has left out of the request. It renames many, so values are looked for."""
         if not (self._param or self._effort):
             return None

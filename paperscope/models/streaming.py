@@ -20,8 +20,10 @@ from paperscope.models.exchange import Exchange, current_exchange
 
 Join = Callable[[Iterable[Event]], Event]
 _WRITING = re.compile(rb'"(delta|parts)"|output_item')
-_LAST_EVENT = re.compile(rb'\ndata: ?\[DONE\]|"finishReason"|"type": ?"(message_stop|response\.(in)?completed?)"')
-_LONGEST_MARK = 40
+"""A sign that the model has begun its reply, which will then be billed."""
+_LAST_EVENT = re.compile(rb'\ndata: ?\[DONE\]|"finishReason": ?"|"type": ?"(message_stop|response\.(in)?completed?)"')
+_CHUNK_OVERLAP = 40
+"""Bytes that are searched again, since those signs may be split between two chunks."""
 _LINGER = 2.0
 """Seconds that a stream may stay open and silent after its last event."""
 _MALFORMED = re.compile(rb'"(finishReason|native_finish_reason)": ?"MALFORMED_')
@@ -38,9 +40,9 @@ class StreamingTransport(httpx.AsyncBaseTransport):
         if not (current := current_exchange.get()) or not (streamed := _as_stream(request)):
             return await self._inner.handle_async_request(request)
         changed, join, body = streamed
-        if lost := current.lost_in(body):
-            current.lost = lost
-            raise httpx.LocalProtocolError(f"The request lacks {lost}.")
+        if missing := current.missing_from(body):
+            current.missing_parameter = missing
+            raise httpx.LocalProtocolError(f"The request lacks {missing}.")
         response = await self._inner.handle_async_request(changed if current.may_stream else request)
         async with aclosing(response):
             if response.is_success and "text/event-stream" in response.headers.get("content-type", ""):
@@ -94,7 +96,7 @@ async def _received(response: httpx.Response, current: Exchange) -> bytes:
     try:
         async with asyncio.timeout(None) as lingering:
             async for chunk in response.aiter_bytes():
-                start = max(0, len(stream) - _LONGEST_MARK)
+                start = max(0, len(stream) - _CHUNK_OVERLAP)
                 stream += chunk
                 is_keep_alive = not chunk.strip() or chunk.lstrip().startswith((b":", b"event: ping"))
                 current.heard(content=not is_keep_alive)

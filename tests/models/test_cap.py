@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import answer_rightly, calling, completion, fault, number_asked, numbered_questions, write_rows
 
+from paperscope.models.hosted import load_litellm
 from paperscope.storage import Log
 
 PRICE = ("--price", "1000,10000")  # the scripted server's 100 tokens in and 10 out then cost $0.20
@@ -194,3 +195,11 @@ def test_a_server_that_ignores_the_limit_only_late_overshoots_by_one_reply_at_mo
     service = Billing(lambda number: 50 if number < 40 else 12_000, keeps_limit=False)
     assert "--max-cost is uncertain" in run(service, "--max-cost", 3, "--max-tokens", 100, status=1).err
     assert 2.8 < service.bill <= 3.12
+
+
+def test_a_reply_that_litellm_cannot_price_counts_by_its_reported_tokens(run, monkeypatch):
+    logging = load_litellm().litellm_core_utils.litellm_logging.Logging
+    monkeypatch.setattr(logging, "response_cost_calculator", lambda *_, **__: None)
+    outcome = run(service := Billing(lambda number: 12_000), "--max-cost", 0.5, status=1)
+    assert (outcome.row["scored"], outcome.row["cost"]) == (4, None) and service.bill <= 0.5
+    assert "reports no usage" not in outcome.err

@@ -359,6 +359,7 @@ def test_an_overloaded_claude_is_waited_for_and_costs_nothing(run, in_stream):
         ("claude-opus-4-7", ("--reasoning-effort", "high"), 0.05, 1),
         ("claude-sonnet-4-5", ("--thinking-budget", 4000), 0.1, 1),
         ("claude-sonnet-4-5", ("--thinking-budget", 4000), 0.05, 0),
+        ("claude-sonnet-4-6", ("--thinking-budget", 4000), 0.05, 0),
     ],
 )
 def test_a_small_cap_limits_a_thinking_claude_but_never_its_thinking(run, model, flags, cap, scored):
