@@ -8,6 +8,7 @@ import pytest
 
 from paperscope.parse.pages.content import read_content
 from paperscope.parse.pages.drawing import Drawing
+from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.text_layer import read_page
 
 WHITE, BLACK, NAVY = (1, 1, 1), (0, 0, 0), (0, 0, 0.4)
@@ -183,3 +184,19 @@ def test_a_space_that_the_next_letter_is_printed_over_splits_no_word(page):
     write(page, " ", (end, 200), fontname="helv", fontsize=7)
     write(page, "w fast", (end - 0.2, 200))
     assert added_text(page) == "They grew fast"
+
+
+def test_ink_is_where_words_and_dark_shapes_are_and_no_white_box_covers_them(page):
+    page.draw_rect((100, 300, 200, 400), color=None, fill=NAVY)
+    page.draw_rect((150, 290, 210, 410), color=None, fill=WHITE)
+    page.add_rect_annot((300, 300, 400, 400))
+    write(page, color=WHITE)
+    ink = read_page(reopened(page)).ink()
+    assert ink[95:100, 100:110].any() and ink[300:400, 100:150].all()
+    assert ink[110:].sum() == 100 * 50
+
+
+def test_the_white_margin_of_an_image_is_blank_where_it_touches_a_border(page):
+    picture(page, BAND, 254, 255)
+    read = read_page(reopened(page))
+    assert not read.ink([Rect(90, 206, 300, 216)])[110:].any()

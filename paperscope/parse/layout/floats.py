@@ -69,7 +69,7 @@ def find_floats(page: Page, captions: list[Caption], style: Style) -> list[Float
     frames = [frame.box for frame in find_frames(page, captions, prose, lines)]
     body = [line for line in prose.body if not any(frame.holds(line.box) for frame in frames)]
     obstacles = [line.box for line in body] + [caption.box for caption in captions]
-    pieces = find_pieces(page, obstacles, frames, lines, style)
+    pieces = find_pieces(page, obstacles, [caption.box for caption in captions], frames, lines, style)
     if len(tables := [caption for caption in captions if caption.kind == "table"]) > 1:
         pieces = [part for piece in pieces for part in _parts(piece, tables, lines, style.size)]
     floats = _seed(captions, pieces, obstacles, style.size)

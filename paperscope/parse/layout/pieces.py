@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +33,11 @@ class Piece:
     """It is only text in the body's size, and so may be a list item or a formula of the running text."""
 
 
-def find_pieces(page: Page, obstacles: list[Rect], frames: list[Rect], lines: list[Line], style: Style) -> list[Piece]:
+def find_pieces(
+    page: Page, obstacles: list[Rect], captions: list[Rect], frames: list[Rect], lines: list[Line], style: Style
+) -> list[Piece]:
     """Each frame is one piece."""
-    ink = page.ink()
+    ink = page.ink([*obstacles, *_gutters(captions, page, style)])
     for boxes, margin in ((obstacles, _TEXT_MARGIN), (page.furniture, _FURNITURE_MARGIN), (frames, _FRAME_MARGIN)):
         for box in boxes:
             edges = box.x0 - _SIDE_MARGIN, box.y0 - margin, box.x1 + _SIDE_MARGIN + 1, box.y1 + margin + 1
@@ -47,6 +50,17 @@ def find_pieces(page: Page, obstacles: list[Rect], frames: list[Rect], lines: li
             is_text = box.height < _TALLEST_TEXT * style.size and any(line.overlaps(box) for line in text)
             pieces.append(Piece(box, is_text=is_text))
     return pieces
+
+
+def _gutters(captions: list[Rect], page: Page, style: Style) -> list[Rect]:
+    """The strips of the page in which floats that stand side by side may meet."""
+    gutters = []
+    for left, right in permutations(captions, 2):
+        if left.x1 < right.x0:
+            in_one_column = style.column(left) == style.column(right)
+            x0, x1 = (left.x1, right.x0) if in_one_column else (style.middle, style.middle)
+            gutters.append(Rect(x0, 0, x1, page.box.y1))
+    return gutters
 
 
 def _xy_cut(ink: NDArray[np.bool_], x: int, y: int, depth: int = 0) -> Iterator[Rect]:

@@ -29,17 +29,20 @@ class Rect(NamedTuple):
 
     def x_gap(self, other: "Rect") -> float:
         """The horizontal distance, or minus the overlap."""
-        return max(self.x0, other.x0) - min(self.x1, other.x1)
+        (x0, _, x1, _), (start, _, end, _) = self, other
+        return (x0 if x0 > start else start) - (x1 if x1 < end else end)
 
     def y_gap(self, other: "Rect") -> float:
-        return max(self.y0, other.y0) - min(self.y1, other.y1)
+        (_, y0, _, y1), (_, start, _, end) = self, other
+        return (y0 if y0 > start else start) - (y1 if y1 < end else end)
 
     def overlaps(self, other: "Rect", by: float = 2) -> bool:
         return self.y_gap(other) < -by and self.x_gap(other) < -by
 
     def holds(self, other: "Rect") -> bool:
         """Whether the other's centre is inside."""
-        return self.y0 - 1 <= other.y <= self.y1 + 1 and self.x0 - 1 <= other.x <= self.x1 + 1
+        x0, y0, x1, y1 = other
+        return self.y0 - 1 <= (y0 + y1) / 2 <= self.y1 + 1 and self.x0 - 1 <= (x0 + x1) / 2 <= self.x1 + 1
 
     def padded(self, by: float) -> "Rect":
         return Rect(self.x0 - by, self.y0 - by, self.x1 + by, self.y1 + by)
@@ -55,5 +58,15 @@ make_rect = partial(tuple.__new__, Rect)
 
 
 def union(boxes: Iterable[tuple[float, ...]]) -> Rect:
-    x0, y0, x1, y1 = zip(*boxes, strict=True)
-    return Rect(min(x0), min(y0), max(x1), max(y1))
+    """Of at least one box. The parser calls this so often that plain comparisons, which are quickest, pay off."""
+    (left, top, right, bottom), *others = boxes
+    for x0, y0, x1, y1 in others:
+        if x0 < left:
+            left = x0
+        if y0 < top:
+            top = y0
+        if x1 > right:
+            right = x1
+        if y1 > bottom:
+            bottom = y1
+    return make_rect((left, top, right, bottom))

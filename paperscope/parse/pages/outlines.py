@@ -22,10 +22,10 @@ from paperscope.parse.pages.fonts import font_named
 _GREEK = "αβγδεϵζηθϑκλμνξπρσςτυφϕχψωΓΔΘΛΞΠΣΦΨΩ"
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]_{|}‘’“”„«»–—†‡§¶•°©®™£€¥´¨ˆ˜¯˚"
 LIGATURES = "ﬁﬂﬀﬃﬄ"
-_SYMBOLS = "−±∓×÷·∗◦≤≥⩽⩾≠≈∼≃≅≡∝≪≫≺≻⪯⪰∈∉⊂⊃⊆⊇∪∩∧∨¬∀∃∅∞∂∇√∑∏∫⊕⊗⊙⊤⊥′″→←↔↑↓⇒⇐⇔↦⟨⟩⌊⌋⌈⌉‖ℓ"
+_SYMBOLS = "−±∓×÷·∗◦≤≥⩽⩾≠≈∼≃≅≡∝≪≫≺≻⪯⪰∈∉⊂⊃⊆⊇∪∩∧∨¬∀∃∅∞∂∇√∑∏∫⊕⊗⊙⊤⊥′″→←↔↑↓⇒⇐⇔↦⟨⟩⌊⌋⌈⌉⟦⟧‖ℓ"
 _MARKS = "●○■□▲△▼▽◆◇★☆✓✗✉"
 _EXTENSIONS = "()[]{}⟨⟩⌊⌋⌈⌉∑∏∫⋃⋂√ˆ˜⎛⎞⎝⎠⎡⎤⎣⎦⎧⎫⎩⎭⎨⎬"
-_TALL_SYMBOLS = set("()[]{}⟨⟩⌊⌋⌈⌉|‖/√∑∏∫")
+_TALL_SYMBOLS = set("()[]{}⟨⟩⌊⌋⌈⌉⟦⟧|‖/√∑∏∫")
 _RARE = set("⌊⌋⌈⌉∨∧∪⊂⊃△▽∝υ≺≻⪯⪰⊤∑∏⩽⩾´″")
 _RARITY = 0.04
 """Added to the distance of a rare symbol, each of which looks like a common one."""

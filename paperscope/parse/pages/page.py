@@ -1,20 +1,18 @@
 """What is on a page: lines of words, rules, and ink."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from paperscope.parse.pages.drawing import Drawing
 from paperscope.parse.pages.fonts import Font, font_named
 from paperscope.parse.pages.geometry import Rect, union
+from paperscope.parse.pages.ink import Ink
 
-_LARGEST_SIDE = 4000
-_BLANK = 243
-"""The darkest grey, of 255, that counts as paper."""
+T = TypeVar("T")
 ASCENT, DESCENT = 0.75, 0.22
 """How far the box of a word or line reaches above and below its baseline, in font sizes."""
 AXIS = 0.25
@@ -23,6 +21,17 @@ SCRIPT_SIZE = 0.87
 """Type that is smaller than this, relative to its row, is a script."""
 OCR_FONT = "OCR"
 """The font of words that were read from an image."""
+
+
+class _cached(Generic[T]):
+    """As `functools.cached_property`, without the lock that makes it slow before Python 3.12."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self._name = compute, compute.__name__
+
+    def __get__(self, instance: Any, owner: object = None) -> T:
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
 
 
 class Glyph(NamedTuple):
@@ -65,18 +74,18 @@ class Line:
     words: list[Word]
     upright: bool = True
 
-    @cached_property
+    @_cached
     def box(self) -> Rect:
         box = union([word.box for word in self.words])
         if not self.upright:
             return box
         return Rect(box.x0, self.baseline - ASCENT * self.size, box.x1, self.baseline + DESCENT * self.size)
 
-    @cached_property
+    @_cached
     def text(self) -> str:
         return " ".join([word.text for word in self.words])
 
-    @cached_property
+    @_cached
     def _typical(self) -> Word:
         weights: dict[float, int] = {}
         for word in self.words:
@@ -95,11 +104,11 @@ class Line:
         level = (other for other in self.words if abs(other.baseline - word.baseline) < DESCENT * other.size)
         return word.text in ("∑", "∏") and any(other.size < word.size for other in level)
 
-    @cached_property
+    @_cached
     def size(self) -> float:
         return self._typical.size
 
-    @cached_property
+    @_cached
     def baseline(self) -> float:
         return self._typical.baseline
 
@@ -111,7 +120,7 @@ class Line:
     def bold(self) -> bool:
         return all(word.bold or word.math or not word.text[0].isalpha() for word in self.words) and self._typical.bold
 
-    @cached_property
+    @_cached
     def widest_gap(self) -> float:
         return max((b.box.x0 - a.box.x1 for a, b in pairwise(self.words)), default=0)
 
@@ -136,7 +145,7 @@ class Page:
     images: list[Rect] = field(default_factory=list)
     curves: NDArray[np.floating] = field(default_factory=lambda: np.empty((0, 4)))
     """The boxes of its other paths, such as a plot's lines and markers, with a row for each."""
-    drawing: Drawing | None = None
+    drawn: Ink | None = None
     hidden_text: bool = False
     """Whether most of its text is invisible, as another program's OCR of a scan is."""
     scan: NDArray[np.bool_] | None = None
@@ -151,10 +160,9 @@ class Page:
             return Rect(box.y0, self.box.x1 - box.x1, box.y1, self.box.x1 - box.x0)
         return Rect(self.box.y1 - box.y1, box.x0, self.box.y1 - box.y0, box.x1) if self.rotation else box
 
-    def ink(self) -> NDArray[np.bool_]:
-        """Which points are not blank. Unlike the list of drawings, it knows what is clipped, covered or white."""
+    def ink(self, borders: Sequence[Rect] = ()) -> NDArray[np.bool_]:
+        """Which points are not blank, by row and column. It is exact for what comes close to the borders."""
         if self.scan is not None:
             return self.scan.copy()
-        assert self.drawing
-        clip = Rect(0, 0, min(self.box.x1, _LARGEST_SIDE), min(self.box.y1, _LARGEST_SIDE))
-        return self.drawing.pixels(clip, grey=True)[:, :, 0] < _BLANK
+        assert self.drawn
+        return self.drawn.points(borders)

@@ -11,6 +11,7 @@ from pymupdf import mupdf
 from paperscope.parse.pages.content import SPACE, UPRIGHT, Content, Glyphs, Shapes, read_content, run_starts
 from paperscope.parse.pages.drawing import Drawing
 from paperscope.parse.pages.geometry import Rect, union
+from paperscope.parse.pages.ink import Ink
 from paperscope.parse.pages.marks import restore_minus_signs, with_marks_in_place
 from paperscope.parse.pages.overprints import printed_once
 from paperscope.parse.pages.page import Page
@@ -57,7 +58,10 @@ def read_page(source: Any, typefaces: Typefaces | None = None, rotation: int = 0
     typefaces.identify(glyphs, drawing)
     lines = read_lines(printed_once(glyphs), typefaces.font)
     page = Page(source.number + 1, drawing.box, lines, [], [], source, rotation=rotation, hidden_text=hidden_text)
-    page.drawing = drawing
+    if source.first_annot:  # a reader's notes and highlights are no part of a figure or table
+        drawing = Drawing(source, annotations=False)
+        content = read_content(drawing.display_list)
+    page.drawn = Ink(drawing, glyphs, content.shapes)
     _add_shapes(page, content.shapes)
     return page
 
