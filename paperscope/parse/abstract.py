@@ -20,10 +20,10 @@ def abstract_of(document: Document) -> str:
         if "abstract" in (element.section or "").casefold() and len(element.text.split()) > _SHORTEST_UNDER_HEADING
     ]
     texts = [element.text for element in front]
-    found = under_heading or list(filter(_is_paragraph, texts))[:1] or texts
+    found = under_heading or list(filter(is_paragraph, texts))[:1] or texts
     return " ".join(" ".join(found).split()[:_LONGEST])
 
 
-def _is_paragraph(text: str) -> bool:
+def is_paragraph(text: str) -> bool:
     words = len(text.split())
     return words >= _SHORTEST_WITHOUT_HEADING and text.count(",") * _WORDS_FOR_A_COMMA < words

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from paperscope.parse.document import Document
+from paperscope.parse.headings import BIBLIOGRAPHY
 from paperscope.parse.labels import NUMBER, PREFIX, label_of
-from paperscope.parse.layout.style import REFERENCES
 from paperscope.records import Box, Element, Kind
 
 MOST_CELLS = 100_000
@@ -53,7 +53,7 @@ class Converter:
         self.text(text, page, box)
 
     def text(self, text: str, page: int, box: Box | None, *, is_reference: bool = False) -> None:
-        in_references = is_reference or REFERENCES.fullmatch(self._section or "")
+        in_references = is_reference or BIBLIOGRAPHY.fullmatch(self._section or "")
         self._add("reference" if in_references else "text", text, page, box)
 
     def formula(self, text: str, page: int, box: Box | None) -> None:

@@ -5,12 +5,19 @@ from typing import Any, NamedTuple
 from paperscope.parse.pages.geometry import Rect
 
 
+class Typeface(NamedTuple):
+    font: str
+    size: int
+    capitals: bool
+
+
 class Block(NamedTuple):
     place: Rect
     """With its caption."""
     box: Rect
     fields: dict[str, Any]
     heading: bool = False
-    lead: str | None = None
-    """A first line all in bold. It counts as a heading only after the references, whose entries have none."""
+    """Whether it is a heading on the evidence of its page alone."""
+    typeface: Typeface | None = None
+    """Only for a heading, and for a short line that is set off from the text under it, as a heading would be."""
     footnote: bool = False

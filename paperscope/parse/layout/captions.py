@@ -3,44 +3,51 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 
-from paperscope.parse.labels import NUMBER, PREFIX, label_of
+from paperscope.parse.labels import EAST_ASIAN_NAME, NUMBER, PREFIX, label_of
+from paperscope.parse.layout.caption_lines import (
+    ALIGNED,
+    INDENT,
+    SAME_PITCH,
+    CaptionLines,
+    box_of,
+    is_ruled_off,
+    room_for,
+)
 from paperscope.parse.layout.prose import follows
-from paperscope.parse.pages.geometry import Rect, union
+from paperscope.parse.layout.style import Style, word_count
+from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import Line, Page
 from paperscope.records import Kind
 
 # Capitals may be spaced out, as in "T A B L E 1".
-_NAME = r"(?i:fig(?:ure|\.)?|tab(?:le|\.)|algorithm|exhibit)|F ?I ?G ?U ?R ?E|T ?A ?B ?L ?E"
+_NAME = rf"(?i:fig(?:ure|\.)?|tab(?:le|\.)|algorithm|exhibit)|F ?I ?G ?U ?R ?E|T ?A ?B ?L ?E|{EAST_ASIAN_NAME}"
 _LABEL = re.compile(
     rf"(?P<prefix>(?i:{PREFIX}) )?(?P<name>{_NAME}) ?(?P<number>{NUMBER}|[A-Z]*\d+[a-z](?=[:.](?: |$))|[A-Z](?=[:.] ))"
     r"(?: ?(?P<mark>[:.|—–]|--?(?= ))|(?= |$))\s*(?P<rest>.*)"
 )
+_FIRST_LETTERS = frozenset("FTAESftaesꜰᴛ图圖図表그표算ア")
+"""Of the labels and their prefixes. Most lines are passed over by these alone."""
 _SMALL_CAPITALS = str.maketrans("ᴀʙᴇꜰɢɪʟʀᴛᴜ", "ABEFGILRTU")
 _CONTINUED = re.compile(
     r"(?i:[(\[]?(?:continued|cont['’]?d|cont\.|concluded)[.)\]]*(?:$| from| on|[:.] )|\(continued\))"
 )
+_POINTER = re.compile(
+    r"(?i:\(?(?:see )?(?:legend|caption|continued) (?:on )?(?:the )?(?:next|previous|following) page)"
+)
+_EAST_ASIAN_SENTENCE = re.compile("[にはをのでがともへや,、]|所示|[中为是和与及]|[给列]出|[显展表]示|表明|描述|可以")
+"""What follows a label in a sentence, where English would have a small letter."""
 _CONTENTS_ENTRY = re.compile(r"(?:\. ?){5}")
-_KINDS: dict[str, Kind] = {"f": "figure", "t": "table", "a": "algorithm", "e": "table"}
+_KINDS: dict[str, Kind] = {"Figure": "figure", "Table": "table", "Algorithm": "algorithm", "Exhibit": "table"}
 
 # In font sizes.
 _PARAGRAPH_PITCH = 1.35
 """A label this close under a full line continues its paragraph."""
-_LEAST_PITCH, _SINGLE_PITCH, _DOUBLE_PITCH = 0.7, 1.45, 2.9
-_SAME_PITCH = 0.15
-_WIDEST_SPACE, _WIDEST_TAB = 3, 8
-"""Between pieces of one row of a caption, and between its label and its text."""
-_CELL_GAP = 1.5
-_ALIGNED = 0.4
-_INDENT = 2.5
 _RULE_ABOVE, _RULE_OVERLAP = 1.2, 2
 """An algorithm's caption stands this close under a rule."""
-_SAME_SIZE = 0.12
-_SMALL_CAPITAL = 0.7
-
-_MOST_OF = 0.8
-_FULL_LINE_WORDS = 8
+_SHORT_LINE = 3
+"""In words."""
 
 
 @dataclass(eq=False)
@@ -51,9 +58,9 @@ class Caption:
     mark: str
     """What separates the label from the text: a punctuation mark, "bold", "break", "continued" or nothing."""
 
-    @property
+    @cached_property
     def box(self) -> Rect:
-        return union(line.box for line in self.lines)
+        return box_of(self.lines)
 
     @property
     def is_exhibit(self) -> bool:
@@ -61,154 +68,115 @@ class Caption:
         return "Exhibit" in self.label
 
 
-def find_captions(pages: list[Page]) -> dict[int, list[Caption]]:
-    """By page number. A paper marks all its captions one way, and a label that is marked otherwise is a mention."""
-    pitch = _line_pitch(pages)
-    found = [(page, caption) for page in pages for line in page.lines if (caption := _caption(line, page, pitch))]
-    marks = Counter((caption.kind == "algorithm", caption.mark) for _, caption in found if caption.mark != "continued")
-
-    def usual(caption: Caption) -> bool:
-        if caption.mark in (":", "continued"):
-            return True
-        rivals = [count for (algorithm, _), count in marks.items() if algorithm == (caption.kind == "algorithm")]
-        return marks[caption.kind == "algorithm", caption.mark] == max(rivals)
-
-    taken = {caption.label for _, caption in found if usual(caption) and caption.mark != "continued"}
+def find_captions(pages: list[Page], style: Style) -> dict[int, list[Caption]]:
+    """By page number."""
+    found = {one: page for page in pages for line in page.lines if (one := _caption(line, page, style))}
     by_page: dict[int, list[Caption]] = {page.number: [] for page in pages}
-    for page, caption in found:
-        if usual(caption) or (caption.label not in taken and caption.mark):
-            _extend(caption, page, pitch)
-            by_page[page.number].append(caption)
+    for caption in _marked_as_usual(list(found)):
+        page = found[caption]
+        earlier = by_page[page.number]
+        if not any(caption.lines[0] in other.lines for other in earlier):
+            earlier.append(_extended(caption, page, style))
     return by_page
 
 
-def _line_pitch(pages: list[Page]) -> float:
-    """The usual distance between the lines of a paragraph, in font sizes."""
-    pitches = Counter(
-        round((line.baseline - above.baseline) / line.size, 1)
-        for page in pages[:8]
-        for above, line in pairwise(page.lines)
-        if len(above.words) >= _FULL_LINE_WORDS and follows(above, line, _DOUBLE_PITCH)
-    )
-    return max(pitches, key=lambda pitch: pitches[pitch], default=1.2)
+def bare_label(line: Line) -> str | None:
+    """The label of a line that says no more, or only that the caption is on another page."""
+    match = _match(line)
+    return _label(match) if match and (not match["rest"] or _POINTER.match(match["rest"])) else None
+
+
+def _marked_as_usual(captions: list[Caption]) -> list[Caption]:
+    """A paper marks all its captions one way, and a label that is marked otherwise is a mention."""
+    marks = {kind: Counter[str]() for kind in (True, False)}
+    for caption in captions:
+        marks[caption.kind == "algorithm"][caption.mark] += caption.mark != "continued"
+
+    def is_usual(caption: Caption) -> bool:
+        counts = marks[caption.kind == "algorithm"]
+        return caption.mark in (":", "continued") or counts[caption.mark] == max(counts.values())
+
+    taken = {caption.label for caption in captions if is_usual(caption) and caption.mark != "continued"}
+    return [one for one in captions if is_usual(one) or (one.label not in taken and (one.mark or _is_east_asian(one)))]
+
+
+def _is_east_asian(caption: Caption) -> bool:
+    return bool(re.match(EAST_ASIAN_NAME, caption.lines[0].text))
 
 
 def _match(line: Line) -> re.Match[str] | None:
-    return _LABEL.match(line.text.translate(_SMALL_CAPITALS)) if line.upright and not line.text[:4].islower() else None
+    text = line.text
+    if text[0] not in _FIRST_LETTERS or not line.upright or (text[:4].islower() and text[0].islower()):
+        return None
+    return _LABEL.match(text if text.isascii() else text.translate(_SMALL_CAPITALS))
 
 
-def _caption(line: Line, page: Page, pitch: float) -> Caption | None:
+def _label(match: re.Match[str]) -> str:
+    return label_of(match["prefix"], match["name"], match["number"])
+
+
+def _caption(line: Line, page: Page, style: Style) -> Caption | None:
     match = _match(line)
     if not match or _CONTENTS_ENTRY.search(line.text):
         return None
-    kind = _KINDS[match["name"][0].lower()]
-    mark = "continued" if _CONTINUED.match(match["rest"]) else match["mark"] or _unwritten_mark(kind, match, line, page)
-    if mark is None or (mark != ":" and _continues_paragraph(line, page, pitch)):
+    kind = _KINDS[label_of(None, match["name"], "")]
+    if kind == "figure" and _POINTER.match(match["rest"]):
         return None
-    return Caption(kind, label_of(match["prefix"], match["name"], match["number"]), [line], mark)
+    mark = "continued" if _CONTINUED.match(match["rest"]) else match["mark"] or _unwritten_mark(kind, match, line, page)
+    if mark is None or (mark != ":" and _continues_paragraph(line, page, style.pitch)):
+        return None
+    return Caption(kind, _label(match), [line], mark)
 
 
 def _unwritten_mark(kind: Kind, match: re.Match[str], line: Line, page: Page) -> str | None:
     """None if the label begins a sentence."""
-    rest, size = match["rest"], line.size
-    if kind == "algorithm":
-        above = (rule for rule in page.rules if 0 < line.box.y - rule.y < _RULE_ABOVE * size)
-        ruled = any(rule.x_gap(line.box) < -_RULE_OVERLAP * size for rule in above)
-        if ruled or (line.words[0].bold and not (rest[:1].islower() and line.bold)):
-            return "bold"
-    if rest and not rest[0].isupper():
-        return None
-    if line.words[0].bold:
+    rest, label = match["rest"], line.words[0]
+    if kind == "algorithm" and (_is_under_rule(line, page) or (label.bold and not (rest[:1].islower() and line.bold))):
         return "bold"
-    return "break" if not rest and match["name"].isupper() else ""
+    if rest and not _may_be_title(rest, match["name"]):
+        return None
+    if label.bold:
+        return "bold"
+    if rest:
+        return ""
+    following = page.lines[page.lines.index(line) + 1 :][:1]
+    return "break" if match["name"].isupper() or any(other.font != label.font for other in following) else ""
+
+
+def _may_be_title(text: str, name: str) -> bool:
+    return text[0].isupper() if name.isascii() else not _EAST_ASIAN_SENTENCE.match(text)
+
+
+def _is_under_rule(line: Line, page: Page) -> bool:
+    above = (rule for rule in page.rules if 0 < line.box.y - rule.y < _RULE_ABOVE * line.size)
+    return any(rule.x_gap(line.box) < -_RULE_OVERLAP * line.size for rule in above)
 
 
 def _continues_paragraph(line: Line, page: Page, pitch: float) -> bool:
     for above in page.lines:
-        if len(above.words) <= 3 or not follows(above, line, max(_PARAGRAPH_PITCH, pitch + _SAME_PITCH)):
+        if not follows(above, line, max(_PARAGRAPH_PITCH, pitch + SAME_PITCH)) or word_count(above) <= _SHORT_LINE:
             continue
+        ends_sentence = above.text.endswith((".", "。"))
         # Between double-spaced lines there is no more room before a caption than anywhere else.
-        if not follows(above, line, _PARAGRAPH_PITCH) and above.text.endswith("."):
+        if ends_sentence and not follows(above, line, _PARAGRAPH_PITCH):
             continue
-        is_full = above.box.x1 > line.box.x1 - _ALIGNED * line.size - 1
-        if is_full and abs(above.box.x0 - line.box.x0) < _INDENT * line.size and not _ruled_off(above, line, page):
+        is_ragged = not ends_sentence and above.font == line.font
+        is_full = above.box.x1 > line.box.x1 - (room_for(line) if is_ragged else ALIGNED * line.size + 1)
+        if is_full and abs(above.box.x0 - line.box.x0) < INDENT * line.size and not is_ruled_off(above, line, page):
             return True
     return False
 
 
-def _ruled_off(above: Line, line: Line, page: Page) -> bool:
-    wide = -_MOST_OF * min(line.box.width, above.box.width)
-    return any(above.baseline + 1 < rule.y < line.box.y and rule.x_gap(line.box) < wide for rule in page.rules)
+def _extended(caption: Caption, page: Page, style: Style) -> Caption:
+    def begins_another(line: Line, within_sentence: bool) -> bool:
+        """A caption in two languages has its label twice."""
+        match = _match(line)
+        if not match or (_label(match) == caption.label and line.text[0] != caption.lines[0].text[0]):
+            return False
+        if within_sentence:
+            return match["mark"] == caption.mark == ":" or (line.words[0].bold if match["mark"] else not match["rest"])
+        return not match["rest"][:1].islower()
 
-
-def _extend(caption: Caption, page: Page, pitch: float) -> None:
-    for line in page.lines[page.lines.index(caption.lines[0]) + 1 :]:
-        if not (_is_same_row(caption, line) or _is_next_row(caption, line, page, pitch)):
-            return
-        caption.lines.append(line)
-
-
-def _is_bare_label(caption: Caption) -> bool:
-    match = _match(caption.lines[0])
-    return len(caption.lines) == 1 and bool(match and not match["rest"])
-
-
-def _is_same_row(caption: Caption, line: Line) -> bool:
-    last = caption.lines[-1]
-    reach = (_WIDEST_TAB if _is_bare_label(caption) else _WIDEST_SPACE) * last.size
-    return line.box.y_gap(last.box) < -1 and -caption.box.width < line.box.x_gap(last.box) < reach and not _match(line)
-
-
-def _is_next_row(caption: Caption, line: Line, page: Page, pitch: float) -> bool:
-    first, last, box = caption.lines[0], caption.lines[-1], caption.box
-    size, bare = first.size, _is_bare_label(caption)
-    drop = (line.baseline - last.baseline) / size
-    if drop < _LEAST_PITCH or line.box.x_gap(box) >= 0 or _ruled_off(last, line, page):
-        return False
-    if drop >= _SINGLE_PITCH and not (drop < _DOUBLE_PITCH and (bare or _is_spaced_out(caption, line, drop, pitch))):
-        return False
-    small_capitals = line.text.isupper() and _SMALL_CAPITAL * size < line.size < size
-    if not (bare or small_capitals or min(abs(line.size - size), abs(line.size - last.size)) <= _SAME_SIZE * size):
-        return False
-    if any(_is_next_cell(line, other, union((box, line.box)) if bare else box) for other in page.lines):
-        return False
-    if _has_cells(line, page):
-        return False
-    if (match := _match(line)) and (bare or match["mark"] == caption.mark == ":"):
-        return False
-    slack = _ALIGNED * size
-    aligned = min(abs(line.box.x0 - box.x0), abs(line.box.x - box.x), 2 * abs(line.box.x1 - box.x1)) < slack
-    if bare:
-        return aligned and (drop < _SINGLE_PITCH or not first.text.endswith("."))
-    if last.text.endswith("."):
-        return aligned and last.box.x1 >= max(box.x1, line.box.x1) - _room_for(line)
-    return aligned or line.box.x0 >= box.x0 - slack
-
-
-def _room_for(line: Line) -> float:
-    """What the line's first word would have needed at the end of the line before."""
-    return max(_INDENT * line.size, line.words[0].box.width + line.size)
-
-
-def _is_spaced_out(caption: Caption, line: Line, drop: float, pitch: float) -> bool:
-    """Whether a line this far down is the next of a double-spaced caption."""
-    last = caption.lines[-1]
-    if len(last.words) < _FULL_LINE_WORDS or last.box.x1 < max(caption.box.x1, line.box.x1) - _room_for(line):
-        return False
-    rows = sorted({round(own.baseline) for own in caption.lines})
-    if rows[-1] - rows[0] > last.size / 2:
-        return abs(drop - (rows[-1] - rows[-2]) / last.size) < _SAME_PITCH
-    unfinished = last.text[-1].isalpha() and line.text[0].islower() and len(line.words) > 1
-    return abs(line.box.x0 - last.box.x0) < _INDENT * last.size and (abs(drop - pitch) < _SAME_PITCH or unfinished)
-
-
-def _has_cells(line: Line, page: Page) -> bool:
-    """Whether a vertical rule stands in a wide gap of the line."""
-    gaps = [(a.box.x1, b.box.x0) for a, b in pairwise(line.words) if b.box.x0 - a.box.x1 > line.size / 2]
-    return any(x0 < rule.x < x1 and rule.y0 < line.box.y < rule.y1 for x0, x1 in gaps for rule in page.verticals)
-
-
-def _is_next_cell(line: Line, other: Line, caption: Rect) -> bool:
-    """Whether the two lines are cells of a table's row, under the caption."""
-    level = abs(other.baseline - line.baseline) < 1
-    return level and other.box.x_gap(line.box) > _CELL_GAP * line.size and other.box.x_gap(caption) < -line.size
+    (first,) = caption.lines
+    gatherer = CaptionLines(first, page, style, is_bare=bool(bare_label(first)), is_figure=caption.kind == "figure")
+    return Caption(caption.kind, caption.label, gatherer.gather(begins_another), caption.mark)

@@ -26,8 +26,8 @@ _TITLE_RULE = 1.2
 
 
 class FloatReader:
-    def __init__(self, pages: list[Page], cleaner: TextCleaner) -> None:
-        self._captions = find_captions(pages)
+    def __init__(self, pages: list[Page], captions: dict[int, list[Caption]], cleaner: TextCleaner) -> None:
+        self._captions = captions
         self._cleaner = cleaner
         self._titles = {one: self._words(one.lines, page) for page in pages for one in self._captions[page.number]}
         self._tables, self._sideways_tables = TableReader(cleaner), TableReader(cleaner)
@@ -42,7 +42,7 @@ class FloatReader:
         text = find_prose([line for line in page.lines if line.upright], page, style).body
         upright = [*page.furniture, *(line.box for line in text), *(one.box for one in self._captions[page.number])]
         clear(turned, [on_turned(box, turned) for box in upright])
-        captions = find_captions([turned])[turned.number]
+        captions = find_captions([turned], style)[turned.number]
         self._titles |= {caption: self._words(caption.lines, turned) for caption in captions}
         blocks = [
             block._replace(place=turned.unrotated(block.place), box=turned.unrotated(block.box))

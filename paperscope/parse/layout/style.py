@@ -1,15 +1,19 @@
-"""A paper's body font and columns, and its headers, footers and line numbers."""
+"""A paper's body font, line spacing and columns."""
 
 import re
-from collections import Counter, defaultdict
+from bisect import bisect
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, takewhile
 from statistics import mode
 
+from paperscope.parse.headings import BIBLIOGRAPHY
 from paperscope.parse.pages.geometry import Rect
-from paperscope.parse.pages.page import OCR_FONT, Line, Page
+from paperscope.parse.pages.hyphens import UNSPACED
+from paperscope.parse.pages.page import Line, Page
 
-REFERENCES = re.compile(r"[\dIVX. ]*(references?|bibliography)\W?", re.IGNORECASE)
+Edges = tuple[float, float]
 # In points, as type sizes step and as column edges are rounded.
 SAME_SIZE, NO_SMALLER, LARGER = 0.45, 0.3, 0.7
 """Differences from the body's size: of its own type, and of a heading that is no smaller or is larger."""
@@ -17,37 +21,29 @@ FLUSH = 3
 """How far from a column's edge a line may start or end and still be at it."""
 SAME_ROW = 3
 """The most that the baselines of one row differ."""
-_HEADER_DRIFT = 4
 # In font sizes.
-_OVER_MIDDLE, _OVER_PAGE_MIDDLE = 0.5, 1.5
-"""How far a column may reach over the middle of the text, and of the page."""
+_OVER_GUTTER, _OVER_PAGE_MIDDLE = 0.5, 1.5
+"""How far a column may reach over the middle of the gutter, and of the page."""
 _PITCHES = (0.9, 3)
-_APART = 1.45
-"""The least from the baseline of a header or footer to the next."""
-_HEADER_RULE_DROP, _HEADER_RULE_WIDTH = 0.9, 30
-_STAMP_MARGIN, _NUMBER_MARGIN, _NUMBER_AT_EDGE, _NUMBER_SIZE = 2.5, 0.2, 0.4, 0.75
-"""How far outside the text a stamp and a line number stand, and the place and size of one that stands inside."""
 # Counts and shares.
 LONG_LINE = 5
 """In words."""
-_OPENING_PAGES, _STRAY_LINES = 8, 3
-_MARGINS, _SCAN_MARGINS = (0.1, 0.86), (0.15, 0.8)
-"""Of the page's height: where a header ends and a footer begins."""
+_OPENING_PAGES, _STRAY_LINES, _COLUMN_LINES = 8, 3, 8
 _FULL_WIDTH = 0.9
 _MANY_LINES, _NEARLY_ALL_LINES = 0.2, 0.95
-_RUNNING = 0.3
-"""The least share of the pages that repeat a header."""
-_FEWEST_NUMBERS, _NUMBER_STEP, _RISING = 5, 5, 0.7
-"""Of the line numbers of a page."""
+_LINES_OF_A_THIRD = 0.12
+"""The least share of the lines that each of three columns holds."""
 
 
 @dataclass(frozen=True)
 class Style:
     size: float
     font: str
-    columns: tuple[tuple[float, float], ...]
+    columns: tuple[Edges, ...]
     pitch: float = 1.2
     """From one baseline of the text to the next, in font sizes."""
+    even_shift: float = 0
+    """How far to the right the text of even pages stands, in a journal that is bound."""
 
     @property
     def left(self) -> float:
@@ -61,51 +57,76 @@ class Style:
     def middle(self) -> float:
         return (self.left + self.right) / 2
 
-    def column(self, box: Rect) -> tuple[float, float]:
-        """The edges of the box's column, or of all columns where it spans them."""
-        if box.x1 < self.middle + _OVER_MIDDLE * self.size:
-            return self.columns[0]
-        return self.columns[-1] if box.x0 > self.middle - _OVER_MIDDLE * self.size else (self.left, self.right)
+    @cached_property
+    def _gutters(self) -> list[float]:
+        return [(before[1] + after[0]) / 2 for before, after in pairwise(self.columns)]
 
-    def on(self, page: Page) -> "Style":
-        """A paper in two columns may have its appendix in one."""
-        if page.is_scan:  # each sheet lay differently on the scanner
-            boxes = [line.box for line in page.lines if self.is_body_size(line) and len(line.words) >= LONG_LINE]
-            if len(boxes) > LONG_LINE:
-                return replace(self, columns=_columns(boxes, page.box.x, self.size))
-        if page.rotation:
-            return replace(self, columns=((0, page.box.x1),))
-        body = ((line.box, self.column(line.box)) for line in page.lines if self.is_body_size(line))
-        full = Counter((left, right) for box, (left, right) in body if box.width > _FULL_WIDTH * (right - left))
-        whole = (self.left, self.right)
-        halves = full.total() - full[whole]
-        single = (full[whole] > 1 and halves < _STRAY_LINES) or full[whole] > halves == 0
-        return replace(self, columns=(whole,)) if single else self
+    def spanned(self, box: Rect) -> tuple[int, int]:
+        """The first and the last column that the box stands in, counted from 0."""
+        slack = _OVER_GUTTER * self.size
+        last = bisect(self._gutters, box.x1 - slack)
+        return min(last, bisect(self._gutters, box.x0 + slack)), last
+
+    def column(self, box: Rect) -> Edges:
+        """The edges of the box's column, or of all the columns that it spans."""
+        if not self._gutters:
+            return self.columns[0]
+        first, last = self.spanned(box)
+        return self.columns[first][0], self.columns[last][1]
 
     def is_body_size(self, line: Line) -> bool:
         return line.upright and abs(line.size - self.size) < SAME_SIZE
 
+    def on(self, page: Page) -> "Style":
+        """The style with this page's columns. A paper in two columns may have its appendix in one."""
+        body = [line for line in page.lines if self.is_body_size(line)]
+        if page.is_scan:  # each sheet lay differently on the scanner
+            boxes = [line.box for line in body if is_long(line)]
+            if len(boxes) > LONG_LINE:
+                return replace(self, columns=_columns(boxes, page.box.x1, self.size))
+        if page.rotation:
+            return replace(self, columns=((0, page.box.x1),))
+        shift = 0 if page.number % 2 else self.even_shift
+        style = replace(self, columns=tuple((left + shift, right + shift) for left, right in self.columns))
+        return replace(style, columns=((style.left, style.right),)) if _is_one_column(body, style) else style
+
+    def of_text(self, page: Page) -> "Style":
+        """The style of the text that a page has besides its floats. A bibliography is often set unlike the body."""
+        long = [line for line in page.lines if is_long(line)]
+        # A line that begins with a small letter surely goes on from the one above.
+        pitches = _pitches([(above, line) for above, line in pairwise(page.lines) if line.text[0].islower()])
+        style = replace(self, pitch=max(self.pitch, mode(pitches))) if len(pitches) >= _STRAY_LINES else self
+        if len(self.columns) > 1 or len(long) < 2 * _COLUMN_LINES:
+            return style
+        return replace(style, columns=_halves_of(long, self) or self.columns)
+
+
+def is_long(line: Line) -> bool:
+    return line.upright and word_count(line) >= LONG_LINE
+
+
+def word_count(line: Line) -> int:
+    """In scripts that have no spaces, two characters count as a word."""
+    return len(line.words) if line.text.isascii() else len(line.words) + len(re.findall(UNSPACED, line.text)) // 2
+
 
 def find_style(pages: list[Page]) -> Style:
-    lines = [line for page in pages for line in page.lines]
     # The opening pages decide, since references and appendices may be longer than the paper and set differently.
-    first = [line for page in pages[:_OPENING_PAGES] for line in page.lines]
-    roughly = _commonest_font(first or lines)[0]
-    paper = takewhile(lambda line: not _opens_references(line, roughly), first)
-    opening = [line for line in paper if line.upright and len(line.words) >= LONG_LINE] or lines
-    size, font = _commonest_font(opening)
-    boxes = [line.box for line in opening if abs(line.size - size) < SAME_SIZE]
-    drops = [round((below.y1 - above.y1) / size, 1) for above, below in pairwise(boxes)]
-    pitches = [drop for drop in drops if _PITCHES[0] < drop < _PITCHES[1]]
+    first = [(page, line) for page in pages[:_OPENING_PAGES] for line in page.lines]
+    first = first or [(page, line) for page in pages for line in page.lines]
+    roughly = _commonest_font([line for _, line in first])[0]
+    paper = takewhile(lambda placed: not _opens_references(placed[1], roughly), first)
+    opening = [(page, line) for page, line in paper if is_long(line)]
+    if len(opening) <= _STRAY_LINES:  # they were only a cover sheet
+        opening = [(page, line) for page, line in first if is_long(line)] or first
+    size, font = _commonest_font([line for _, line in opening])
+    body = [(page, line) for page, line in opening if abs(line.size - size) < SAME_SIZE]
+    pitches = _pitches(list(pairwise(line for _, line in body)))
     pitch = mode(pitches) if len(pitches) > _STRAY_LINES else Style.pitch
-    return Style(size, font, _columns(boxes, pages[0].box.x, size), pitch)
-
-
-def _columns(boxes: list[Rect], middle: float, size: float) -> tuple[tuple[float, float], ...]:
-    reach = _OVER_PAGE_MIDDLE * size
-    halves = [box for box in boxes if box.x1 < middle + reach], [box for box in boxes if box.x0 > middle - reach]
-    two = min(map(len, halves)) > _MANY_LINES * len(boxes)
-    return tuple(_edges(group) for group in (halves if two else [boxes]))
+    odd, even = ([line.box for page, line in body if page.number % 2 == parity] for parity in (1, 0))
+    shift = _shift(odd, even)
+    boxes = odd + [box._replace(x0=box.x0 - shift, x1=box.x1 - shift) for box in even]
+    return Style(size, font, _columns(boxes, pages[0].box.x1, size), pitch, shift)
 
 
 def _commonest_font(lines: list[Line]) -> tuple[float, str]:
@@ -117,98 +138,67 @@ def _commonest_font(lines: list[Line]) -> tuple[float, str]:
 
 def _opens_references(line: Line, body_size: float) -> bool:
     """The word also stands alone in figures and tables, but there it is no larger than the text."""
-    if not REFERENCES.fullmatch(line.text):
+    if len(line.words) >= LONG_LINE or not BIBLIOGRAPHY.fullmatch(line.text):
         return False
     size = max(word.size for word in line.words)
     return size > body_size + LARGER or (size > body_size - NO_SMALLER and (line.bold or line.text.isupper()))
 
 
-def _edges(boxes: list[Rect]) -> tuple[float, float]:
+def _pitches(pairs: list[tuple[Line, Line]]) -> list[float]:
+    drops = (round((line.baseline - above.baseline) / line.size, 1) for above, line in pairs if is_long(above))
+    return [drop for drop in drops if _PITCHES[0] < drop < _PITCHES[1]]
+
+
+def _shift(odd: list[Rect], even: list[Rect]) -> float:
+    """The move that lays most lines of the odd pages on lines of the even ones, which begin and end alike."""
+    odd_edges, even_edges = (Counter((round(box.x0), round(box.x1)) for box in boxes) for boxes in (odd, even))
+    votes: Counter[int] = Counter()
+    for (left, right), count in odd_edges.most_common(_COLUMN_LINES):
+        for (other_left, other_right), other_count in even_edges.most_common(_COLUMN_LINES):
+            shift = other_left - left
+            if abs(other_right - right - shift) <= 1 and abs(shift) < (right - left) / 2:
+                votes[shift if abs(shift) > 1 else 0] += min(count, other_count)
+    shift, count = max(votes.items(), key=lambda vote: vote[1], default=(0, 0))
+    return shift if count >= max(_COLUMN_LINES, 2 * votes[0]) else 0
+
+
+def _columns(boxes: list[Rect], page_width: float, size: float) -> tuple[Edges, ...]:
+    """Three columns, two or one: the most that each hold their share of the lines."""
+    middle, reach = page_width / 2, _OVER_PAGE_MIDDLE * size
+    narrow = [box for box in boxes if box.width < page_width / 3]
+    thirds = (
+        [box for box in narrow if box.x1 < middle - page_width / 10],
+        [box for box in narrow if box.x0 < middle - page_width / 10 and box.x1 > middle + page_width / 20],
+        [box for box in narrow if box.x0 > middle + page_width / 10],
+    )
+    if min(map(len, thirds)) > max(_COLUMN_LINES, _LINES_OF_A_THIRD * len(boxes)):
+        return tuple(map(_edges, thirds))
+    halves = [box for box in boxes if box.x1 < middle + reach], [box for box in boxes if box.x0 > middle - reach]
+    return tuple(map(_edges, halves)) if min(map(len, halves)) > _MANY_LINES * len(boxes) else (_edges(boxes),)
+
+
+def _edges(boxes: list[Rect]) -> Edges:
     left = Counter(round(box.x0) for box in boxes).most_common(1)[0][0]
     right, count = Counter(round(box.x1) for box in boxes).most_common(1)[0]
     justified = count > _MANY_LINES * len(boxes)
     return left, right if justified else sorted(box.x1 for box in boxes)[int(_NEARLY_ALL_LINES * len(boxes))]
 
 
-def remove_furniture(pages: list[Page], style: Style) -> None:
-    """Drop running headers and footers, page numbers, line numbers and stamps in the margin."""
-    seen: defaultdict[tuple[str, int], set[int]] = defaultdict(set)
-    edges = {page.number: _outermost(page) for page in pages}
-    for page in pages:
-        for line in edges[page.number]:
-            seen[_signature(line)].add(page.number)
-    for page in pages:
-        dropped = {
-            line
-            for line in edges[page.number]
-            if re.fullmatch(r"(page )?\d{1,5}( of \d+)?", line.text, re.I)
-            or (len(seen[_signature(line)]) >= max(2, _RUNNING * len(pages)) and not re.match("Table|Fig", line.text))
-        }
-        for line in dropped:
-            if line.box.y < page.box.y:
-                page.furniture.append(Rect(0, 0, page.box.x1, line.box.y1 + 1))
-                page.furniture += [rule for rule in page.rules if _is_header_rule(rule, line, style)]
-            else:
-                page.furniture.append(Rect(0, line.box.y0 - 1, page.box.x1, page.box.y1))
-        dropped |= {line for line in page.lines if not line.upright and _in_margin(line.box, style, _STAMP_MARGIN)}
-        page.furniture += [line.box for line in dropped]
-        page.lines = [line for line in page.lines if line not in dropped]
-        page.rules = [rule for rule in page.rules if rule not in page.furniture]
-        if not page.rotation:
-            _remove_line_numbers(page, style)
+def _is_one_column(body: list[Line], style: Style) -> bool:
+    if len(style.columns) == 1:
+        return True
+    placed = ((line.box, style.column(line.box)) for line in body)
+    full = Counter((left, right) for box, (left, right) in placed if box.width > _FULL_WIDTH * (right - left))
+    wide = full[style.left, style.right]
+    narrow = full.total() - wide
+    return (wide > 1 and narrow < _STRAY_LINES) or wide > narrow == 0
 
 
-def _is_header_rule(rule: Rect, header: Line, style: Style) -> bool:
-    under = 0 < rule.y - header.baseline < _HEADER_RULE_DROP * style.size
-    return under and rule.width > _HEADER_RULE_WIDTH * style.size
-
-
-def _outermost(page: Page) -> list[Line]:
-    """The first and last rows of the page, where they stand apart near its edge."""
-    lines = [line for line in page.lines if line.upright]
-    if not lines:
-        return []
-    top, bottom = min(line.baseline for line in lines), max(line.baseline for line in lines)
-    found = []
-    head, foot = _SCAN_MARGINS if page.is_scan else _MARGINS
-    for edge, near in ((top, top < head * page.box.y1), (bottom, bottom > foot * page.box.y1)):
-        wordy = (line for line in lines if len(line.text) > 4)
-        if near and not any(SAME_ROW <= abs(line.baseline - edge) < _APART * line.size for line in wordy):
-            found += [line for line in lines if abs(line.baseline - edge) < SAME_ROW]
-    return found
-
-
-def _signature(line: Line) -> tuple[str, int]:
-    if line.font == OCR_FONT:  # neither its place nor its spaces and punctuation are the same twice
-        return re.sub(r"\W|\d", "", line.text), 0
-    return re.sub(r"\d+", "0", line.text), round(line.baseline / _HEADER_DRIFT)
-
-
-def _in_margin(box: Rect, style: Style, by: float) -> bool:
-    return box.x1 < style.left - by * style.size or box.x0 > style.right + by * style.size
-
-
-def _remove_line_numbers(page: Page, style: Style) -> None:
-    """A long run of rising numbers beside the text. An algorithm's steps are inside the column."""
-    ends = [(line, at, line.words[at]) for line in page.lines for at in {0, len(line.words) - 1}]
-    candidates = [
-        word
-        for line, at, word in ends
-        if word.text.isdecimal() and len(word.text) < 6
-        if _in_margin(word.box, style, _NUMBER_MARGIN) or (at == 0 and _leads_body(line, style))
-    ]
-    for on_left in (True, False):
-        numbers = [word for word in candidates if (word.box.x < style.middle) == on_left]
-        values = [int(word.text) for word in sorted(numbers, key=lambda word: word.baseline)]
-        rising = sum(0 < b - a <= _NUMBER_STEP for a, b in pairwise(values))
-        if len(values) >= _FEWEST_NUMBERS and rising > _RISING * len(values):
-            gone = {id(word) for word in numbers}
-            page.furniture += [word.box for word in numbers]
-            kept = (([word for word in line.words if id(word) not in gone], line.upright) for line in page.lines)
-            page.lines = [Line(words, upright) for words, upright in kept if words]
-
-
-def _leads_body(line: Line, style: Style) -> bool:
-    """Line numbers that are set close to the text are taken for the column's own edge."""
-    at_edge = abs(line.box.x0 - style.left) < _NUMBER_AT_EDGE * style.size
-    return len(line.words) > LONG_LINE and at_edge and line.words[0].size < _NUMBER_SIZE * style.size
+def _halves_of(lines: list[Line], style: Style) -> tuple[Edges, Edges] | None:
+    """The two columns that many of these lines stand in, side by side."""
+    middle = (min(line.box.x0 for line in lines) + max(line.box.x1 for line in lines)) / 2
+    left = [line.box for line in lines if line.box.x1 < middle + _OVER_GUTTER * style.size]
+    right = [line.box for line in lines if line.box.x0 > middle - _OVER_GUTTER * style.size]
+    if min(len(left), len(right)) < _COLUMN_LINES or len(left) + len(right) < len(lines) / 2:
+        return None
+    return _edges(left), _edges(right)

@@ -4,6 +4,7 @@ import re
 
 from paperscope.parse.document import UnreadablePdf
 from paperscope.parse.layout.captions import Caption, find_captions
+from paperscope.parse.layout.style import find_style
 from paperscope.parse.ocr.extra import INSTALL, has_ocr
 from paperscope.parse.ocr.scan_lines import even_sizes, tidy_hidden_text
 from paperscope.parse.pages.geometry import Rect, union
@@ -73,7 +74,7 @@ def _is_scan(page: Page, textless: bool) -> bool:
 def _table_images(pages: list[Page]) -> list[tuple[Page, Rect]]:
     labelled = [page for page in pages if any(_TABLE_LABEL.match(line.text) for line in page.lines)]
     illustrated = [page for page in labelled if page.images]
-    captions = find_captions(illustrated) if illustrated else {}
+    captions = find_captions(illustrated, find_style(illustrated)) if illustrated else {}
     found = []
     for page in illustrated:
         bare = [one for one in captions[page.number] if one.kind == "table" and not _is_ruled(one, page)]

@@ -4,6 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+UNSPACED = "[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]"
+"""A character of Chinese, Japanese or Thai, which are written without spaces and broken anywhere."""
+# The full-width punctuation of these scripts has become plain by the time that lines are joined.
+_UNSPACED_BREAK = re.compile(rf"{UNSPACED}[,;:?!()]?\n[,;:?!()]?{UNSPACED}")
 _WORD = re.compile(r"[a-z]+(?:-[a-z]+)*")
 # Words that begin compounds far more often than they begin longer words.
 _COMPOUND_START = re.compile("self|well|cross|low|high|zero|few|fine|long|short|large|small|open|real|task|top|half")
@@ -25,14 +29,21 @@ class LineJoiner:
     def join(self, lines: Iterable[str]) -> str:
         pieces: list[str] = []
         for line in lines:
-            if pieces and (end := re.search(r"(\w{1,40})-$", pieces[-1][-41:])):
-                start = re.match(r"[^\W\d_]+", line)
-                if start and self._is_one_word(end[1], start[0], pieces[-1].isupper() and line.isupper()):
-                    pieces[-1] = pieces[-1][:-1]
-            elif pieces and not pieces[-1].endswith(("$-", ")-")):
-                pieces.append(" ")
+            if pieces:
+                pieces[-1] = self._before(line, pieces[-1])
             pieces.append(line)
         return " ".join("".join(pieces).split())
+
+    def _before(self, line: str, above: str) -> str:
+        """The line above, ending in what stands between the two: a space, a hyphen or nothing."""
+        if not above.endswith("-"):
+            is_unspaced = not above[-2:].isascii() and _UNSPACED_BREAK.search(f"{above[-2:]}\n{line[:2]}")
+            return above if is_unspaced else above + " "
+        end, start = re.search(r"(\w{1,40})-$", above[-41:]), re.match(r"[^\W\d_]+", line)
+        if not end:
+            return above if above.endswith(("$-", ")-")) else above + " "
+        in_capitals = above.isupper() and line.isupper()
+        return above[:-1] if start and self._is_one_word(end[1], start[0], in_capitals) else above
 
     def _is_one_word(self, left: str, right: str, in_capitals: bool) -> bool:
         a, b, counts = left.lower(), right.lower(), self._counts
