@@ -69,6 +69,16 @@ def _discussing(elements: list[Element], mentions: list[int], printed: int) -> s
     return max(distances, key=lambda section: (len(distances[section]), -min(distances[section])))
 
 
+def by_section(elements: Sequence[Element]) -> dict[str | None, list[Element]]:
+    """The sections in the order of their text, each with its text and then its floats."""
+    with_text = {element.section for element in elements if element.kind in _RUNNING}
+    opening = (element for element in elements if element.kind in _RUNNING or element.section not in with_text)
+    sections: dict[str | None, list[Element]] = {element.section: [] for element in opening}
+    for element in sorted(elements, key=lambda element: element.kind not in _RUNNING):
+        sections[element.section].append(element)
+    return sections
+
+
 def subheadings(section: str, sections: Sequence[str]) -> list[str]:
     """The sections under one such as "Results", in a paper whose headings have no numbers to show their levels."""
     if not USUAL.fullmatch(section) or NUMBERED.match(section) or BIBLIOGRAPHY.fullmatch(section):

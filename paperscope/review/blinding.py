@@ -56,7 +56,7 @@ def paper_text(title: str, elements: Sequence[Element]) -> str:
         if element.page <= 2 and len(text) < 700 and element.kind == "text" and _BYLINE.search(text):
             continue
         if element.kind != "reference":
-            if element.section != section and (section := element.section):
+            if not element.label and element.section != section and (section := element.section):
                 blocks.append(f"## {section}")
                 text = text.removeprefix(section).strip()
             blocks.append(text)

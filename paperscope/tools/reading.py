@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document
+from paperscope.parse.sections import by_section, subheadings
 from paperscope.records import Box, Element, Source
 from paperscope.tools.arguments import Offset, PaperId, Several
 from paperscope.tools.briefs import in_running_text
@@ -46,8 +47,7 @@ async def outline(context: ToolContext, paper: PaperId, offset: Offset = 0) -> s
     found, document = await context.open(paper)
     by_label = "read_table or view" if context.can_view(found.id) else "read_table"
     lines = [f"{document.pages} pages. Use read for the text, and {by_label} by label."]
-    for section, group in groupby(document.elements, key=lambda element: element.section):
-        elements = list(group)
+    for section, elements in by_section(document.elements).items():
         if section:
             lines.append(f"{section} (p. {elements[0].page})")
         floats = [element for element in elements if element.label and element.kind != "formula"]
@@ -201,13 +201,13 @@ def _pages(text: str, count: int) -> set[int]:
 
 
 def _section(document: Document, name: str) -> list[Element]:
-    """The section with its numbered subsections."""
+    """The section with its subsections."""
 
     def parts(title: str) -> tuple[str, str]:
         match = re.match(r"(?:(?:section|appendix)\s+)?((?:\d+|[a-z])(?:\.\d+)*)(?:[.:]?\s+|\.?$)", title.lower())
         return (match[1], title.lower()[match.end() :]) if match else ("", title.lower())
 
-    sections = list(dict.fromkeys(element.section for element in document.elements if element.section))
+    sections = [section for section in by_section(document.elements) if section]
     number, words = parts(name)
     found = (
         [section for section in sections if section.lower() == name.lower()]
@@ -218,5 +218,6 @@ def _section(document: Document, name: str) -> list[Element]:
         present = "; ".join(sections) or "only pages"
         raise PaperScopeError(f"This paper has no section {name[:60]!r}. It has: {present}.")
     number = parts(found[0])[0]
-    wanted = {found[0]} | {s for s in sections if number and parts(s)[0].startswith(f"{number}.")}
+    wanted = {found[0], *subheadings(found[0], sections)}
+    wanted |= {s for s in sections if number and parts(s)[0].startswith(f"{number}.")}
     return [element for element in document.elements if element.section in wanted]
