@@ -1,22 +1,29 @@
 """Putting another parser's items together as a document: its sections, labels and table rows."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from paperscope.parse.document import Document
-from paperscope.parse.headings import BIBLIOGRAPHY
-from paperscope.parse.labels import NUMBER, PREFIX, label_of
-from paperscope.records import Box, Element, Kind
+from paperscope.parse.importers.floats import Item, is_caption, label_in, with_right_captions
+from paperscope.parse.pages.geometry import Rect
+from paperscope.parse.sections import in_sections
+from paperscope.records import Box, Kind
 
 MOST_CELLS = 100_000
-_LABEL = re.compile(rf"\W*(?i:({PREFIX}) )?(?i:(fig|tab|alg|exhibit)[a-z]*)\.? ?({NUMBER})")
 _EQUATION_NUMBER = re.compile(r"(?:\\tag\s*\{|(?:^|\s)\()\s*((?:[A-Z]\.?)?\d{1,3}(?:\.\d+)?)\s*[})][\s$]*$")
 _LONGEST_ENDING = 40
-PageSizes = Sequence[tuple[float, float]]
-"""The width and height of each page of the PDF, in points."""
+
+
+class PdfPages(NamedTuple):
+    """What the paper's PDF adds to its parse."""
+
+    sizes: Sequence[tuple[float, float]] = ()
+    """The width and height of each page, in points. There are none if there is no PDF."""
+    text_in: Callable[[int, Box], str] = lambda page, box: ""
 
 
 class Foreign(BaseModel):
@@ -40,25 +47,22 @@ class Converter:
     """Takes a paper's items in reading order."""
 
     def __init__(self) -> None:
-        self._elements: list[Element] = []
+        self._items: list[Item] = []
         self._title = ""
-        self._section: str | None = None
 
     def heading(self, text: str, page: int, box: Box | None) -> None:
         """A heading that opens the paper is its title."""
-        if self._elements or page > 1:
-            self._section = text.strip() or self._section
-        else:
+        is_title = not self._items and page == 1
+        if is_title:
             self._title = text.strip()
-        self.text(text, page, box)
+        self._add(Item("text", page, box and Rect(*box), text.strip(), is_heading=not is_title))
 
     def text(self, text: str, page: int, box: Box | None, *, is_reference: bool = False) -> None:
-        in_references = is_reference or BIBLIOGRAPHY.fullmatch(self._section or "")
-        self._add("reference" if in_references else "text", text, page, box)
+        self._add(Item("reference" if is_reference else "text", page, box and Rect(*box), text.strip()))
 
     def formula(self, text: str, page: int, box: Box | None) -> None:
         number = _EQUATION_NUMBER.search(text[-_LONGEST_ENDING:])
-        self._add("formula", text, page, box, label=number and f"Equation {number[1]}")
+        self._add(Item("formula", page, box and Rect(*box), text.strip(), label=number and f"Equation {number[1]}"))
 
     def captioned(
         self,
@@ -69,25 +73,30 @@ class Converter:
         box: Box | None,
         rows: list[list[str]] | None = None,
     ) -> None:
-        """A figure, table or algorithm. Its text is the caption on one line, and then what it holds."""
-        lines = [*(" | ".join(row) for row in rows or ()), *filter(str.strip, inner)]
-        captions = sorted(captions, key=lambda caption: not _LABEL.match(caption))  # "(a) …" may come first
-        caption = " ".join(" ".join(captions).split())
-        named = _LABEL.match(caption or "".join(lines[:1]))
-        label = named and label_of(*named.groups())
-        if label and label.startswith("Algorithm"):
-            kind = "algorithm"
-        self._add(kind, "\n".join([caption, *lines]), page, box, label=label, rows=rows or None)
+        """A figure, table or algorithm. `inner` is what it holds and its notes, among which a caption may be."""
+        item = Item(kind, page, box and Rect(*box), "", rows=rows or None)
+        for caption in filter(str.strip, captions):
+            (item.captions if label_in(caption) else item.subcaptions).append(caption)
+        lines = [line for line in inner if line.strip()]
+        if kind != "algorithm":
+            item.captions += filter(is_caption, lines)
+        item.text = "\n".join(line for line in lines if line not in item.captions)
+        opening = rows[0][0] if rows and rows[0] else item.text
+        if not item.captions and (is_caption(opening) or opening.startswith("Algorithm")):
+            item.label = label_in(opening)
+        self._add(item)
 
-    def document(self, pages: int) -> Document:
-        last = max((element.page for element in self._elements), default=0)
-        return Document(title=self._title, pages=max(pages, last), elements=self._elements)
+    def document(self, pages: int, *, with_boxes: bool = True) -> Document:
+        on_pages = (list(items) for _, items in groupby(self._items, key=lambda item: item.page))
+        items = [item for on_page in on_pages for item in with_right_captions(on_page)]
+        headings = {at for at, item in enumerate(items) if item.is_heading}
+        elements = in_sections([item.element(with_boxes) for item in items], headings)
+        last = max((element.page for element in elements), default=0)
+        return Document(title=self._title, pages=max(pages, last), elements=elements)
 
-    def _add(self, kind: Kind, text: str, page: int, box: Box | None, **fields: Any) -> None:
-        if text.strip() or kind == "figure":
-            box = box and (round(box[0], 1), round(box[1], 1), round(box[2], 1), round(box[3], 1))
-            element = Element(kind=kind, page=page, text=text.strip(), bbox=box, section=self._section, **fields)
-            self._elements.append(element)
+    def _add(self, item: Item) -> None:
+        if item.text or item.rows or item.captions or item.subcaptions or item.kind == "figure":
+            self._items.append(item)
 
 
 def grid_of(cells: Sequence[Cell], field: str) -> list[list[str]]:

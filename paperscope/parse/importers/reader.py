@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,7 +12,7 @@ from pydantic import ValidationError
 from paperscope.data.reading import bad_row, read_text
 from paperscope.errors import PaperScopeError, first_problem
 from paperscope.parse.document import Document, UnreadablePdf
-from paperscope.parse.importers.converting import Malformed, PageSizes
+from paperscope.parse.importers.converting import Malformed, PdfPages
 from paperscope.parse.importers.docling import from_docling
 from paperscope.parse.importers.mineru import from_mineru
 from paperscope.parse.pdf import MAX_PAGES, open_pdf, pages_of
@@ -28,10 +30,10 @@ def read_document(path: Path, pdf: Path | None) -> Document:
         raise bad_row(path, error.lineno, f"this is not JSON ({error.msg}). It must be {_FORMATS}.") from None
     except (RecursionError, ValueError):
         raise PaperScopeError(f"{path} is nested too deeply, or has an endless number. Export it again.") from None
-    sizes = _page_sizes(pdf) if pdf else []
     try:
-        document = _converted(content, sizes)
-        _check(document, sizes)
+        with _pages_of(pdf) as pages:
+            document = _converted(content, pages)
+        _check(document, pages.sizes)
     except ValidationError as error:
         raise PaperScopeError(f"{path}: {Malformed(*first_problem(error))}. Mend or remove the file.") from None
     except Malformed as error:
@@ -39,17 +41,23 @@ def read_document(path: Path, pdf: Path | None) -> Document:
     return document
 
 
-def _page_sizes(pdf: Path) -> PageSizes:
+@contextmanager
+def _pages_of(pdf: Path | None) -> Iterator[PdfPages]:
+    if not pdf:
+        yield PdfPages()
+        return
     try:
         with open_pdf(pdf) as opened:
-            return [(page.rect.width, page.rect.height) for page in pages_of(opened)]
+            pages = pages_of(opened)
+            sizes = [(page.rect.width, page.rect.height) for page in pages]
+            yield PdfPages(sizes, lambda number, box: pages[number - 1].get_text(clip=box))
     except UnreadablePdf as error:
         raise PaperScopeError(f"{pdf}: {error}. Or remove it, since the paper is already parsed.") from None
 
 
-def _converted(content: object, sizes: PageSizes) -> Document:
+def _converted(content: object, pages: PdfPages) -> Document:
     if isinstance(content, list):
-        return from_mineru(content, sizes)
+        return from_mineru(content, pages)
     if isinstance(content, dict) and content.keys() & {"schema_name", "body"}:
         return from_docling(content)
     if not isinstance(content, dict) or "elements" not in content:
@@ -67,7 +75,7 @@ def _with_cells_in_text(element: Element) -> Element:
     return element.model_copy(update={"text": "\n".join([" ".join(text.split()), *map(" | ".join, rows)])})
 
 
-def _check(document: Document, sizes: PageSizes) -> None:
+def _check(document: Document, sizes: Sequence[tuple[float, float]]) -> None:
     """Refuse pages and boxes that do not exist, which would otherwise fail when a model asks to see them."""
     if not any(element.text for element in document.elements):
         raise Malformed("elements", "the paper has no text")
