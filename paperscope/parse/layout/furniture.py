@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from paperscope.parse.layout.style import LONG_LINE, SAME_ROW, Style
 from paperscope.parse.pages.geometry import Rect
-from paperscope.parse.pages.page import OCR_FONT, Line, Page
+from paperscope.parse.pages.page import OCR_FONT, Line, Page, Word
 
 _PAGE_NUMBER = re.compile(r"(page |[-–—] ?)?\d{1,5}( of \d+| ?[-–—])?", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
@@ -31,7 +31,7 @@ _RUNNING, _RUNNING_ON_RIM = 0.3, 4
 _SHORTEST_TEXT = 5
 """In characters."""
 _FEWEST_NUMBERS, _NUMBER_STEP, _RISING = 5, 5, 0.7
-"""Of the line numbers of a page."""
+"""Of line numbers: how many show themselves to be that, their greatest step, and the share that must rise."""
 
 _Signature = tuple[str, int]
 
@@ -53,8 +53,8 @@ def remove_furniture(pages: list[Page], style: Style) -> None:
         page.lines = [line for line in page.lines if line not in dropped]
         furniture = set(page.furniture)
         page.rules = [rule for rule in page.rules if rule not in furniture]
-        if not page.rotation:
-            _remove_line_numbers(page, style)
+    for on_left in (True, False):
+        _remove_line_numbers([page for page in pages if not page.rotation], style, on_left)
 
 
 def _stacks(page: Page, from_top: bool) -> list[list[Line]]:
@@ -152,24 +152,37 @@ def _in_margin(box: Rect, style: Style, by: float) -> bool:
     return box.x1 < style.left - by * style.size or box.x0 > style.right + by * style.size
 
 
-def _remove_line_numbers(page: Page, style: Style) -> None:
-    """A long run of rising numbers beside the text. An algorithm's steps are inside the column."""
-    ends = [(line, at, line.words[at]) for line in page.lines for at in {0, len(line.words) - 1}]
-    candidates = [
-        word
-        for line, at, word in ends
-        if word.text.isdecimal() and len(word.text) < 6
-        if _in_margin(word.box, style, _NUMBER_MARGIN) or (at == 0 and _leads_body(line, style))
-    ]
-    for on_left in (True, False):
-        numbers = [word for word in candidates if (word.box.x < style.middle) == on_left]
-        values = [int(word.text) for word in sorted(numbers, key=lambda word: word.baseline)]
-        rising = sum(0 < b - a <= _NUMBER_STEP for a, b in pairwise(values))
-        if len(values) >= _FEWEST_NUMBERS and rising > _RISING * len(values):
-            gone = {id(word) for word in numbers}
-            page.furniture += [word.box for word in numbers]
+def _remove_line_numbers(pages: list[Page], style: Style, on_left: bool) -> None:
+    """Runs of rising numbers beside the text. Where only every fifth line has one, it takes several pages to tell."""
+    numbers = {page: _numbers_beside_text(page, style, on_left) for page in pages}
+    steps = _steps([word for words in numbers.values() for word in words])
+    counts_in_fives = steps.count(_NUMBER_STEP) >= max(_FEWEST_NUMBERS - 1, len(steps) / 2)
+    for page, words in numbers.items():
+        if words and (counts_in_fives or _is_rising(words)):
+            gone = {id(word) for word in words}
+            page.furniture += [word.box for word in words]
             kept = (([word for word in line.words if id(word) not in gone], line.upright) for line in page.lines)
             page.lines = [Line(words, upright) for words, upright in kept if words]
+
+
+def _numbers_beside_text(page: Page, style: Style, on_left: bool) -> list[Word]:
+    """From the top down. An algorithm's steps are inside the column."""
+    found = []
+    for line in page.lines:
+        word = line.words[0 if on_left else -1]
+        is_number = word.text.isdecimal() and len(word.text) < 6 and (word.box.x < style.middle) == on_left
+        if is_number and (_in_margin(word.box, style, _NUMBER_MARGIN) or (on_left and _leads_body(line, style))):
+            found.append(word)
+    return sorted(found, key=lambda word: word.baseline)
+
+
+def _steps(numbers: list[Word]) -> list[int]:
+    return [int(below.text) - int(above.text) for above, below in pairwise(numbers)]
+
+
+def _is_rising(numbers: list[Word]) -> bool:
+    rising = sum(0 < step <= _NUMBER_STEP for step in _steps(numbers))
+    return len(numbers) >= _FEWEST_NUMBERS and rising > _RISING * len(numbers)
 
 
 def _leads_body(line: Line, style: Style) -> bool:
