@@ -1,0 +1,124 @@
+"""Titles, columns, headings and page furniture, as publishers set them."""
+
+import pymupdf
+import pytest
+from sheets import PROSE, Sheet, all_text, labelled
+
+TITLE = "Silt Loads in Upland Streams after Storms"
+ENTRIES = [
+    f"{number}. Alder J, Birch K. Silt in the streams of upland farms. Water Res. 20{number + 10};{number}:11-19."
+    for number in range(1, 7)
+]
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    return Sheet(tmp_path / "paper.pdf")
+
+
+def openings(document):
+    return [element.text.split()[0] for element in document.elements]
+
+
+def sections(document):
+    return list(dict.fromkeys(element.section for element in document.elements if element.section))
+
+
+def test_the_title_is_not_the_name_of_the_journal(sheet):
+    sheet.put(90, 70, "Water Letters", 26, "hebo")
+    sheet.put(90, 130, TITLE, 17, "tibo")
+    sheet.prose(200)
+    assert sheet.parse().title == TITLE
+
+
+def test_a_manuscripts_title_may_be_no_larger_than_its_text(sheet):
+    sheet.centre(306, 100, TITLE, font="tibo")
+    sheet.prose(200)
+    assert sheet.parse().title == TITLE
+
+
+def test_three_columns_are_read_from_the_left(sheet):
+    for name, left in (("Third", 404), ("First", 36), ("Second", 220)):
+        sheet.prose(100, f"{name} {PROSE}", left, left + 172)
+        sheet.prose(400, f"{name} {PROSE}", left, left + 172)
+    assert openings(sheet.parse()) == ["First", "First", "Second", "Second", "Third", "Third"]
+
+
+def test_a_heading_is_known_by_its_type_though_it_is_neither_bold_nor_numbered(sheet):
+    headings = ["Results", "Loads peak after the rain", "Wooded banks hold their silt", "Discussion"]
+    sheet.prose(60)
+    for at, heading in enumerate(headings):
+        sheet.put(90, 180 + 120 * at, heading, font="helv")
+        sheet.prose(185 + 120 * at)
+    assert sections(sheet.parse()) == headings
+
+
+def test_a_running_header_of_several_lines_is_dropped(sheet):
+    for page in range(3):
+        for at, line in enumerate(
+            ["Water Letters, volume 12", "doi: 10.0000/water.12", "Made available as a preprint"]
+        ):
+            sheet.put(90, 30 + 10 * at, line, 8)
+        sheet.prose(130, f"Page{page} {PROSE}")
+        sheet.new_page()
+    assert openings(sheet.parse()) == ["Page0", "Page1", "Page2"]
+
+
+def test_numbers_on_every_fifth_line_are_dropped(sheet):
+    for page in range(2):
+        sheet.prose(100)
+        sheet.prose(200)
+        for at in range(3):
+            sheet.put(60, 110 + 60 * at, f"{105 + 15 * page + 5 * at}", 8)
+        sheet.new_page()
+    assert not any(map(str.isdigit, all_text(sheet.parse())))
+
+
+@pytest.mark.parametrize(("initial", "rest", "start"), [("S", "torms", "Storms move"), ("A", "paper", "A paper move")])
+def test_a_drop_capital_begins_its_word(sheet, initial, rest, start):
+    sheet.prose(100)
+    sheet.put(90, 224, initial, 30)
+    sheet.put(114, 212, f"{rest} move most of the silt that an upland stream carries in a year, and")
+    sheet.put(114, 224, "they move it within two hours of the peak of the rain.")
+    assert sheet.parse().elements[1].text.startswith(start)
+
+
+def test_a_bibliography_needs_no_heading_and_a_legend_after_it_is_a_figure(sheet):
+    sheet.prose(100)
+    for at, entry in enumerate(ENTRIES):
+        sheet.put(90, 220 + 20 * at, entry, 8)
+    sheet.prose(400, f"Proof. {PROSE}")
+    assert [element.kind for element in sheet.parse().elements] == ["text", *["reference"] * 6, "text"]
+
+
+def test_a_figure_that_fills_a_page_takes_its_caption_from_the_next(sheet):
+    sheet.prose(100)
+    sheet.new_page()
+    for y in (100, 300, 500):
+        sheet.plot(200, y, "Hours")
+    sheet.new_page()
+    sheet.put(90, 80, "Figure 1. Silt load by the hour, at three weirs.", 8)
+    sheet.prose(200)
+    figure = labelled(sheet.parse())["Figure 1"]
+    assert (figure.page, figure.text.splitlines()[0]) == (2, "Figure 1. Silt load by the hour, at three weirs.")
+
+
+def test_a_legend_goes_on_over_its_paragraphs(sheet):
+    sheet.prose(100)
+    sheet.plot(200, 200, "Hours")
+    sheet.put(90, 310, "Figure 1. Silt load by the hour", 8, "hebo")
+    sheet.put(90, 320, "(A) The load at the upper weir in the first year.", 8, "helv")
+    sheet.put(90, 330, "(B) The load at the lower weir in the second year.", 8, "helv")
+    sheet.prose(360)
+    assert labelled(sheet.parse())["Figure 1"].text.splitlines()[0].endswith("in the second year.")
+
+
+@pytest.mark.parametrize(("font", "caption"), [("china-s", "图1 泥沙含量"), ("japan", "図1 土砂の量")])
+def test_a_caption_in_chinese_or_japanese_has_the_usual_label(sheet, font, caption):
+    sheet.prose(100)
+    sheet.plot(200, 200, "Hours")
+    writer = pymupdf.TextWriter(sheet.page.rect)
+    writer.append((220, 305), caption, font=pymupdf.Font(font), fontsize=9)
+    writer.write_text(sheet.page)
+    sheet.prose(360)
+    assert labelled(sheet.parse())["Figure 1"].text.startswith(caption)
