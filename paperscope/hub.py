@@ -115,14 +115,19 @@ class Weights:
         return Repository(self.name, "model", self.revision).file(name)
 
 
-@cache
 def find_weights(name: str) -> Weights:
-    """A model that was downloaded once stays at that revision, so that runs and indexes stay comparable."""
+    """A folder is looked at each time, since a trainer may have saved its next checkpoint there."""
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     folder = Path(name).expanduser()
     if folder.is_dir():
         files = sorted((str(f.relative_to(folder)), f.stat()) for f in files_in(folder, "**/*") if f.is_file())
         return Weights(str(folder), fingerprint([(f, s.st_size, s.st_mtime_ns) for f, s in files]), is_folder=True)
+    return _on_the_hub(name)
+
+
+@cache
+def _on_the_hub(name: str) -> Weights:
+    """A model that was downloaded once stays at that revision, so that runs and indexes stay comparable."""
     try:
         config = Repository(name, "model").file("config.json")
     except PaperScopeError as error:

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import nullcontext
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import typer
@@ -16,7 +17,7 @@ from paperscope.report.ranking.standings import overall_score
 from paperscope.report.tables.terminal import wrapped
 from paperscope.runs.config.experiment import run_title
 from paperscope.runs.estimate import Estimate
-from paperscope.runs.store.records import Summary
+from paperscope.runs.store.records import FromCache, Summary
 from paperscope.runs.work import Stopped
 from paperscope.terminal import printable, say
 from paperscope.text import applicable, counted, dollars
@@ -173,11 +174,21 @@ def _print_summary(s: Summary, overall: float | None, row: str | None) -> None:
             f"Role {name}, {role.model}: {role.input_tokens:,} in, {role.output_tokens:,} out, {dollars(role.cost)}"
             for name, role in s.roles.items()
         ),
+        _cache_line("Replies", s.from_cache) if s.model else "",
+        _cache_line("Judge's replies", s.judge_from_cache) if s.judge_from_cache else "",
         *cost_lines(f"Cost{whose}", s.cost, s.new_cost),
         *(cost_lines(f"Judge {s.judge}", s.judge_cost, s.new_judge_cost) if s.judge else ()),
         f"Run: {s.run}",
         "" if overall is None else f"Overall score of the four tasks: {_number(overall)}",
     )
+
+
+def _cache_line(label: str, cached: FromCache | None) -> str:
+    if not cached:
+        return f"{label} from the cache: 0"
+    days = (datetime.now(UTC) - datetime.fromisoformat(cached.oldest)).days
+    age = f"up to {counted(days, 'day')} old" if days > 0 else "less than a day old"
+    return f"{label} from the cache: {cached.replies:,}, {age}"
 
 
 def cost_lines(label: str, cost: float | None, new_cost: float | None) -> list[str]:

@@ -59,7 +59,7 @@ class ReplyCache:
 
     def get(self, key: str) -> Reply | None:
         cached = _read(_file_for(key, self.path)) or self._in_memory.get(key)
-        return cached.reply if cached else None
+        return cached.reply.model_copy(update={"cached_at": cached.created}) if cached else None
 
     def put(self, key: str, model: str, reply: Reply) -> None:
         """Raises `OSError` if the reply cannot be saved."""
@@ -95,9 +95,6 @@ class ReplyCache:
     def size(self) -> int:
         """In bytes."""
         return sum(file.stat().st_size for file in self._files())
-
-    def close(self) -> None:
-        """There is nothing to release, since no file stays open."""
 
     def _files(self) -> Iterator[Path]:
         return self.path.glob("??/[!.]*.json")

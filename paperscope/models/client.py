@@ -17,6 +17,7 @@ from paperscope.models.cache import ReplyCache
 from paperscope.models.jobs import waiting_for_a_batch
 from paperscope.models.limiter import Limiter
 from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage
+from paperscope.models.reply_scope import ReplyScope
 from paperscope.models.settings import ModelSettings
 from paperscope.models.spending.batch_cap import BatchCap
 from paperscope.models.spending.budget import Budget
@@ -52,6 +53,7 @@ class Client:
         budget: Budget | None = None,
         read_cache: bool = True,
         backend: Backend | None = None,
+        scope: ReplyScope | None = None,
     ) -> None:
         self.settings = settings
         self.role = role
@@ -77,7 +79,7 @@ class Client:
         self.batcher = self._batcher(dearest)
         self._direct_try = asyncio.Lock()
         self.limiter = Limiter(concurrency if self.backend.concurrent else 1)
-        self._cache = ReplyCache()
+        self._cache, self._scope = ReplyCache(), scope or ReplyScope()
         self._read_cache = read_cache
         self._in_flight: dict[str, asyncio.Event] = {}
         self._successes = self._failures_in_a_row = 0
@@ -110,7 +112,6 @@ class Client:
         if self.batcher:
             await self.batcher.close()
         await self.backend.close()
-        self._cache.close()
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -118,9 +119,16 @@ class Client:
         fitting = {"context_window": self.backend.context_window, "vision": self.backend.vision}
         return self.backend.identity | fitting | self._as_first_recorded
 
-    def take_former_identity(self) -> None:
+    def identity_with(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """`changes` is one of the backend's `former_identities`."""
+        kept = {name: value for name, value in self.identity.items() if name not in changes}
+        return kept | {name: value for name, value in changes.items() if value is not None}
+
+    def take_former_identity(self, changes: dict[str, Any]) -> None:
         """Be the model that an earlier release recorded, so that its runs continue."""
-        self._as_first_recorded = self.backend.former_identity()
+        if "weights" in changes:
+            self.backend.forget_weights()
+        self._as_first_recorded = {name: value for name, value in changes.items() if value is not None}
         self.backend.context_window = self.identity["context_window"]
 
     async def call(self, call: Call, ledger: Ledger) -> Reply:
@@ -177,8 +185,17 @@ class Client:
     def _keys(self, call: Call) -> list[str]:
         """The one under which a new reply is cached, and then any others that the same reply may have."""
         request = json.dumps([call.messages, call.parameters, call.draw], sort_keys=True).removeprefix("[")
-        models = (json.dumps(one, sort_keys=True) for one in (self.backend.identity, *self.backend.other_identities))
+        spellings = (self.backend.identity, *self.backend.other_identities)
+        models = (json.dumps(one | scope, sort_keys=True) for scope in self._scopes() for one in spellings)
         return [hashlib.sha256(f"[{model}, {request}".encode()).hexdigest() for model in models]
+
+    def _scopes(self) -> list[dict[str, str]]:
+        """Giving or dropping `--price` may pin a model or unpin it, and that must not lose its replies."""
+        if self.backend.weights_are_pinned:
+            used = self._scope.id_if_used()
+            return [{}, {"scope": used}] if used else [{}]
+        is_unscoped_too = "weights" not in self.backend.identity and self._scope.asked_before(self.settings.name)
+        return [{"scope": self._scope.id()}, *([{}] if is_unscoped_too else [])]
 
     def _first_cached(self, keys: list[str]) -> Reply | None:
         return next(filter(None, map(self._cache.get, keys)), None)
@@ -276,7 +293,8 @@ class Client:
         """None if the request is to be sent again, through no fault of the service's."""
         await self.limiter.wait(0)
         if not (delivery := await batcher.deliver(call, keys, ledger)):
-            return self._first_cached(keys)
+            reply = self._first_cached(keys)  # another command has just collected it
+            return reply and reply.model_copy(update={"cached_at": None})
         permit = batcher.permit(call, delivery)
 
         def settle(usage: Usage, reply: Reply | None = None) -> None:

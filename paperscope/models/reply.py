@@ -63,6 +63,8 @@ class Reply(Record):
     """Why the model or its service declined."""
     earlier_tries: Usage | None = Field(default=None, exclude_if=lambda usage: usage is None)
     """What was billed for this call's unusable replies. It is apart from `usage`, which may steer an agent."""
+    cached_at: float | None = Field(default=None, exclude=True)
+    """When it was saved, if it now comes from the reply cache."""
 
     @property
     def text(self) -> str:
@@ -176,6 +178,8 @@ class Backend(ABC):
     """Everything, besides the call, that shapes a reply. It holds no secret."""
     other_identities: Sequence[dict[str, Any]] = ()
     """Those under which the same replies may have been cached."""
+    weights_are_pinned = True
+    """Otherwise other weights may answer under the same identity tomorrow."""
 
     @abstractmethod
     def count(self, text: str) -> int: ...
@@ -187,9 +191,12 @@ class Backend(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
-    def former_identity(self) -> dict[str, Any]:
-        """The fields of a run's `system.model` that an earlier release would have recorded otherwise."""
-        return {}
+    def former_identities(self) -> list[dict[str, Any]]:
+        """Each way in which an earlier release may have recorded `system.model` otherwise. None stands for no field."""
+        return []
+
+    def forget_weights(self) -> None:  # noqa: B027
+        """Go on as if the server had said nothing of its weights."""
 
     def unload(self) -> None:  # noqa: B027
         """Free the memory that the next model may need."""

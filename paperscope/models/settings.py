@@ -69,6 +69,8 @@ Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Price = Annotated[tuple[Dollars, ...], BeforeValidator(_prices)]
 """Of input and output, and perhaps of reading and writing the prompt cache."""
 Effort = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+Revision = Annotated[str, BeforeValidator(str), StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+"""It may be given as a number, such as a training step."""
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 Params = Annotated[KeyValues, AfterValidator(_nested)]
 
@@ -82,6 +84,7 @@ class ModelFlags(Settings):
 
     api_base: Url | None = _twinned("Your vLLM, Ollama or llama.cpp server.", "URL").default(None)
     api_key_env: VariableName | None = _twinned("The environment variable that holds its key.", "NAME").default(None)
+    model_revision: Revision | None = _twinned("Your name for the weights that it serves.", "NAME").default(None)
     context_window: int | None = Flag("Limit for prompt plus reply.", "TOKENS", "Model").default(None, ge=256)
     max_tokens: int | None = _twinned("The longest reply, reasoning included.", "TOKENS").default(None, ge=1)
     temperature: float | None = _twinned("By default, the model's own.").default(None, ge=0, le=2)

@@ -10,6 +10,7 @@ from paperscope.models.backends.local import PREFIX
 from paperscope.models.client import Client
 from paperscope.models.model import LAYOUT_VERSION, Model
 from paperscope.models.reply import TransientError, Usage, total
+from paperscope.models.reply_scope import OutputScope
 from paperscope.models.spending.ledger import Ledger
 from paperscope.models.transcript import Transcript
 from paperscope.review import decisions, roles
@@ -42,7 +43,7 @@ async def run_simulations(
     (model,) = options.models()
     if model.name.startswith(PREFIX) and model.temperature is None:
         model = model.model_copy(update={"temperature": LOCAL_TEMPERATURE})
-    async with Runner(options) as runner:
+    async with Runner(options, scope=OutputScope(options.results / "simulations")) as runner:
         client = await runner.connect(model, "model")
         study = fingerprint(papers, client.identity, (roles.VERSION, LAYOUT_VERSION), rate)
         if only_study not in (None, study):

@@ -22,6 +22,7 @@ from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
 from paperscope.runs.store.costs import usage_by_role
 from paperscope.runs.store.records import Answered, AttemptKey
+from paperscope.runs.store.results import reply_scope
 from paperscope.runs.store.run import Run
 from paperscope.storage import fingerprint
 from paperscope.text import dollars
@@ -89,7 +90,8 @@ class DryRunClient(Client):
 
 
 async def estimate(experiment: Experiment) -> AsyncIterator[Estimate]:
-    async with Runner(experiment.shared, DryRunClient) as runner:
+    scope = reply_scope(experiment.shared.results, may_write=False)
+    async with Runner(experiment.shared, DryRunClient, scope) as runner:
         choices, stored = await ready_runs(experiment, runner)
         embedding = total(ledger.new["encoder"] for ledger in runner.setup_ledgers.values())
         for choice in choices:

@@ -25,7 +25,7 @@ from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
 from paperscope.runs.store.copies import UsedFile
 from paperscope.runs.store.records import Summary
-from paperscope.runs.store.results import begin, readable_runs
+from paperscope.runs.store.results import begin, readable_runs, reply_scope
 from paperscope.runs.store.run import Run
 from paperscope.runs.work import Answering, RunWork, Stopped
 from paperscope.storage import fingerprint
@@ -34,7 +34,7 @@ from paperscope.terminal import warn, warn_once
 
 async def run_evaluation(experiment: Experiment) -> AsyncIterator[Summary]:
     """A run for each variant, model, baseline and task. Yields their summaries in that order, as the runs end."""
-    async with Runner(experiment.shared) as runner:
+    async with Runner(experiment.shared, scope=reply_scope(experiment.shared.results)) as runner:
         choices, stored = await ready_runs(experiment, runner)
         with ExitStack() as locks:
             for choice in sorted(choices, key=lambda choice: not choice.run.exists):  # a refusal then leaves nothing
@@ -77,6 +77,8 @@ def _begin(choice: Choice, runner: Runner, experiment_file: Path | None) -> None
     run, plan = choice.run, choice.prepared.plan
     if run.exists and not choice.may_continue(run):
         raise PaperScopeError(f"{run.name} or a file that it read has just changed. Repeat the command.")
+    if run.exists:
+        _warn_of_unpinned_weights(choice)
     begin(run, choice.manifest)
     runner.count_earlier(run.ledger, choice.prepared.clients)
     runner.charge_setup(choice.prepared.clients, run.ledger)  # a test of the key, or an index
@@ -89,6 +91,17 @@ def _begin(choice: Choice, runner: Runner, experiment_file: Path | None) -> None
             warn_once(f"What was labelled {run.labelled.label!r} is now labelled {label!r}.")
         run.set_label(label)
     run.forget_answers()
+
+
+def _warn_of_unpinned_weights(choice: Choice) -> None:
+    answerer = choice.prepared.answerer
+    for client in filter(None, (answerer.client, *answerer.roles.values())):
+        if not client.backend.weights_are_pinned:
+            flag = "--model-revision NAME" if client is answerer.client else f"--role {client.role}.model_revision=NAME"
+            warn_once(
+                f"The stored answers of {client.settings.name} are kept, though they may come from other weights than "
+                f"its server has now. For a new checkpoint, give {flag}."
+            )
 
 
 class _Services:

@@ -13,6 +13,7 @@ from paperscope.models.batches.store import StoredBatch
 from paperscope.models.client import Client
 from paperscope.models.jobs import JobPool
 from paperscope.models.reply import Backend, Usage
+from paperscope.models.reply_scope import ReplyScope
 from paperscope.models.settings import ModelSettings
 from paperscope.models.spending.budget import Budget
 from paperscope.models.spending.ledger import Ledger
@@ -37,8 +38,10 @@ class Lane(NamedTuple):
 
 
 class Runner:
-    def __init__(self, settings: RunnerSettings, client_type: type[Client] = Client) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: RunnerSettings, client_type: type[Client] = Client, scope: ReplyScope | None = None
+    ) -> None:
+        self._settings, self._scope = settings, scope or ReplyScope()
         self._client_type = client_type
         self._budget = None if settings.max_cost is None else Budget(settings.max_cost)
         self._clients: dict[str, Client] = {}
@@ -68,11 +71,12 @@ class Runner:
         role: str,
         backend: Callable[..., Backend] | None = None,
         how: RunnerSettings | None = None,
+        scope: ReplyScope | None = None,
     ) -> Client:
         """The same settings get the same client. `how` gives it its own concurrency, timeout and use of the cache."""
         how = how or self._settings
         model = model.model_copy(update={"timeout": how.timeout})
-        key = repr((model, role, how.concurrency, how.no_cache))
+        key = repr((model, role, how.concurrency, how.no_cache, id(scope)))
         if key not in self._clients:
             client = self._client_type(
                 model,
@@ -81,6 +85,7 @@ class Runner:
                 budget=self._budget,
                 read_cache=not how.no_cache,
                 backend=backend(model) if backend else None,
+                scope=scope or self._scope,
             )
             self._clients[key] = await self._open.enter_async_context(client)
             if model.batch and client.batcher and not self.is_dry_run:

@@ -15,6 +15,7 @@ from paperscope.errors import Refused, first_problem
 from paperscope.models.client import Client
 from paperscope.models.model import Model
 from paperscope.models.reply import Usage
+from paperscope.models.reply_scope import OutputScope
 from paperscope.models.settings import ModelSettings
 from paperscope.models.spending.ledger import Ledger
 from paperscope.models.transcript import Transcript
@@ -147,7 +148,7 @@ async def open_writer(
     if not model:
         yield None
         return
-    async with Runner(settings, DryRunClient if dry_run else Client) as runner:
+    async with Runner(settings, DryRunClient if dry_run else Client, OutputScope(folder)) as runner:
         clients = [await runner.connect(model, "model"), *([await runner.connect(reader, "judge")] if reader else [])]
         ledger = Ledger(None if dry_run else Log(folder / "spending.jsonl"))
         if not dry_run:

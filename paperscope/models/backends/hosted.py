@@ -36,9 +36,13 @@ from paperscope.terminal import warn, warn_once
 if TYPE_CHECKING:
     import httpx
 
+    from paperscope.models.backends.own_server import OwnServer
+
 ASSUMED_WINDOW = 32_768
 _TIMEOUT_MARGIN = 5  # LiteLLM's timeout is so many seconds longer than ours, so that ours fires first
 _OLLAMA = ("ollama", "ollama_chat")
+_OLLAMA_ADDRESS = "http://localhost:11434"
+_SELF_HOSTED = ("hosted_vllm", "llamafile", "lm_studio", *_OLLAMA)
 _BUDGET_OF_ANY_EFFORT = 16_384  # the largest budget that LiteLLM turns an effort into, for an older Claude
 _NOT_OPENAI_COMPATIBLE = ("anthropic", "bedrock", "gemini", "vertex_ai", *_OLLAMA)
 _REASONING = {"reasoning_effort", "thinking", "reasoning"}
@@ -129,6 +133,7 @@ class HostedBackend(Backend):
         self.longest_reply, self.reply_limit = known.get("max_output_tokens"), settings.max_tokens
         is_claude = self._dialect.is_claude
         self._parameters = Parameters(settings, provider, is_claude=is_claude, longest_reply=self.longest_reply)
+        self._server = self._own_server(endpoint)
         self._find_window(endpoint)
         if self._parameters.thinks_within_limit:
             budget_of_effort = 0 if known.get("supports_adaptive_thinking") else _BUDGET_OF_ANY_EFFORT
@@ -146,10 +151,11 @@ class HostedBackend(Backend):
             # Or Ollama silently cuts prompts to its default.
             self._parameters.basic["num_ctx"] = settings.context_window or ASSUMED_WINDOW
         self.keeps_limit = bool(known) and not endpoint and "grok" not in settings.name.casefold()
-        self.identity = {"name": settings.name, "api_base": endpoint and redact(endpoint).rstrip("/")}
-        self.identity |= self._parameters.basic | settings.advanced()
+        self.address = endpoint and redact(endpoint).rstrip("/")
+        self.service = self.address or provider
+        self._weights_server = self._server if self._weights_may_change(endpoint) else None
+        self.identity = {"name": settings.name} | self._find_weights() | self._parameters.basic | settings.advanced()
         self.other_identities = self._other_identities()
-        self.service = self.identity["api_base"] or provider
         self._transport = connection_parameters(settings, provider) | {"timeout": self._timeout + _TIMEOUT_MARGIN}
         reasoning = sorted(self._parameters.advanced.keys() & _REASONING)
         if reasoning and not known and provider not in _NOT_OPENAI_COMPATIBLE:
@@ -176,11 +182,32 @@ class HostedBackend(Backend):
                 return dict(self._litellm.get_model_info(self._name))
         return {}
 
-    def _find_window(self, endpoint: str | None) -> None:
-        from paperscope.models.backends.window import served_window
+    def _own_server(self, endpoint: str | None) -> "OwnServer | None":
+        endpoint = endpoint or (_OLLAMA_ADDRESS if self.provider in _OLLAMA else None)
+        if not endpoint or (self._known.get("max_input_tokens") and self.provider not in _SELF_HOSTED):
+            return None
+        from paperscope.models.backends.own_server import OwnServer
 
+        return OwnServer(self.settings, self.provider, self._model, endpoint)
+
+    def _weights_may_change(self, endpoint: str | None) -> bool:
+        """A provider's name for a model pins its weights, as does `--model-revision`. A user's own name does not."""
+        is_free_and_unknown = bool(endpoint) and not self._known and not any(self.settings.price or ())
+        return not self.settings.model_revision and (self.provider in _SELF_HOSTED or is_free_and_unknown)
+
+    def _find_weights(self) -> dict[str, Any]:
+        """The part of the identity that says which weights answer."""
+        if revision := self.settings.model_revision:
+            return {"model_revision": revision}
+        if not (server := self._weights_server):
+            return {"api_base": self.address}
+        server.find_weights()
+        self.weights_are_pinned = bool(server.weights) and server.has_answered
+        return {"api_base": self.address} | ({"weights": server.weights} if server.weights else {})
+
+    def _find_window(self, endpoint: str | None) -> None:
         stated = self.settings.context_window or self._known.get("max_input_tokens")
-        served = served_window(self.settings, self.provider, self._model, endpoint) if endpoint and not stated else None
+        served = self._server.find_window() if self._server and endpoint and not stated else None
         if self.provider in _OLLAMA and served and served > ASSUMED_WINDOW:
             served = None  # Ollama takes memory for all the window that it is asked for
         self._window_is_served, self._window_is_assumed = bool(served), not (stated or served)
@@ -201,8 +228,17 @@ class HostedBackend(Backend):
     def _tier_as_once_recorded(self) -> dict[str, Any]:
         return {"param": recorded_parameters(self.settings.param)} if self.settings.service_tier else {}
 
-    def former_identity(self) -> dict[str, Any]:
-        return self._tier_as_once_recorded() | ({"context_window": ASSUMED_WINDOW} if self._window_is_served else {})
+    def former_identities(self) -> list[dict[str, Any]]:
+        changes = [self._tier_as_once_recorded()]
+        if self._window_is_served:
+            changes += [change | {"context_window": ASSUMED_WINDOW} for change in changes]
+        if (server := self._weights_server) and server.weights and server.has_its_first_weights:
+            changes += [change | {"weights": None} for change in changes]
+        return list(filter(None, changes))
+
+    def forget_weights(self) -> None:
+        self.identity = {name: value for name, value in self.identity.items() if name != "weights"}
+        self.other_identities, self.weights_are_pinned = self._other_identities(), False
 
     def count(self, text: str) -> int:
         """OpenAI's count with a margin, since other tokenizers split numbers and formulas more finely."""
@@ -225,6 +261,8 @@ class HostedBackend(Backend):
                 call, limit = again.call, again.limit
             else:
                 self._may_stream, self.streams = exchange.may_stream, exchange.streamed
+                if self._weights_server:
+                    await self._weights_server.require_same_weights()
                 return reply
 
     @property
@@ -351,4 +389,6 @@ class HostedBackend(Backend):
         raise fault from None
 
     async def close(self) -> None:
+        if self._server:
+            self._server.close()
         await self._litellm.close_litellm_async_clients()

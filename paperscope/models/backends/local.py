@@ -35,6 +35,8 @@ class LocalBackend(Backend):
                 f"{settings.name} runs in this process, and takes no reasoning setting, --param or key. "
                 "Leave those out, or serve it with vLLM or llama.cpp."
             )
+        if settings.model_revision:
+            raise PaperScopeError(f"The weights of {settings.name} are known by their files. Leave out its revision.")
         self._weights = find_weights(settings.name.removeprefix(PREFIX))
         import torch
         import transformers

@@ -116,7 +116,7 @@ class Sender:
         settings = self._backend.settings
         record = BatchRecord(
             model=settings.name,
-            api_base=self._backend.identity["api_base"],
+            api_base=self._backend.address,
             api_key_env=settings.api_key_env,
             created=time.time(),
             form=self._backend.form,

@@ -21,7 +21,7 @@ from paperscope.runs.answers.evidence import Evidence, evidence_of, pages_in
 from paperscope.runs.answers.reported import reported_conversations
 from paperscope.runs.code.baseline import Baseline, Context
 from paperscope.runs.papers.search import Search
-from paperscope.runs.store.records import Answered, now
+from paperscope.runs.store.records import Answered, FromCache, now
 from paperscope.runs.store.traces import CallToSort, Trace, share_kept, sorted_into_conversations
 from paperscope.text import valid_unicode
 from paperscope.tools.citations import by_any_name, citations, was_seen
@@ -168,6 +168,7 @@ def _facts_of_calls(state: QuestionState) -> dict[str, Any]:
         "share_kept": share_kept(transcript.cuts),
         "dropped": transcript.dropped,
         "served": transcript.served,
+        "from_cache": FromCache.of(transcript.replies),
         "finish_reasons": Counter(reply.finish_reason for reply in transcript.replies if reply.finish_reason),
     }
 

@@ -43,7 +43,7 @@ def roles_in(flags: Mapping[str, Any]) -> dict[str, ModelSettings]:
         if setting.startswith("param."):
             settings[name].setdefault("param", {})[setting.removeprefix("param.")] = value
         else:
-            settings[name][setting or "model"] = typed_value(value, as_text=not setting)
+            settings[name][setting or "model"] = typed_value(value, as_text=setting in ("", "model_revision"))
     return {name: _model_of(name, given) for name, given in sorted(settings.items())}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paperscope.runs.reuse.choice import Choice
 from paperscope.runs.reuse.dependencies import first_changed
-from paperscope.runs.store.records import Manifest
+from paperscope.runs.store.records import Manifest, System
 from paperscope.runs.store.run import Run
 from paperscope.terminal import say
 from paperscope.text import applicable
@@ -31,6 +31,8 @@ def _changes(before: Manifest, now: Manifest) -> list[str]:
     old_index, new_index = old.index or {}, new.index or {}
     in_index = {name for name in old_index | new_index if old_index.get(name) != new_index.get(name)}
     papers_changed = old.corpus != new.corpus or "documents" in in_index
+    models_changed = (old.model, old.roles) != (new.model, new.roles)
+    weights_changed = _weights(old) != _weights(new)
     return applicable(
         {
             "the PDF parser has changed": "parser" in in_index,
@@ -39,7 +41,12 @@ def _changes(before: Manifest, now: Manifest) -> list[str]:
             "the baseline has changed": old.baseline_source != new.baseline_source,
             "the retriever has changed": old.retriever != new.retriever,
             "a tool has changed": old.tools != new.tools,
-            "the model's settings have changed": (old.model, old.roles) != (new.model, new.roles),
+            "the weights on the server have changed": weights_changed,
+            "the model's settings have changed": models_changed and not weights_changed,
             "the questions or what they are given have changed": before.inputs != now.inputs and not papers_changed,
         }
     )
+
+
+def _weights(system: System) -> list[str | None]:
+    return [model.get("weights") for model in (system.model or {}, *system.roles.values())]

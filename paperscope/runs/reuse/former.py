@@ -1,10 +1,11 @@
 """Continuing runs whose model an earlier release recorded otherwise.
 
-It made the service tier a part of a run, and assumed a context window where the server is now asked for one.
+It made the service tier a part of a run, and asked a user's own server neither for its window nor for its weights.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from paperscope.models.client import Client
 from paperscope.runs.manifest import manifest_of
@@ -18,23 +19,29 @@ def keep_former_identities(prepared_runs: Sequence[PreparedRun], stored: Sequenc
     """All the command's runs of a model are treated alike, so that they keep one row of the leaderboard."""
     by_client: dict[Client, list[PreparedRun]] = defaultdict(list)
     for prepared in prepared_runs:
-        if (
-            client := prepared.answerer.client
-        ) and client.identity | client.backend.former_identity() != client.identity:
+        if (client := prepared.answerer.client) and client.backend.former_identities():
             by_client[client].append(prepared)
     for client, runs in by_client.items():
-        former, window = client.identity | client.backend.former_identity(), client.backend.context_window
         manifests = list(map(manifest_of, runs))
         alike = [run for run in stored if any(_is_alike(run.manifest, manifest) for manifest in manifests)]
-        if any(run.manifest.system.model == client.identity for run in alike):
+        if not any(run.manifest.system.model == client.identity for run in alike):
+            _continue_one(client, alike)
+
+
+def _continue_one(client: Client, alike: Sequence[Run]) -> None:
+    window = client.backend.context_window
+    for changes, run in product(client.backend.former_identities(), alike):
+        has_nothing_to_keep = "weights" in changes and not any(one.answer for one in run.answers().values())
+        if has_nothing_to_keep:
             continue
-        if found := next((run for run in alike if run.manifest.system.model == former and _stands(run, window)), None):
-            client.take_former_identity()
+        if run.manifest.system.model == client.identity_with(changes) and _stands(run, window):
+            client.take_former_identity(changes)
             if window != client.backend.context_window:
                 say(
-                    f"{found.name} continues with its context window of {client.backend.context_window:,}. For a new "
+                    f"{run.name} continues with its context window of {client.backend.context_window:,}. For a new "
                     f"run with the server's, add --context-window {window}."
                 )
+            return
 
 
 def _is_alike(stored: Manifest, planned: Manifest) -> bool:

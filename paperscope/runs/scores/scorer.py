@@ -17,7 +17,7 @@ from paperscope.plugins.watching import Activity, recording
 from paperscope.records import Answer, Hit
 from paperscope.runs.answers.answerer import described
 from paperscope.runs.reuse.dependencies import record_of
-from paperscope.runs.store.records import Scored
+from paperscope.runs.store.records import FromCache, Scored
 from paperscope.scoring.extract import final_answer
 from paperscope.scoring.grader import Grader
 from paperscope.storage import fingerprint, slug
@@ -124,6 +124,7 @@ class Scorer:
 def _facts_of_the_judge(judge: Transcript) -> dict[str, Any]:
     return {
         "usage": judge.usage,
+        "from_cache": FromCache.of(judge.replies),
         "dropped": judge.dropped,
         "judge_replies": [reply.message.get("content") for reply in judge.replies],
         "judge_request": fingerprint(judge.messages[:2]) if judge.messages else None,

@@ -1,13 +1,13 @@
 """What a run folder holds."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from paperscope.models.reply import Usage
+from paperscope.models.reply import Reply, Usage
 from paperscope.records import Answer, Record
 from paperscope.storage import fingerprint
 
@@ -196,6 +196,27 @@ class Status(Record):
     changed: str
 
 
+class FromCache(Record):
+    """The replies that an earlier request had paid for."""
+
+    replies: int
+    oldest: str
+    """When the first of them was saved."""
+
+    @classmethod
+    def of(cls, replies: Iterable[Reply]) -> Self | None:
+        if times := [reply.cached_at for reply in replies if reply.cached_at is not None]:
+            oldest = datetime.fromtimestamp(min(times), UTC).isoformat(timespec="seconds")
+            return cls(replies=len(times), oldest=oldest)
+        return None
+
+    @classmethod
+    def total(cls, parts: Iterable[Self | None]) -> Self | None:
+        if found := list(filter(None, parts)):
+            return cls(replies=sum(part.replies for part in found), oldest=min(part.oldest for part in found))
+        return None
+
+
 class Answered(Record):
     """What the commands keep in memory of a line of `answers.jsonl`. The rest of the line belongs to its `Trace`."""
 
@@ -217,6 +238,7 @@ class Answered(Record):
     """Why the model or its service declined. The answer is then empty."""
     served: tuple[str, ...] = ()
     finish_reasons: dict[str, int] = {}
+    from_cache: FromCache | None = Field(default=None, exclude_if=_is_unset)
     used_other_service: bool = False
     """The baseline called a service of its own."""
     part_used_other_service: bool = False
@@ -324,6 +346,7 @@ class Scored(Record):
     gold: str | None = None
     notes: dict[str, Any] = {}
     judge_replies: tuple[Any, ...] = ()
+    from_cache: FromCache | None = Field(default=None, exclude_if=_is_unset)
     judge_request: str | None = None
     """A fingerprint of the first request to the judge."""
     task_code: str | None = None
@@ -468,6 +491,8 @@ class Summary(Record):
     dropped: tuple[str, ...] = ()
     """Parameters that the model refused."""
     judge_dropped: tuple[str, ...] = ()
+    from_cache: FromCache | None = None
+    judge_from_cache: FromCache | None = None
     input_tokens: int
     output_tokens: int
     roles: dict[str, RoleTotals] = {}

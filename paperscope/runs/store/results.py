@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from paperscope.errors import PaperScopeError, unknown
+from paperscope.models.reply_scope import ReplyScope, ResultsScope
 from paperscope.runs.store.records import Manifest
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.systems import are_of_one_system
@@ -39,6 +40,19 @@ def readable_runs(results: Path) -> list[Run]:
         with suppress(PaperScopeError, FileNotFoundError):
             runs.append(Run.open(folder))
     return runs
+
+
+def reply_scope(results: Path, *, may_write: bool = True) -> ReplyScope:
+    def stored_models() -> set[str]:
+        names: set[str | None] = set()
+        for run in readable_runs(results):
+            system = run.manifest.system
+            names |= {system.model_name, run.manifest.config.get("judge"), *(r["name"] for r in system.roles.values())}
+            with suppress(PaperScopeError):
+                names |= {summary.judge for summary in run.summaries()}
+        return set(filter(None, names))
+
+    return ResultsScope(results, stored_models, may_write=may_write)
 
 
 def current_runs(results: Path) -> list[Run]:
