@@ -26,7 +26,7 @@ from batch_services import SERVICES, Say, owed, serving
 
 from paperscope.cli import main as paperscope
 from paperscope.demo import SAMPLE
-from paperscope.models.backends.hosted import load_litellm
+from paperscope.models.backends.library import load_litellm
 from paperscope.models.batches import tracking
 from paperscope.models.client import PROBE
 from paperscope.storage import fingerprint

@@ -2,7 +2,6 @@
 
 import os
 import re
-import ssl
 from functools import lru_cache
 from pathlib import Path
 
@@ -46,6 +45,8 @@ def causes(error: BaseException) -> list[BaseException]:
 
 
 def is_untrusted_certificate(error: BaseException) -> bool:
+    import ssl
+
     return any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes(error))
 
 

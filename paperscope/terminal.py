@@ -1,5 +1,6 @@
-"""Progress and warnings on stderr, and Ctrl-C."""
+"""Lines of JSON on stdout, progress and warnings on stderr, and Ctrl-C."""
 
+import json
 import re
 import signal
 import sys
@@ -7,11 +8,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import NoReturn
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, NoReturn
 
 from paperscope.environment import redact
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,7 +23,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
 
 
+def print_json(value: object) -> None:
+    print(json.dumps(value), flush=True)
+
+
 def say(message: str) -> None:
+    from tqdm import tqdm
+
     tqdm.write(printable(redact(message)), file=sys.stderr)
 
 
@@ -37,6 +45,8 @@ def warn_once(message: str) -> None:
 
 def progress(description: str, total: int, unit: str, done: int = 0, layout: str | None = None) -> "tqdm[NoReturn]":
     """A bar with a `layout` of its own is redrawn as time passes, even if nothing more is done."""
+    from tqdm import tqdm
+
     return tqdm(
         bar_format=layout,
         miniters=0 if layout else None,

@@ -15,6 +15,8 @@ import pytest
 
 from paperscope.models.client import PROBE
 
+PINNED = ("--model-revision", "1")
+"""With it, an unknown model's cached replies serve every results folder."""
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real papers in ../shared/data")

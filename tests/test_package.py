@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -6,7 +7,7 @@ import tomllib
 import zipfile
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, answer_rightly, numbered_questions
 
 import paperscope
 
@@ -20,7 +21,17 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "eval" in done.stdout and "typer" in imported
-    assert imported.isdisjoint(HEAVY)
+    assert imported.isdisjoint({*HEAVY, "pydantic"})
+
+
+@pytest.mark.slow
+def test_repeating_a_finished_run_does_without_litellm(serve, tmp_path):
+    server, data = serve(answer_rightly), numbered_questions(tmp_path / "data", 2)
+    command = [sys.executable, "-X", "importtime", "-m", "paperscope", "eval", "--task", "reasoning", "--data", data]
+    command += ["--baseline", "closed-book", "--model", "gpt-4o-mini", "--api-base", server.url, "--json"]
+    first, again = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    assert "| litellm\n" in first.stderr and "| litellm\n" not in again.stderr
+    assert json.loads(first.stdout)["run"] == json.loads(again.stdout)["run"] and len(server.requests) == 2
 
 
 def test_every_package_is_listed():

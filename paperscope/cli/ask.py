@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from paperscope.cli.options import Json, with_flags
-from paperscope.cli.output import cost_lines, print_json, run_to_end
+from paperscope.cli.output import cost_lines, run_to_end
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Message
 from paperscope.models.settings import JudgeFlags
@@ -16,7 +16,7 @@ from paperscope.runs.ask import Asked, PaperPages
 from paperscope.runs.ask import ask as ask_baseline
 from paperscope.runs.config.experiment import experiment_of
 from paperscope.runs.config.options import Options
-from paperscope.terminal import printable, say
+from paperscope.terminal import print_json, printable, say
 from paperscope.text import applicable, counted, shortened
 
 _OF_RUNS = (
@@ -45,7 +45,6 @@ def ask(
     config: Annotated[Path | None, Option(metavar="FILE", help="A run, whose system then answers.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Answer one question of your own from the corpus, with any baseline. Nothing is scored, and no run is made."""
     if not question.strip():
         raise PaperScopeError("The question is empty.")
     work = ask_baseline(question.strip(), experiment_of(settings, config), paper or [], _say_hits, _say_message)

@@ -10,7 +10,7 @@ from paperscope.builder.drafts import KINDS
 from paperscope.builder.output.folders import claim, write_rows
 from paperscope.builder.written.writer import Writer, open_writer
 from paperscope.cli import options
-from paperscope.cli.output import print_json, run_to_end
+from paperscope.cli.output import run_to_end
 from paperscope.data.dataset import REPAIRED_MARKER, DataSettings
 from paperscope.errors import PaperScopeError, ServiceError, unknown
 from paperscope.fetch.supply import by_cause, open_library
@@ -18,7 +18,7 @@ from paperscope.index.settings import IndexSettings
 from paperscope.models.settings import JudgeFlags, ModelFlags
 from paperscope.report.tables.terminal import wrapped
 from paperscope.runs.config.options import MODEL_HELP, Options, RunnerSettings
-from paperscope.terminal import printable, say, warn
+from paperscope.terminal import print_json, printable, say, warn
 from paperscope.text import dollars
 
 SETS = 200
@@ -30,7 +30,7 @@ DryRun = Annotated[
     bool,
     Option("--dry-run", help="Estimate calls, tokens and cost, and call no model.", rich_help_panel="Cost and speed"),
 ]
-app = Typer(no_args_is_help=True, help="Build a benchmark from your own papers.")
+app = Typer(no_args_is_help=True)
 
 
 @app.command()

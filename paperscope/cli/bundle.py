@@ -20,7 +20,6 @@ def bundle(
     no_papers: Annotated[bool, Option("--no-papers", help="Leave out the dataset's PDFs and parses.")] = False,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Put runs, their dataset and your own files into one ZIP, for a colleague to view, score and rerun."""
     from paperscope.bundle.write import write_bundle
 
     if (out := out.expanduser()).suffix.casefold() != ".zip" or out.is_dir():
@@ -40,7 +39,6 @@ def unbundle(
     file: Annotated[Path, Argument(metavar="FILE.zip", help="The ZIP that `bundle` wrote.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. The ZIP's name by default.")] = None,
 ) -> None:
-    """Unpack a bundle, and run none of its code."""
     from paperscope.bundle.read import unpack
 
     out = (out or Path(file.stem)).expanduser()

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json, run_to_end
+from paperscope.cli.output import run_to_end
 from paperscope.errors import PaperScopeError
 from paperscope.models.batches.store import open_batches
 from paperscope.models.cache import ReplyCache
-from paperscope.terminal import printable
+from paperscope.terminal import print_json, printable
 from paperscope.text import counted, dollars, file_size
 
 app = Typer()
@@ -18,7 +18,6 @@ app = Typer()
 
 @app.callback(invoke_without_command=True)
 def cache(context: Context, as_json: options.Json = False) -> None:
-    """Show the cached model replies, or prune them. Also shows and cancels batches."""
     if context.invoked_subcommand:
         return
     replies = ReplyCache()

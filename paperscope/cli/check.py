@@ -3,12 +3,12 @@ from typing import Annotated
 from typer import Exit, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json, run_to_end
+from paperscope.cli.output import run_to_end
 from paperscope.models.settings import ModelFlags
 from paperscope.report.tables.terminal import wrapped
 from paperscope.runs.config.options import MODEL_HELP, RunnerSettings
 from paperscope.runs.model_check import ModelReport, check_model
-from paperscope.terminal import printable
+from paperscope.terminal import print_json, printable
 from paperscope.text import applicable, dollars
 
 _OUTCOMES = {True: "works", False: "FAILS", None: "not tried"}
@@ -21,7 +21,6 @@ def check(
     model: Annotated[str, Option(help=MODEL_HELP)],
     as_json: options.Json = False,
 ) -> None:
-    """Try text, an image and a tool loop on a model, for a few cents, and say what works."""
     report = run_to_end(check_model(model_flags.for_model(model), running))
     if as_json:
         print_json(report.model_dump())

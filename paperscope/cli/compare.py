@@ -4,11 +4,11 @@ import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.report.ranking.caveats import OVERRIDDEN
 from paperscope.report.ranking.compare import Compared, Comparison, compare_runs
 from paperscope.report.tables.table import Cell, Row, Table, line
 from paperscope.report.tables.terminal import print_tables, wrapped
+from paperscope.terminal import print_json
 from paperscope.text import dollars, shortened
 
 _SHOWN_CHANGES = 10
@@ -23,7 +23,6 @@ def compare(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """Test whether two runs' systems differ, and list the questions that changed."""
     comparison = compare_runs(results, (a, b), task or [], judge, metric)
     if as_json:
         for row in comparison.rows:

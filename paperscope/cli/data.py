@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.data.dataset import DataSettings
 from paperscope.data.task import WEIGHTS, known_tasks
 from paperscope.environment import offline
@@ -14,11 +13,10 @@ from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.fetch.supply import by_cause, fetch_corpus
 from paperscope.review import NOTICE
 from paperscope.runs.config.question_settings import QuestionSettings
-from paperscope.terminal import printable, say, warn
+from paperscope.terminal import print_json, printable, say, warn
 
 
 def tasks(as_json: options.Json = False) -> None:
-    """List the installed tasks, with the source, licence and citation of their data."""
     for task in known_tasks():
         credits = {"source": task.source, "licence": task.licence, "citation": task.citation}
         if as_json:
@@ -37,7 +35,6 @@ def audit(
     task: Annotated[list[str] | None, Option(help="A task. May repeat. Every task with a file by default.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the faults of each task file by line, and what its questions rest on. Needs no paper or model."""
     dataset = data_flags.open(task or ())
     tasks = dataset.chosen_tasks(task) if task else dataset.tasks()
     if not tasks:
@@ -59,7 +56,6 @@ def questions(
     task: Annotated[list[str], Option(help="A task, or all. May repeat.")],
     as_json: options.Json = False,
 ) -> None:
-    """List the questions with their ids, and nothing of the gold."""
     dataset = data_flags.open(task or ())
     for chosen in dataset.chosen_tasks(task):
         dataset.report_exclusions(chosen)
@@ -88,7 +84,6 @@ def fetch(
     limit: Annotated[int | None, Option(min=1, help="Take a fixed sample of the venue's papers.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Get the dataset and its papers. No account is needed, but OpenReview is used if you have a login."""
     if source and preprints:
         raise PaperScopeError("--from asks no paper source, so it does not go with --preprints. Run them in turn.")
     other_source = source or preprints or data_flags.data or data_flags.revision

@@ -33,7 +33,6 @@ To score a model on the real benchmark, whose papers need no account:
 def demo(
     results: Annotated[Path | None, Option(metavar="DIR", help="For its runs. In PAPERSCOPE_HOME by default.")] = None,
 ) -> None:
-    """Compare three retrievers on eight fictional papers, and write a report. Needs no key or dataset."""
     results = (results or home() / "demo").expanduser()
     data = results / "fictional-sample"
     write_dataset(data)

@@ -23,7 +23,6 @@ def evaluate(
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call no model.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Answer a task's questions with a baseline, and score the answers. The same command continues its run."""
     experiment = experiment_of(settings, config)
 
     def end_of_a_sweep(summaries: list[Summary]) -> None:

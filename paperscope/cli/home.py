@@ -6,9 +6,8 @@ from typer import Context, Option, Typer
 
 from paperscope import environment
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.housekeeping import Survey
-from paperscope.terminal import printable
+from paperscope.terminal import print_json, printable
 from paperscope.text import file_size
 
 app = Typer()
@@ -16,7 +15,6 @@ app = Typer()
 
 @app.callback(invoke_without_command=True)
 def home(context: Context, as_json: options.Json = False) -> None:
-    """Show what the cache folder holds, or prune the parses and indexes that nothing uses."""
     if context.invoked_subcommand:
         return
     survey = Survey()

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.output import cost_lines, print_json, run_to_end
+from paperscope.cli.output import cost_lines, run_to_end
 from paperscope.errors import PaperScopeError
 from paperscope.models.settings import JudgeFlags
 from paperscope.report.ranking.lookup import named_runs
@@ -14,7 +14,7 @@ from paperscope.report.tables.terminal import print_tables
 from paperscope.runs.config.options import RunnerSettings
 from paperscope.runs.config.question_settings import QuestionSettings
 from paperscope.runs.store.results import current_runs
-from paperscope.terminal import say
+from paperscope.terminal import print_json, say
 from paperscope.text import counted
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from paperscope.report.judge_check import JudgeReport
     from paperscope.scoring.agreement import Agreement
 
-app = Typer(no_args_is_help=True, help="Test a judge before you trust its scores.")
+app = Typer(no_args_is_help=True)
 
 
 @app.command()

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.errors import PaperScopeError
 from paperscope.report.export.leaderboard_rows import as_csv, csv_text, json_rows
 from paperscope.report.plot import plot as draw
@@ -30,7 +29,7 @@ from paperscope.runs.store.attempts import is_judged_by, require_judge
 from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import current_runs, find_run
 from paperscope.storage import write_bytes
-from paperscope.terminal import say, warn
+from paperscope.terminal import print_json, say, warn
 
 Tasks = Annotated[list[str] | None, Option("--task", help="Only this task, and rank by it. May repeat.")]
 Published = Annotated[bool, Option("--published", help="Add the benchmark's published rows, outside the ranking.")]
@@ -79,7 +78,6 @@ def leaderboard(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """Rank the scored runs, with intervals and costs. Or set one setting against another, in a table or a plot."""
     if as_json and form not in (Format.table, Format.json):
         raise PaperScopeError(f"--json and --format {form} ask for different things. Leave one out.")
     if x and not plot:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import json
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
@@ -19,14 +18,10 @@ from paperscope.runs.config.experiment import run_title
 from paperscope.runs.estimate import Estimate
 from paperscope.runs.store.records import FromCache, Summary
 from paperscope.runs.work import Stopped
-from paperscope.terminal import printable, say
+from paperscope.terminal import print_json, printable, say
 from paperscope.text import applicable, counted, dollars
 
 T = TypeVar("T")
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value), flush=True)
 
 
 def print_runs(

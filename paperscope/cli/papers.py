@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json, run_to_end
+from paperscope.cli.output import run_to_end
 from paperscope.data.jsonl import read_text
 from paperscope.errors import PaperScopeError, require_extra, unknown
 from paperscope.fetch.supply import open_library
@@ -29,7 +29,7 @@ from paperscope.runs.config.question_settings import OF_QUESTIONS, QuestionSetti
 from paperscope.runs.papers.first_use import outlook_for
 from paperscope.runs.papers.search import connect_encoder, library_for, open_searches, searching
 from paperscope.runs.runner import Runner
-from paperscope.terminal import printable, say, warn
+from paperscope.terminal import print_json, printable, say, warn
 from paperscope.tools.corpus import Corpus
 from paperscope.tools.toolbox import DEFAULT, Toolbox
 
@@ -40,7 +40,6 @@ def parse(
     boxes: Annotated[Path | None, Option(metavar="DIR", help="Write the pages, with boxes drawn, here.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the text, figures, tables, algorithms and formulas of one PDF."""
     try:
         with Workers() as workers:
             document = workers.call(store.parse, file)
@@ -62,7 +61,6 @@ def parse(
 def index(
     data_flags: QuestionSettings, search_flags: SearchSettings, running: RunnerSettings, as_json: options.Json = False
 ) -> None:
-    """Build the corpus's search index. Other commands do this by themselves when they need it."""
     choices = choose_retrievers(search_flags.retriever, search_flags.retriever_option)
     library = open_library(data_flags.open(), outlook_for=partial(outlook_for, search_flags, choices, ahead=True))
     library.store.forget_failures()
@@ -101,7 +99,6 @@ def search(
     papers: Annotated[bool, Option("--papers", help="Rank papers instead of passages.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Search the corpus as the baselines do."""
     if (query is None) == (queries is None):
         raise PaperScopeError("Give either a query or --queries FILE.")
     texts = [text.strip() for text in (read_text(queries).split("\n") if queries else [query or ""]) if text.strip()]
@@ -163,7 +160,6 @@ def serve(
     no_images: Annotated[bool, Option("--no-images", help="Leave out the tool that shows images.")] = False,
     within: Annotated[list[str] | None, Option(metavar="ID", help="Serve only this paper. It may repeat.")] = None,
 ) -> None:
-    """Offer the agents' tools to any MCP client. No gold is served."""
     require_extra("mcp", "mcp", "Serving")
     from paperscope.tools.server import make_server, serve_http, serve_stdio
 

@@ -31,7 +31,6 @@ def report(
     ] = False,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Write the leaderboard, its charts and every answer into one HTML file that works offline."""
     write_report(results, out.expanduser(), data_flags, task or [], published=published, questions=not no_questions)
 
 
@@ -70,7 +69,6 @@ def view(
     published: Published = False,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Serve the report's page to this machine's browser, and follow the runs as they go."""
     from paperscope.report.web.runs import ResultsFolder
     from paperscope.report.web.server import listen
     from paperscope.report.web.site import Site

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.output import cost_lines, print_json, run_to_end
+from paperscope.cli.output import cost_lines, run_to_end
 from paperscope.data.dataset import DataSettings
 from paperscope.data.task import load_task
 from paperscope.errors import PaperScopeError
@@ -20,10 +20,10 @@ from paperscope.review.simulate import run_simulations
 from paperscope.review.simulation import Simulation, load_simulations
 from paperscope.runs.config.options import Options, RunnerSettings
 from paperscope.storage import write_bytes
-from paperscope.terminal import printable, say
+from paperscope.terminal import print_json, printable, say
 from paperscope.text import applicable
 
-app = Typer(help=f"Simulate peer review, and analyse it.\n\n{NOTICE}", no_args_is_help=True)
+app = Typer(epilog=NOTICE, no_args_is_help=True)
 
 
 @app.command(epilog=NOTICE)

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.data.task import load_tasks
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.report.export.chat import write_chats
@@ -23,7 +22,7 @@ from paperscope.runs.store.attempts import OUTCOMES, require_judge
 from paperscope.runs.store.results import current_runs
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.systems import systems_of
-from paperscope.terminal import printable, say
+from paperscope.terminal import print_json, printable, say
 from paperscope.text import counted
 
 
@@ -33,7 +32,6 @@ def label(
     remove: Annotated[bool, Option("--remove", help="Go back to the generated name.")] = False,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Rename a system in every table. Its runs on all tasks get the label, and none is run again."""
     if (name is None) != remove:
         raise PaperScopeError('Give either the new name, as in paperscope label RUN "Ours", or --remove.')
     new = Options.checked({"label": name}).label
@@ -58,7 +56,6 @@ def override(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """Correct one verdict by hand. Every table counts and marks it, and it outlasts scoring again."""
     if (score is None) != undo:
         raise PaperScopeError("Give either --score N with a --reason, or --undo.")
     if score is not None and not 0 <= score <= 100:
@@ -104,7 +101,6 @@ def export(
     judge: options.StoredJudge = None,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Write a flat row for each run, question and rollout, with its score, cost and settings."""
     out = out.expanduser()
     if no_questions and form is not ExportFormat.eee:
         raise PaperScopeError(

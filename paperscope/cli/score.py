@@ -39,7 +39,6 @@ def score(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """Score runs again, or score predictions files. No question is answered anew."""
     if sources == ["all"] and not Path("all").is_file():
         sources, every = None, True
     if bool(sources) == every:
@@ -81,7 +80,6 @@ def merge(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """Join the parts of runs that were made with --shard."""
     load_tasks(task or [])
     groups = whole_runs([find_run(results, name) for name in parts])
     for group in groups:
@@ -96,7 +94,6 @@ def trec(
     qrels: Annotated[Path | None, Option(metavar="FILE", help="Also write the relevance judgements here.")] = None,
     results: options.Results = options.RESULTS,
 ) -> None:
-    """Write a retrieval run as a TREC run file."""
     files = trec_files(find_run(results, run))
     for path in filter(None, (out, qrels)):
         require_replaceable(path, rb"\S+ Q?0 ")

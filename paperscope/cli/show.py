@@ -10,7 +10,6 @@ import typer
 from typer import Argument, Option
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json
 from paperscope.data.items import Item
 from paperscope.data.task import load_tasks
 from paperscope.errors import PaperScopeError, unknown
@@ -30,7 +29,7 @@ from paperscope.runs.store.results import current_runs
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.states import FINISHED, state_of
 from paperscope.runs.store.traces import Trace
-from paperscope.terminal import printable, say, warn
+from paperscope.terminal import print_json, printable, say, warn
 from paperscope.text import applicable, counted, dollars, shortened
 
 _LONGEST_STEP = 700
@@ -49,7 +48,6 @@ def show(
     results: options.Results = options.RESULTS,
     as_json: options.Json = False,
 ) -> None:
-    """List the runs, or one run's questions with their outcomes, or show why one answer scored as it did."""
     wanted = [word.casefold() for word in outcome or []]
     for word in set(wanted) - set(OUTCOMES):
         raise unknown("outcome", word, OUTCOMES)

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from paperscope.cli import options
-from paperscope.cli.output import print_json, print_runs
+from paperscope.cli.output import print_runs
 from paperscope.data.dataset import DataSettings
 from paperscope.data.task import known_task, task_names
 from paperscope.errors import PaperScopeError
@@ -14,9 +14,9 @@ from paperscope.runs.scores.rescore import rescore
 from paperscope.runs.store.results import find_run
 from paperscope.storage import file_sha256
 from paperscope.submit.blind import write_blind
-from paperscope.terminal import printable, say
+from paperscope.terminal import print_json, printable, say
 
-app = Typer(no_args_is_help=True, help="Hand in answers to questions without gold, or score what others hand in.")
+app = Typer(no_args_is_help=True)
 Package = Annotated[Path, Argument(metavar="FILE", help="The ZIP that `submit pack` wrote.")]
 
 

@@ -7,9 +7,6 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from urllib.parse import unquote
 
-from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA, Indel
-
 from paperscope.data.jsonl import fold_key
 from paperscope.records import Paper
 from paperscope.storage import fingerprint
@@ -62,6 +59,8 @@ def same_title(a: str, b: str) -> bool:
 
 
 def _is_typo(a: str, b: str) -> bool:
+    from rapidfuzz.distance import OSA
+
     if a + "s" == b or b + "s" == a:
         return True
     return (a + b).isalpha() and min(len(a), len(b)) >= 5 and a[0] == b[0] and OSA.distance(a, b) == 1
@@ -130,8 +129,8 @@ class Catalog:
         if text.rstrip().endswith(("…", "...")) and len(title_words(text)) >= 3:
             found = [paper for other, paper in self._by_key.items() if other.startswith(key)]
         elif not (found := self._by_name.get(key, [])):
-            near = process.extract(key, list(self._by_key), scorer=fuzz.ratio, score_cutoff=80, limit=5)
-            found = [self._by_key[other] for other, _, _ in near if same_title(text, self._by_key[other].title)]
+            near = self._nearest_keys(key, least_likeness=80)
+            found = [self._by_key[other] for other in near if same_title(text, self._by_key[other].title)]
         return found[0] if len(found) == 1 else None
 
     def approximate(self, text: str) -> Paper | None:
@@ -139,12 +138,20 @@ class Catalog:
 
         This is for the dataset's own placeholder links, never for a model's answer. No word may be replaced.
         """
+        from rapidfuzz.distance import Indel
+
         key, words = title_key(text), title_words(text)
         if len(words) < 5 or len(text) > LONGEST_TITLE:
             return None
         found = {other for other in self._by_key if other.startswith(key)}
-        for other, _, _ in process.extract(key, list(self._by_key), scorer=fuzz.ratio, score_cutoff=85, limit=5):
+        for other in self._nearest_keys(key, least_likeness=85):
             theirs = title_words(self._by_key[other].title)
             if words[0] == theirs[0] and Indel.distance(words, theirs) == 1 and not _NEGATIONS & ({*words} ^ {*theirs}):
                 found.add(other)
         return self._by_key[found.pop()] if len(found) == 1 else None
+
+    def _nearest_keys(self, key: str, least_likeness: int) -> list[str]:
+        from rapidfuzz import fuzz, process
+
+        near = process.extract(key, list(self._by_key), scorer=fuzz.ratio, score_cutoff=least_likeness, limit=5)
+        return [other for other, _, _ in near]

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from paperscope.environment import home, offline
 from paperscope.errors import ServiceError
 from paperscope.hub import NoSuchFile, Repository
@@ -54,6 +52,8 @@ class HubDataset:
                 f"The dataset {self.repository} ({revision}) is not on this machine, and PAPERSCOPE_OFFLINE forbids "
                 "downloading it. Unset that, or name a dataset of your own with --data."
             )
+        from filelock import FileLock
+
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(root / "lock"):
             commit, files = self.locate(repository := Repository(self.repository, "dataset", revision))

@@ -57,9 +57,8 @@ class ReplyCache:
         database = home() / "replies.sqlite"
         self._in_memory = _migrate(database, self.path) if database.exists() else {}
 
-    def get(self, key: str) -> Reply | None:
-        cached = _read(_file_for(key, self.path)) or self._in_memory.get(key)
-        return cached.reply.model_copy(update={"cached_at": cached.created}) if cached else None
+    def get(self, key: str) -> CachedReply | None:
+        return _read(_file_for(key, self.path)) or self._in_memory.get(key)
 
     def put(self, key: str, model: str, reply: Reply) -> None:
         """Raises `OSError` if the reply cannot be saved."""

@@ -198,9 +198,11 @@ class Client:
         return [{"scope": self._scope.id()}, *([{}] if is_unscoped_too else [])]
 
     def _first_cached(self, keys: list[str]) -> Reply | None:
-        return next(filter(None, map(self._cache.get, keys)), None)
+        cached = next(filter(None, map(self._cache.get, keys)), None)
+        return cached.reply.model_copy(update={"cached_at": cached.created}) if cached else None
 
     async def _buy(self, call: Call, keys: list[str], ledger: Ledger) -> Reply:
+        self.backend.get_ready()
         batcher = self.batcher if self.settings.batch and not call.is_urgent else None
         if batcher and batcher.needs_direct_try(call) and not batcher.owes(keys):
             async with self._direct_try:

@@ -191,6 +191,12 @@ class Backend(ABC):
     @abstractmethod
     async def close(self) -> None: ...
 
+    def expect_calls(self) -> None:  # noqa: B027
+        """Start to get ready in the background."""
+
+    def get_ready(self) -> None:  # noqa: B027
+        """Load what a call needs, so that this does not count as the call's time."""
+
     def former_identities(self) -> list[dict[str, Any]]:
         """Each way in which an earlier release may have recorded `system.model` otherwise. None stands for no field."""
         return []

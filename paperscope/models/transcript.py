@@ -1,12 +1,13 @@
 """One question's calls to one model: making them, charging them to its ledger, and recording them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from paperscope.errors import FatalServiceError, NotCached, PaperScopeError, Refused, ServiceError
-from paperscope.models.client import Client
 from paperscope.models.reply import (
     MALFORMED_CALL,
     Backend,
@@ -20,6 +21,9 @@ from paperscope.models.reply import (
 )
 from paperscope.models.spending.ledger import Ledger
 from paperscope.text import valid_unicode
+
+if TYPE_CHECKING:
+    from paperscope.models.client import Client
 
 MAIN_ROLE = "model"
 _NUDGES = 2

@@ -12,7 +12,6 @@ from paperscope.plugins.inputs import Input, results_folders
 from paperscope.runs.command_plan import plan_runs
 from paperscope.runs.config.agent_options import is_agent, prompt_file
 from paperscope.runs.config.experiment import Experiment
-from paperscope.runs.manifest import papers_key
 from paperscope.runs.plan import RunPlan
 from paperscope.runs.prepare import prepare_runs
 from paperscope.runs.reuse.choice import Choice, choose_runs
@@ -24,6 +23,7 @@ from paperscope.runs.scores.inherited import HandMadeOverrides
 from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
 from paperscope.runs.store.copies import UsedFile
+from paperscope.runs.store.keys import papers_key
 from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import begin, readable_runs, reply_scope
 from paperscope.runs.store.run import Run

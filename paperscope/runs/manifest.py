@@ -15,19 +15,11 @@ from paperscope.models.model import LAYOUT_VERSION
 from paperscope.runs.config.roles import flags_of
 from paperscope.runs.papers.coverage import coverage_of
 from paperscope.runs.prepare import PreparedRun
+from paperscope.runs.store.keys import papers_key, text_key
 from paperscope.runs.store.records import Coverage, Manifest, Origin, PartIdentity, System, now
-from paperscope.storage import fingerprint, fingerprint_in_pieces
-from paperscope.text import tidy
+from paperscope.storage import fingerprint_in_pieces
 
 _PACKAGES = ("paperscope", "litellm", "pymupdf", "sentence-transformers", "transformers", "torch", "faiss-cpu")
-
-
-def text_key(item: Item) -> str:
-    return fingerprint(tidy(item.question.text), *item.question.scope)
-
-
-def papers_key(dataset: Dataset) -> str:
-    return fingerprint([(paper.id, paper.title) for paper in dataset.catalog.by_id.values()])
 
 
 def describe(

@@ -8,7 +8,7 @@ from typing import Any
 from paperscope.data.catalog import Catalog
 from paperscope.errors import unknown
 from paperscope.models.backends.faults import classified
-from paperscope.models.backends.hosted import load_litellm
+from paperscope.models.backends.library import load_litellm
 from paperscope.models.reply import Backend, Call, Rates, Reply, TransientError, Usage
 from paperscope.models.settings import ModelSettings
 from paperscope.models.transcript import Transcript

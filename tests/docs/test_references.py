@@ -9,7 +9,7 @@ from helpers import ROOT
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
-from paperscope.cli import app
+from paperscope.cli.commands import build_app
 
 PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
@@ -48,7 +48,7 @@ def flags_by_command():
         for word, subcommand in getattr(command, "commands", {}).items():
             yield from walk(f"{name} {word}", subcommand)
 
-    return dict(walk("paperscope", get_command(app)))
+    return dict(walk("paperscope", get_command(build_app())))
 
 
 @each_page

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import answer_rightly, calling, completion, fault, number_asked, numbered_questions, write_rows
 
-from paperscope.models.backends.hosted import load_litellm
+from paperscope.models.backends.library import load_litellm
 from paperscope.storage import Log
 
 PRICE = ("--price", "1000,10000")  # the scripted server's 100 tokens in and 10 out then cost $0.20

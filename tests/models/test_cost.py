@@ -3,7 +3,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import answer_rightly, completion, numbered_questions, prompt_of, write_rows
+from helpers import PINNED, answer_rightly, completion, numbered_questions, prompt_of, write_rows
 
 from paperscope.cli.output import cost_lines
 from paperscope.models.settings import ModelSettings
@@ -50,7 +50,7 @@ def test_two_models_two_temperatures_and_three_rollouts_make_twelve_cache_entrie
     server = serve(answer_rightly)
     for temperature in (0.5, 1) * 2:
         flags = ("--temperature", temperature, "--rollouts", 3, "--limit", 1, "--results", f"r{len(server.requests)}")
-        evaluate(server, "--model", "openai/other", *flags)
+        evaluate(server, "--model", "openai/other", *PINNED, *flags)
     assert len(server.requests) == sum(row["replies"] for row in cli("cache", "--json").rows) == 12
 
 
@@ -70,16 +70,16 @@ async def solve(question, context):
     command = ("eval", "--data", numbered_questions(tmp_path / "data", 1), "--task", "reasoning", "--vision")
     first, second = serve("x"), serve("x")
     for results, server in enumerate((first, first, second)):
-        cli(*command, "--baseline", "mine.py:solve", *server.model, "--results", results)
+        cli(*command, "--baseline", "mine.py:solve", *server.model, *PRICE, "--results", results)
     assert (len(first.requests), len(second.requests)) == (5, 5)
 
 
 def test_the_cache_can_be_bypassed_and_pruned(cli, evaluate, serve):
     server = serve(answer_rightly)
-    evaluate(server)
-    replayed = evaluate(server, *PRICE, "--results", "second").row
+    evaluate(server, *PINNED)
+    replayed = evaluate(server, *PINNED, *PRICE, "--results", "second").row
     assert (replayed["cost"], replayed["new_cost"], len(server.requests)) == (pytest.approx(0.8), 0, 4)
-    evaluate(server, "--results", "third", "--no-cache")
+    evaluate(server, *PINNED, "--results", "third", "--no-cache")
     assert len(server.requests) == 8
     assert "--older-than" in cli("cache", "prune", status=2).err
     assert cli("cache", "prune", "--older-than", 1).out.startswith("0 ")

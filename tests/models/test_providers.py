@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import (
+    PINNED,
     SHARED,
     Stream,
     completion,
@@ -201,7 +202,7 @@ def test_a_refusal_is_asked_once_scored_as_wrong_and_counted(run, sample, reason
 def test_three_blocked_questions_of_four_leave_a_score_of_25(evaluate, serve):
     server = serve(lambda request: "0" if "q0" in prompt_of(request) else (400, FLAGGED, {}))
     for results in ("first", "from the cache"):
-        result = evaluate(server, "--results", results).row
+        result = evaluate(server, *PINNED, "--results", results).row
         assert (result["score"], result["refused"], len(server.requests)) == (25, 3, 4)
 
 

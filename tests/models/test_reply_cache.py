@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import answer_rightly, number_asked
+from helpers import PINNED, answer_rightly, number_asked
 
 from paperscope.errors import PaperScopeError
 from paperscope.models import cache
@@ -54,7 +54,7 @@ def reopened():
 def found_among(count):
     """Which of the numbered replies the cache has. None of them may be wrong."""
     replies = reopened()
-    found = {number: got for number in range(count) if (got := replies.get(key(number)))}
+    found = {number: got.reply for number in range(count) if (got := replies.get(key(number)))}
     assert all(got == numbered(number) for number, got in found.items())
     return set(found)
 
@@ -112,7 +112,7 @@ def test_a_reply_is_at_once_there_for_a_cache_that_is_already_open_and_the_last_
     assert reader.get(key(0)) is None
     for text in ("first", "second"):
         writer.put(key(0), "m", reply(text))
-        assert reader.get(key(0)) == reply(text)
+        assert reader.get(key(0)).reply == reply(text)
 
 
 def test_contents_add_up_by_model_and_one_unknown_cost_makes_the_sum_unknown(monkeypatch):
@@ -133,7 +133,7 @@ def test_a_thousand_caches_hold_no_file_open():
     before = psutil.Process().num_fds()
     caches = [ReplyCache() for _ in range(1000)]
     for replies in caches:
-        replies.put(key(5), "m", replies.get(key(1)))
+        replies.put(key(5), "m", replies.get(key(1)).reply)
     assert psutil.Process().num_fds() <= before
 
 
@@ -163,7 +163,7 @@ def test_a_reply_that_is_damaged_while_the_cache_is_open_is_named_and_kept_and_c
         replies.put(key(number), "m", numbered(number))
     (file,) = Path("home/replies").glob(f"*/{key(1)}.json")
     file.write_bytes(damaged := damage(file.read_bytes()))
-    assert [replies.get(key(number)) for number in range(3)] == [numbered(0), None, numbered(2)]
+    assert [(got := replies.get(key(number))) and got.reply for number in range(3)] == [numbered(0), None, numbered(2)]
     assert f"{replies.path} holds damaged replies" in capsys.readouterr().err
     assert replies.contents()[0]["replies"] == 2
     replies.put(key(1), "m", numbered(1))
@@ -173,20 +173,20 @@ def test_a_reply_that_is_damaged_while_the_cache_is_open_is_named_and_kept_and_c
 
 def test_a_run_pays_again_only_for_the_damaged_reply(evaluate, serve):
     server = serve(answer_rightly)
-    evaluate(server)
+    evaluate(server, *PINNED)
     next(file for file in stored_files() if b"<answer>2<" in file.read_bytes()).write_bytes(bytes(300))
-    outcome = evaluate(server, "--results", "again")
+    outcome = evaluate(server, *PINNED, "--results", "again")
     assert outcome.row["score"] == 100 and "damaged" in outcome.err
     assert [number_asked(request) for request in server.requests[4:]] == [2]
 
 
 def test_a_reply_that_cannot_be_opened_stops_the_run_and_is_not_bought_again(evaluate, serve):
     server = serve(answer_rightly)
-    evaluate(server)
+    evaluate(server, *PINNED)
     file = next(file for file in stored_files() if b"<answer>2<" in file.read_bytes())
     file.unlink()
     file.mkdir()
-    assert f"{file.name} cannot be read" in evaluate(server, "--results", "again", status=1).err
+    assert f"{file.name} cannot be read" in evaluate(server, *PINNED, "--results", "again", status=1).err
     assert len(server.requests) == 4
 
 
@@ -198,7 +198,7 @@ def test_a_reply_that_another_machine_replaces_during_the_read_is_read_again(mon
     ReplyCache().put(key(0), "m", reply("x"))
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", stale_once)
-        assert ReplyCache().get(key(0)) == reply("x")
+        assert ReplyCache().get(key(0)).reply == reply("x")
 
 
 def test_a_newer_format_is_refused():
@@ -218,9 +218,9 @@ def test_no_more_is_bought_once_a_reply_cannot_be_saved(evaluate, serve, read_on
 
 def test_a_read_only_home_serves_its_replies(evaluate, serve, read_only):
     server = serve(answer_rightly)
-    evaluate(server)
+    evaluate(server, *PINNED)
     read_only()
-    assert (evaluate(server, "--results", "again").row["score"], len(server.requests)) == (100, 4)
+    assert (evaluate(server, *PINNED, "--results", "again").row["score"], len(server.requests)) == (100, 4)
 
 
 def test_a_database_is_migrated_whole_with_its_log_and_left_as_it_was(capsys):
@@ -249,7 +249,7 @@ def test_what_an_older_release_adds_later_is_migrated_and_what_was_pruned_stays_
 def test_migrating_never_replaces_a_newer_reply():
     ReplyCache().put(key(0), "m", reply("newer"))
     add_to_database([0])
-    assert reopened().get(key(0)) == reply("newer")
+    assert reopened().get(key(0)).reply == reply("newer")
 
 
 def test_a_migration_that_was_stopped_is_finished_by_the_next_command(monkeypatch):
@@ -341,4 +341,4 @@ def test_half_a_surrogate_pair_in_an_old_reply_is_replaced():
     add_to_database([0])
     with closing(sqlite3.connect(DATABASE)) as connection, connection:
         connection.execute("UPDATE replies SET reply = ?", (json.dumps(reply("a\ud83d").model_dump()),))
-    assert reopened().get(key(0)).text == "a\ufffd"
+    assert reopened().get(key(0)).reply.text == "a\ufffd"

@@ -10,7 +10,8 @@ from helpers import Stream, answer_rightly, completion, fault, numbered_question
 from providers import Say, anthropic, gemini, openai
 
 from paperscope.models.backends import events
-from paperscope.models.backends.hosted import HostedBackend, load_litellm
+from paperscope.models.backends.hosted import HostedBackend
+from paperscope.models.backends.library import load_litellm
 from paperscope.models.reply import Call
 from paperscope.models.settings import ModelSettings
 

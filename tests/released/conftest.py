@@ -7,7 +7,7 @@ import pytest
 import scenario
 from releases import FIRST_RELEASE, HERE, PARSER_VERSIONS, RELEASES
 
-from paperscope.models.backends.hosted import load_litellm
+from paperscope.models.backends.library import load_litellm
 
 
 @pytest.fixture(params=RELEASES)

@@ -8,14 +8,14 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 import paperscope
-from paperscope.cli import app
+from paperscope.cli.commands import build_app
 
 # The harness makes these and hands them over, so their constructors are not public.
 HANDED_OVER = ("Corpus", "Grader", "Model")
 
 
 def surface():
-    lines = [*_flags("paperscope", get_command(app)), *_plug_ins()]
+    lines = [*_flags("paperscope", get_command(build_app())), *_plug_ins()]
     for name in paperscope.__all__:
         lines += _described(name, getattr(paperscope, name))
     return sorted(set(lines))

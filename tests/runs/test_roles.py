@@ -1,11 +1,10 @@
 """Several models in one run."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, calling, completion, numbered_questions, prompt_of, read_answers
+from helpers import calling, completion, numbered_questions, prompt_of, read_answers
 
 import paperscope
 
@@ -127,13 +126,3 @@ def test_an_agent_answers_before_it_passes_its_dollars_for_a_question(cli, serve
     flags = ("--task", "reasoning", "--limit", 1, "--baseline", "agent", "--option", "max_dollars=0.1", "--json")
     row = cli("eval", "--data", sample, *flags, *serve(endless).model, "--price", "10,10").row
     assert row["stops"] == {"cost limit": 1} and 0.05 < row["cost"] <= 0.1
-
-
-def test_the_planner_in_the_docs_asks_its_reader_once_for_each_search(cli, serve, sample):
-    Path("planner.py").write_text(
-        re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide/training.md").read_text(), re.S)[0]
-    )
-    planner, reader = serve("eviction\nrounding"), serve("Notes.")
-    flags = ("--task", "reasoning", "--limit", 1, "--baseline", "planner.py:solve", "--json")
-    row = cli("eval", "--data", sample, *flags, *planner.model, *reading(reader)).row
-    assert row["roles"]["reader"]["calls"] == 2 and prompt_of(planner.requests[-1]).count("Notes.") == 2

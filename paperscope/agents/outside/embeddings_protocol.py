@@ -4,7 +4,7 @@ import base64
 from typing import Any
 
 from paperscope.errors import PaperScopeError
-from paperscope.models.backends.hosted import load_litellm
+from paperscope.models.backends.library import load_litellm
 from paperscope.tools.corpus import Corpus
 
 _MOST_TEXTS = 2048

@@ -12,8 +12,9 @@ from paperscope.environment import redact
 from paperscope.errors import PaperScopeError
 from paperscope.models.backends.exchange import Exchange
 from paperscope.models.backends.faults import classified
-from paperscope.models.backends.hosted import connection_parameters, load_litellm
+from paperscope.models.backends.hosted import connection_parameters
 from paperscope.models.backends.keys import KeyGuard
+from paperscope.models.backends.library import load_litellm
 from paperscope.models.reply import Backend, Call, Message, Rates, Reply, TransientError, Usage
 from paperscope.models.settings import ModelSettings
 

@@ -1,14 +1,12 @@
 """Models behind an HTTP service, through LiteLLM."""
 
-import gc
 import math
 import os
 import re
-import warnings
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import asdict, replace
-from functools import cache
+from threading import Thread
 from typing import TYPE_CHECKING, Any
 
 from paperscope.environment import redact
@@ -26,6 +24,14 @@ from paperscope.models.backends.faults import (
     refused_parameters,
 )
 from paperscope.models.backends.keys import PLACEHOLDER, KeyGuard
+from paperscope.models.backends.library import (
+    OLLAMA,
+    close_connections,
+    facts_of,
+    load_litellm,
+    openai_tokenizer,
+    start_loading,
+)
 from paperscope.models.backends.parameters import Parameters
 from paperscope.models.backends.prices import BATCH, PriceList
 from paperscope.models.backends.responses import failed_tool_call, read_reply, refusal
@@ -40,41 +46,15 @@ if TYPE_CHECKING:
 
 ASSUMED_WINDOW = 32_768
 _TIMEOUT_MARGIN = 5  # LiteLLM's timeout is so many seconds longer than ours, so that ours fires first
-_OLLAMA = ("ollama", "ollama_chat")
 _OLLAMA_ADDRESS = "http://localhost:11434"
-_SELF_HOSTED = ("hosted_vllm", "llamafile", "lm_studio", *_OLLAMA)
+_SELF_HOSTED = ("hosted_vllm", "llamafile", "lm_studio", *OLLAMA)
 _BUDGET_OF_ANY_EFFORT = 16_384  # the largest budget that LiteLLM turns an effort into, for an older Claude
-_NOT_OPENAI_COMPATIBLE = ("anthropic", "bedrock", "gemini", "vertex_ai", *_OLLAMA)
+_NOT_OPENAI_COMPATIBLE = ("anthropic", "bedrock", "gemini", "vertex_ai", *OLLAMA)
 _REASONING = {"reasoning_effort", "thinking", "reasoning"}
 _STALE_SIGNATURE = re.compile(r"invalid .?signature.? in .?thinking", re.IGNORECASE)
 _BAD_SCHEMA = re.compile(r"invalid schema for (function|response_format)", re.IGNORECASE)
 _FLEX_SILENCE = 900
 """Seconds. OpenAI advises this timeout for the flex tier."""
-
-
-@cache
-def load_litellm() -> Any:
-    """LiteLLM, kept from fetching its own tables, reading `.env` and printing to stdout."""
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    # The import makes a million objects that live for good, and the collector would walk them again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        import litellm
-
-        from paperscope.models.backends.streaming import stream_beneath
-    finally:
-        gc.freeze()
-        if collecting:
-            gc.enable()
-    warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")  # about LiteLLM's own types
-    litellm.suppress_debug_info = True
-    litellm.disable_hf_tokenizer_download = True
-    stream_beneath(litellm.llms.custom_httpx.http_handler.AsyncHTTPHandler)
-    return litellm
 
 
 def _without_call_log(litellm: Any) -> AbstractContextManager[object]:
@@ -120,13 +100,19 @@ class HostedBackend(Backend):
     concurrent = True
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._litellm = load_litellm()
+        if not (facts := facts_of(settings.name)):
+            raise PaperScopeError(
+                f"LiteLLM cannot tell who serves {settings.name!r}. Put the provider first, as in "
+                f"openai/{settings.name} (with --api-base for your own server), or use local/{settings.name} for a "
+                "Hugging Face model."
+            )
+        self._loading: Thread | None = None
         self.settings, self._name, self._timeout = settings, settings.name, settings.timeout
         if settings.service_tier == "flex" and settings.timeout == ModelSettings.model_fields["timeout"].default:
             self._timeout = _FLEX_SILENCE
-        self._model, self.provider = self._model_and_provider()
-        provider = self.provider
-        self._known = known = self._model_info(provider)
+        self._model, self._spellings = facts.model, facts.spellings
+        self.provider = provider = facts.provider
+        self._known = known = facts.known
         variables = (f"{provider.removesuffix('_chat').upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
         endpoint = settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
         self._dialect, self._keys, self._may_stream = Dialect.of(settings.name, provider), KeyGuard(settings), True
@@ -146,7 +132,7 @@ class HostedBackend(Backend):
         # A request for flex may be served, and billed, by the standard tier.
         dearest = PriceList(known) if settings.service_tier == "flex" else self._prices
         self.rates, self.top_rates = self._prices.usual(), dearest.dearest()
-        if provider in _OLLAMA:
+        if provider in OLLAMA:
             self.rates = self.top_rates = Rates()
             # Or Ollama silently cuts prompts to its default.
             self._parameters.basic["num_ctx"] = settings.context_window or ASSUMED_WINDOW
@@ -161,29 +147,8 @@ class HostedBackend(Backend):
         if reasoning and not known and provider not in _NOT_OPENAI_COMPATIBLE:
             self._transport["allowed_openai_params"] = reasoning  # or LiteLLM refuses them for an unknown model
 
-    def _model_and_provider(self) -> tuple[str, str]:
-        if route := self._route_of(self._name):
-            return route
-        raise PaperScopeError(
-            f"LiteLLM cannot tell who serves {self._name!r}. Put the provider first, as in openai/{self._name} "
-            f"(with --api-base for your own server), or use local/{self._name} for a Hugging Face model."
-        )
-
-    def _route_of(self, name: str) -> tuple[str, str] | None:
-        try:
-            model, provider, *_ = self._litellm.get_llm_provider(name)
-        except self._litellm.BadRequestError:
-            return None
-        return str(model), str(provider)
-
-    def _model_info(self, provider: str) -> dict[str, Any]:
-        if provider not in _OLLAMA:  # that look-up calls Ollama's default address, whatever --api-base says
-            with suppress(Exception):  # LiteLLM raises a bare Exception for some unknown models
-                return dict(self._litellm.get_model_info(self._name))
-        return {}
-
     def _own_server(self, endpoint: str | None) -> "OwnServer | None":
-        endpoint = endpoint or (_OLLAMA_ADDRESS if self.provider in _OLLAMA else None)
+        endpoint = endpoint or (_OLLAMA_ADDRESS if self.provider in OLLAMA else None)
         if not endpoint or (self._known.get("max_input_tokens") and self.provider not in _SELF_HOSTED):
             return None
         from paperscope.models.backends.own_server import OwnServer
@@ -208,7 +173,7 @@ class HostedBackend(Backend):
     def _find_window(self, endpoint: str | None) -> None:
         stated = self.settings.context_window or self._known.get("max_input_tokens")
         served = self._server.find_window() if self._server and endpoint and not stated else None
-        if self.provider in _OLLAMA and served and served > ASSUMED_WINDOW:
+        if self.provider in OLLAMA and served and served > ASSUMED_WINDOW:
             served = None  # Ollama takes memory for all the window that it is asked for
         self._window_is_served, self._window_is_assumed = bool(served), not (stated or served)
         self.context_window = stated or served or ASSUMED_WINDOW
@@ -219,11 +184,9 @@ class HostedBackend(Backend):
         return settings.max_tokens or min(8192, self.context_window // 4) + (settings.thinking_budget or 0)
 
     def _other_identities(self) -> list[dict[str, Any]]:
-        """`gpt-4o-mini` and `openai/gpt-4o-mini` are one model."""
-        spellings = dict.fromkeys((self._name, f"{self.provider}/{self._model}", self._model))
-        names = [name for name in spellings if self._route_of(name) == (self._model, self.provider)]
         forms = [self.identity, *([self.identity | tier] if (tier := self._tier_as_once_recorded()) else [])]
-        return [other for name in names for form in forms if (other := form | {"name": name}) != self.identity]
+        others = (form | {"name": name} for name in self._spellings for form in forms)
+        return [other for other in others if other != self.identity]
 
     def _tier_as_once_recorded(self) -> dict[str, Any]:
         return {"param": recorded_parameters(self.settings.param)} if self.settings.service_tier else {}
@@ -250,7 +213,13 @@ class HostedBackend(Backend):
         return math.ceil(1.15 * self._tokens_of(text))
 
     def _tokens_of(self, text: str) -> int:
-        return len(self._litellm.encoding.encode(text, disallowed_special=()))
+        return len(openai_tokenizer().encode_ordinary(text))
+
+    def expect_calls(self) -> None:
+        self._loading = self._loading or start_loading()
+
+    def get_ready(self) -> None:
+        load_litellm()
 
     async def complete(self, call: Call, limit: int | None) -> Reply:
         while True:
@@ -314,6 +283,7 @@ class HostedBackend(Backend):
         return usage.model_copy(update={"batched": usage})
 
     def _new_exchange(self) -> Exchange:
+        self.get_ready()  # before its time starts to run
         return Exchange(self._timeout, self._keys, self._may_stream, self._parameters.missing_from)
 
     async def _try(self, call: Call, limit: int | None, exchange: Exchange, dialect: Dialect | None = None) -> Reply:
@@ -361,7 +331,7 @@ class HostedBackend(Backend):
         name = self._name
         if dialect.uses_responses and "tools" in sent:
             name = f"{self.provider}/responses/{name.removeprefix(f'{self.provider}/')}"
-        litellm, parameters = self._litellm, self._transport | deepcopy(sent)
+        litellm, parameters = load_litellm(), self._transport | deepcopy(sent)
         async with exchange.running():
             with _without_call_log(litellm):
                 return await litellm.acompletion(name, dialect.messages(call), **parameters)
@@ -391,4 +361,6 @@ class HostedBackend(Backend):
     async def close(self) -> None:
         if self._server:
             self._server.close()
-        await self._litellm.close_litellm_async_clients()
+        if self._loading:
+            self._loading.join()
+        await close_connections()

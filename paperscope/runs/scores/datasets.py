@@ -10,7 +10,7 @@ from paperscope.data.task import Task, load_task
 from paperscope.errors import PaperScopeError
 from paperscope.fetch.pdf_dataset import PdfDataset
 from paperscope.runs.config.question_settings import QuestionSettings
-from paperscope.runs.manifest import text_key
+from paperscope.runs.store.keys import text_key
 from paperscope.runs.store.results import stored_path
 from paperscope.runs.store.run import Run
 from paperscope.terminal import warn

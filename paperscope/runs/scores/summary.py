@@ -11,12 +11,12 @@ from paperscope.data.items import Item
 from paperscope.data.task import Task
 from paperscope.models.reply import Usage, total
 from paperscope.models.transcript import MAIN_ROLE
-from paperscope.runs.manifest import text_key
 from paperscope.runs.scores.added_totals import added_means, scorer_summaries
 from paperscope.runs.scores.aggregates import Graded, aggregates, bounds_of, graded_questions, report_absent_metric
 from paperscope.runs.scores.scorer import ScoringMethod
 from paperscope.runs.store.attempts import is_stand_in
 from paperscope.runs.store.costs import has_unseen_costs, usage_by_role, usages_of
+from paperscope.runs.store.keys import text_key
 from paperscope.runs.store.records import (
     BLIND,
     Aggregate,

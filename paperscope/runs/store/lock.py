@@ -16,9 +16,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-from filelock import FileLock, Timeout
-
 from paperscope.errors import FatalServiceError, PaperScopeError
 from paperscope.storage import write_rebuildable
 from paperscope.terminal import warn_once
@@ -47,6 +44,8 @@ class Holder(NamedTuple):
 class Lock:
     def __init__(self, folder: Path) -> None:
         """Take it, or raise if a living process has it."""
+        from filelock import FileLock, Timeout
+
         self.folder = folder
         host, namespace = _this_machine()
         self._holder = Holder(host, namespace, os.getpid(), uuid.uuid4().hex)
@@ -108,9 +107,12 @@ def is_read_only(folder: Path) -> bool:
 
 
 def living_holder(folder: Path) -> Holder | None:
-    holder = _named_in(folder)
+    if not (holder := _named_in(folder)):
+        return None
+    import psutil
+
     with suppress(OSError, psutil.NoSuchProcess):
-        if not holder or time.time() - (folder / _HOLDER_FILE).stat().st_mtime > EXPIRY_SECONDS:
+        if time.time() - (folder / _HOLDER_FILE).stat().st_mtime > EXPIRY_SECONDS:
             return None
         is_dead = holder.is_on_this_machine and psutil.Process(holder.pid).status() == psutil.STATUS_ZOMBIE
         return None if is_dead else holder
