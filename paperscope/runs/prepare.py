@@ -55,7 +55,7 @@ async def prepare_runs(plans: Sequence[RunPlan], runner: Runner, *, check_keys: 
     encoders = {key: await connect_encoder(group[0].settings, runner) for key, group in by_index.items()}
     _warn_of_unknown_vision([models[plan] for plan in plans if plan.reads_papers])
     if check_keys:
-        for client in filter(None, () if runner.is_dry_run else models.values()):
+        for client in filter(None, (models[plan] for plan in plans if plan.reads_papers and not runner.is_dry_run)):
             client.backend.expect_calls()
         of_roles = (client for clients in roles.values() for client in clients.values())
         await _check_keys(plans, [*models.values(), *of_roles, *judges.values()], runner)

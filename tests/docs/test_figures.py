@@ -5,6 +5,9 @@ import re
 
 import pytest
 from helpers import ROOT, SHARED, needs_shared, read_rows
+from typer.main import get_command
+
+from paperscope.cli.commands import build_app
 
 
 @pytest.fixture
@@ -28,6 +31,13 @@ def test_a_script_fails_when_a_figure_falls_by_more_than_its_tolerance(script):
     guard.check([(figure, figure.documented() - 0.005), (figure, figure.documented() + 0.02)])
     with pytest.raises(SystemExit, match="Below the documented figure: 1"):
         guard.check([(figure, figure.documented() - 0.02)])
+
+
+def test_every_command_is_timed(script):
+    timed = [job.command for group in script("timing.jobs").GROUPS.values() for job in group.jobs]
+    commands = get_command(build_app()).commands
+    names = [f"{name} {inner}".strip() for name in commands for inner in getattr(commands[name], "commands", [""])]
+    assert [name for name in names if not any(job.removeprefix("call ").startswith(name) for job in timed)] == []
 
 
 @needs_shared
