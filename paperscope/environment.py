@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -73,13 +74,27 @@ def keep_secret(value: str) -> None:
 
 def redact(text: str) -> str:
     """The text without the environment's keys, and without any URL's login or query string."""
+    return _URL.sub(r"\1\2", without_keys(text))
+
+
+def without_keys(text: str, keys: Mapping[str, str] | None = None) -> str:
+    """For what a model read or wrote, whose links keep their query, since it may name a paper.
+
+    To go through many texts, pass the `known_keys()`.
+    """
+    for key, stand_in in (known_keys() if keys is None else keys).items():
+        text = text.replace(key, stand_in)
+    return text
+
+
+def known_keys() -> dict[str, str]:
+    """Each with what is shown in its place."""
+    keys: dict[str, str] = {}
     for name in _secret_names(tuple(os.environ)):
         value = os.environ.get(name, "")
         if len(value) >= _SHORTEST_SECRET and is_secret(name, value):
-            text = text.replace(value, f"<{name}>")
-    for secret in _given_secrets:
-        text = text.replace(secret, "<hidden>")
-    return _URL.sub(r"\1\2", text)
+            keys.setdefault(value, f"<{name}>")
+    return keys | dict.fromkeys(_given_secrets - keys.keys(), "<hidden>")
 
 
 def is_secret(variable: str, value: str) -> bool:
@@ -100,8 +115,3 @@ def is_secret_name(variable: str) -> bool:
 @lru_cache(maxsize=1)
 def _secret_names(names: tuple[str, ...]) -> list[str]:
     return list(filter(is_secret_name, names))
-
-
-def without_keys(text: str) -> str:
-    """Like `redact`, for what a model read or wrote. Links keep their query, since it may name a paper."""
-    return "".join(map(redact, re.split(r"(?<=://)", text)))

@@ -30,7 +30,8 @@ between the items. Where it asks for an explanation, put all of it there, in sen
 Row = Mapping[str, Any]
 _RIGHT = "(gold|correct|right|expected|reference|true|ideal|final|short)"
 _PAPER = "(source|file|pdf|paper|doc|document)"
-_NUMBERED = range(1, 11)
+_NUMBERED_ANSWERS = [f"answer_{n}" for n in range(1, 11)]
+_CHOICES = [f"choice_{letter}" for letter in "abcdefghij"]
 COLUMNS = {
     "id": ("(question|q)_?(id|no|number)", "uid"),
     "question": ("q|questions|query|prompt|question_?text|input|user_input",),
@@ -50,7 +51,7 @@ COLUMNS = {
     "evidence": (),
     "scope": (),
     "category": ("categories|sub_?task|topic|subject|type|question_?type|tag",),
-    **{f"answer_{n}": (f"answer{n}",) for n in _NUMBERED},
+    **{name: (name.replace("_", ""),) for name in _NUMBERED_ANSWERS},
     **{
         f"choice_{letter}": (letter, f"(choice|option)_?({letter}|{n})", f"answer_?{letter}")
         for n, letter in enumerate("abcdefghij", 1)
@@ -107,7 +108,9 @@ def is_empty(key: str, cell: Any) -> bool:
 
 def choices_of(row: Row) -> tuple[str, ...]:
     """From a column for each, or from one cell. Letters that the cell gives them are dropped."""
-    columns = [as_text(row.get(f"choice_{letter}")) for letter in "abcdefghij"]
+    if row.keys().isdisjoint(["choices", *_CHOICES]):
+        return ()
+    columns = [as_text(row.get(name)) for name in _CHOICES]
     if filled := tuple(filter(None, columns)):
         if not all(columns[: len(filled)]):
             raise ValueError("a choice is empty, and a later one is not. Close the gap, and check the answer's letter.")
@@ -149,7 +152,8 @@ def gold_of(row: Row, question: str, choices: tuple[str, ...]) -> Gold | None:
     if kind == "list":
         golds = [re.split(r",\s+", gold[0]) if len(gold) == 1 else gold for gold in golds]
     is_long = all(len(item.split()) > LONGEST_SHORT for item in (max(gold, key=len, default="") for gold in golds))
-    is_a_set = kind == "list" or is_a_list(cells[0]) or sum(number_match(i, i) for i in golds[0]) < 2
+    has_several_numbers = len(golds[0]) > 1 and sum(number_match(item, item) for item in golds[0]) > 1
+    is_a_set = kind == "list" or not has_several_numbers or is_a_list(cells[0])
     extra = {
         "golds": golds,
         "long": kind == "long" or (is_long and not kind),
@@ -160,26 +164,28 @@ def gold_of(row: Row, question: str, choices: tuple[str, ...]) -> Gold | None:
 
 
 def declared_type(row: Row) -> str | None:
-    declared = as_text(row.get("answer_type")).casefold()
+    if not (declared := as_text(row.get("answer_type")).casefold()):
+        return None
     kind = next((name for name, spellings in TYPES.items() if re.fullmatch(spellings, declared)), None)
-    if declared and not kind:
+    if not kind:
         raise ValueError(f"`answer_type` is {declared[:30]!r}. Write {', '.join(TYPES)} or nothing.")
     return kind
 
 
 def gold_cells(row: Row) -> list[Any]:
-    def several(cell: Any) -> list[Any]:
-        entries = as_list(cell) if not isinstance(cell, str) or is_a_list(cell) else re.split(r"[;\n]", cell)
-        return [
-            text for entry in entries for text in (as_list(entry.get("text")) if isinstance(entry, dict) else [entry])
-        ]
-
-    answer = [cell for cell in [row.get("answer")] if is_a_list(cell) or as_text(cell)]
-    numbered = [row[f"answer_{n}"] for n in _NUMBERED if as_text(row.get(f"answer_{n}"))]
+    answer = [cell for cell in [row.get("answer")] if isinstance(cell, list) or as_text(cell)]
+    numbered = [row[name] for name in _NUMBERED_ANSWERS if name in row and as_text(row[name])]
     answers = several(row.get("answers"))
     if answer and (answers[1:] or (numbered[1:] and "answer_1" in row)):
         raise ValueError("beside its `answer`, the row has several more. Name them `choices`, or else `alternatives`.")
     return [*answer, *answers, *numbered, *several(row.get("alternatives"))]
+
+
+def several(cell: Any) -> list[Any]:
+    if cell is None:
+        return []
+    entries = as_list(cell) if not isinstance(cell, str) or is_a_list(cell) else re.split(r"[;\n]", cell)
+    return [text for entry in entries for text in (as_list(entry.get("text")) if isinstance(entry, dict) else [entry])]
 
 
 def is_a_list(cell: Any) -> bool:

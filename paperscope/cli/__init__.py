@@ -1,5 +1,6 @@
 """The `paperscope` command."""
 
+import gc
 import io
 import os
 import sys
@@ -29,6 +30,7 @@ def _run(command: str, arguments: list[str]) -> None:
     from paperscope.plugins import one_command
     from paperscope.terminal import say
 
+    gc.set_threshold(50_000)  # or the rows that were read, and the calls in flight, are walked again and again
     app = build_app(runnable=[command])
     try:
         with one_command():

@@ -1,7 +1,6 @@
 """Printing results as runs end."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
@@ -109,7 +108,6 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         return await work
 
-    gc.set_threshold(50_000)  # or the objects of calls in flight are walked again and again
     try:
         return asyncio.run(main())
     except (KeyboardInterrupt, asyncio.CancelledError):

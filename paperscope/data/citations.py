@@ -1,7 +1,7 @@
 """The papers that a task row cites, in each of the forms that the benchmark's generators write."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -43,8 +43,10 @@ def evidence_places(row: Row, catalog: Catalog) -> tuple[Place, ...]:
     return tuple(places)
 
 
-def named_papers(cells: Iterable[str], catalog: Catalog) -> tuple[Paper, ...]:
+def named_papers(cells: Sequence[str], catalog: Catalog) -> tuple[Paper, ...]:
     """A cell may hold several names, and a name may hold a comma. A paper that is not here keeps its name."""
+    if not cells:
+        return ()
 
     def names_in(cell: str) -> list[str]:
         if tidy(re.sub(r"\.pdf$", "", cell, flags=re.IGNORECASE)) in catalog.by_id:
@@ -65,7 +67,8 @@ def named_papers(cells: Iterable[str], catalog: Catalog) -> tuple[Paper, ...]:
 
 def cited_papers(row: Row, catalog: Catalog) -> tuple[Paper, ...]:
     """The row's sources. One that is not in the catalog keeps the id or title that the row gives it."""
-    fields = _fields(row)
+    if not (fields := _fields(row)):
+        return ()
     # Fields of the same length list the same papers, so a title can stand in for a placeholder link.
     count = max(map(len, fields))
     parallel = [field for field in fields if len(field) == count]
@@ -87,8 +90,8 @@ def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], 
 
 
 def _fields(row: Row) -> list[list[Citation]]:
-    links = [[from_link(item) for item in as_list(row.get(field))] for field in _ID_FIELDS]
-    return links + [[_from_title(item) for item in as_list(row.get(field))] for field in _TITLE_FIELDS]
+    links = [[from_link(item) for item in as_list(row[field])] for field in _ID_FIELDS if field in row]
+    return links + [[_from_title(item) for item in as_list(row[field])] for field in _TITLE_FIELDS if field in row]
 
 
 def answer_papers(answer: object, catalog: Catalog) -> tuple[Paper, ...]:

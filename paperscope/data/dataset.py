@@ -130,7 +130,7 @@ class Dataset:
             of_papers = paper_fields([self._fields_by_paper.get(paper.id, {}) for paper in item.papers])
             return replace(item, fields=tuple((dict(item.fields) | of_papers).items())) if of_papers else item
 
-        return list(map(completed, items))
+        return [completed(item) if item.papers else item for item in items]
 
     @cached_property
     def _fields_by_paper(self) -> dict[str, dict[str, Scalar]]:

@@ -29,7 +29,9 @@ class _Broken(Ambiguous):
 
 def excel_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[tuple[int, dict[str, Any]]] | None:
     """Of the first visible sheet that has the header, or None if none has."""
-    values, formulas = _workbook(path, data_only=True), _workbook(path, data_only=False)
+    values = formulas = _workbook(path, data_only=False)
+    if any(cell.data_type == "f" for sheet in formulas.worksheets for cell in _filled(sheet)):
+        values = _workbook(path, data_only=True)
     sheets = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
     headers = {sheet: found for sheet in sheets if (found := _header(sheet, is_header))}
     if not headers:
@@ -74,7 +76,7 @@ def _header(sheet: Any, is_header: Callable[[list[str]], bool]) -> tuple[int, in
 def _grid(sheet: Any, formulas: Any) -> Grid:
     grid: Grid = defaultdict(dict)
     for formula in _filled(formulas):
-        grid[formula.row][formula.column] = _content(sheet[formula.coordinate], formula)
+        grid[formula.row][formula.column] = _content(sheet.cell(formula.row, formula.column), formula)
     for merged in sheet.merged_cells.ranges:  # down a column, as when several questions share a source
         shared = grid[merged.min_row].get(merged.min_col, "")
         for line in range(merged.min_row, merged.max_row + 1):

@@ -17,6 +17,8 @@ Row = Mapping[str, Any]
 
 def as_text(value: object) -> str:
     """A value as text: numbers as written, lists as `a; b`, and null or NaN as nothing."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, Ambiguous):
         raise value.error()
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -48,6 +50,8 @@ def unpacked(value: object) -> object:
 
 
 def as_list(value: object) -> list[Any]:
+    if value is None:
+        return []
     value = unpacked(value)
     if isinstance(value, list):
         return value

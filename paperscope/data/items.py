@@ -86,7 +86,11 @@ def read_items(path: Path, rows: Iterable[tuple[int, Row]], task: Task, catalog:
     if not items:
         raise PaperScopeError(f"{path} has no rows. Write one JSON object with a `question` on each line.")
     golds = iter(task.revise_golds([item.gold for item in items if item.gold]))
-    return _numbered_repeats([replace(item, gold=next(golds)) if item.gold else item for item in items])
+    return _numbered_repeats([_with_gold(item, next(golds)) if item.gold else item for item in items])
+
+
+def _with_gold(item: Item, gold: Gold) -> Item:
+    return item if gold is item.gold else replace(item, gold=gold)
 
 
 def borrowed_items(path: Path, items: Sequence[Item], task: Task, catalog: Catalog) -> list[Item]:
@@ -117,10 +121,13 @@ def with_one_spelling_of_subtasks(items: Sequence[Item]) -> list[Item]:
     for name, _ in Counter(filter(None, (item.question.subtask for item in items))).most_common():
         spellings.setdefault(_subtask_key(name), name)
 
-    def respelled(question: Question) -> Question:
-        return question.model_copy(update={"subtask": question.subtask and spellings[_subtask_key(question.subtask)]})
+    def respelled(item: Item) -> Item:
+        if not (name := item.question.subtask) or name in commonest:
+            return item
+        return replace(item, question=item.question.model_copy(update={"subtask": spellings[_subtask_key(name)]}))
 
-    return [replace(item, question=respelled(item.question)) for item in items]
+    commonest = set(spellings.values())
+    return list(map(respelled, items))
 
 
 def _subtask_key(name: str) -> str:
@@ -157,7 +164,8 @@ def _item(row: Row, example: Example, line: int, given_id: str, task: Task, cata
     if gold and task.answer_kind == "passages" and not gold.answer:  # then the cited papers are all the gold
         gold = gold.model_copy(update={"answer": "\n".join(paper.title for paper in cited)})
         problem = _problem(text, None) or (None if cited else "the row cites no paper and has no evidence pages")
-    gold = gold and gold.model_copy(update={"papers": cited})
+    if gold and gold.papers != cited:
+        gold = gold.model_copy(update={"papers": cited})
     evidence = _places(example, cited or scope, catalog) or evidence_places(row, catalog)
     return Item(question, gold, cited, line, problem, placeholders(row, catalog), evidence, scope, row_fields(row))
 

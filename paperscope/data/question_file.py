@@ -92,7 +92,7 @@ def reader_of(path: Path, rows: Rows) -> Task:
 
 def _plain(cell: object) -> object:
     """Without what a paste or an export leaves unseen: no-break spaces, zero-width spaces and NULs."""
-    return cell.translate(_UNSEEN) if isinstance(cell, str) else cell
+    return cell.translate(_UNSEEN) if isinstance(cell, str) and not cell.isprintable() else cell
 
 
 def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[tuple[int, dict[str, Any]]] | None:

@@ -47,11 +47,13 @@ def settle_empty_marks(
     """Empties each gold or choice of `NA` that stands for nothing, keeps each that is text, and refuses the rest."""
     next_lines = [line for line, _ in rows[1:]] + [len(lines) + 1]
     for (line, row), next_line in zip(rows, next_lines, strict=False):
+        if not (marked := [key for key, cell in row.items() if str(cell).strip() in EMPTY_MARKS]):
+            continue
         source = "\n".join(lines[line - 1 : next_line - 1])
         cells = {name_of(key): str(cell).strip() for key, cell in row.items()}
-        for key in row:
+        for key in marked:
             name, mark = name_of(key), str(row[key]).strip()
-            if mark not in EMPTY_MARKS or not (is_gold(name) or name.startswith("choice_")):
+            if not (is_gold(name) or name.startswith("choice_")):
                 continue
             is_quoted, is_bare = f'"{mark}"' in source, re.search(rf'(?<!["\w]){mark}(?!["\w])', source)
             if quotes_all_text and not is_quoted:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from paperscope.environment import home, redact, without_keys
+from paperscope.environment import home, known_keys, redact, without_keys
 from paperscope.runs.store.run import Run
 from paperscope.storage import fingerprint
 
@@ -13,7 +13,7 @@ _ROOT = r"(?:[A-Za-z]:[\\/]|\\\\|~\w*[\\/]|\.\.?[\\/]|/)"
 _WHOLE_PATH = re.compile(rf"([a-z_]+/|file://)?({_ROOT}.*)", re.DOTALL)
 _PATH_IN_TEXT = re.compile(rf"""(?:(?<![\w:/.~\\<)\]])|(?<=local/)|(?<=file://)){_ROOT}(?:[^\s'"\\/]+[\\/]+)+""")
 _URL = re.compile(r"\bhttps?://[^\s'\"]+", re.IGNORECASE)
-_LOGIN = re.compile(r"(?<=://)[^/\s@]{1,500}@")
+_LOGIN = re.compile(r"://[^/\s@]{1,500}@")
 
 
 def public_setting(value: Any) -> Any:
@@ -40,6 +40,7 @@ class Scrubber:
         # In the JSON of a tool call, and in an error's repr, a Windows path has its backslashes doubled.
         spellings = {name for folder in folders if len(folder) > 3 for name in (folder, folder.replace("\\", "\\\\"))}
         names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        self._keys, self._spellings = known_keys(), spellings
         self._folders = re.compile(rf"(?:(?<!\w)|(?<=\\[nt]))(?:{names})(?![\w-])")
 
     def __call__(self, value: Any) -> Any:
@@ -49,12 +50,19 @@ class Scrubber:
         return _PATH_IN_TEXT.sub("", _URL.sub("<server>", self._scrubbed(text)))
 
     def _scrubbed(self, text: str) -> str:
-        return self._folders.sub("<local>", _LOGIN.sub("", without_keys(text)))
+        text = without_keys(text, self._keys)
+        if "@" in text:
+            text = _LOGIN.sub("://", text)
+        if any(folder in text for folder in self._spellings):  # a hundred times as quick as the pattern
+            text = self._folders.sub("<local>", text)
+        return text
 
 
 def _map_strings(value: Any, change: Callable[[str], object]) -> Any:
+    if isinstance(value, str):
+        return change(value)
     if isinstance(value, dict):
         return {key: _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_map_strings(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+    return value

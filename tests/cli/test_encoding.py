@@ -10,7 +10,7 @@ def printed_to_a_cp1252_stream(monkeypatch, *, is_terminal):
     written = io.BytesIO()
     written.isatty = lambda: is_terminal
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, encoding="cp1252", write_through=True))
-    monkeypatch.setattr("paperscope.cli.version", lambda _: "é→")
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "é→")
     with pytest.raises(SystemExit):
         main(["--version"])
     return written.getvalue().strip()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from html import escape
 
 from paperscope.report.answers.reasons import reasons_for
-from paperscope.report.answers.trace import Line, Turn, steps_in, turns_in
+from paperscope.report.answers.trace import Line, Turn, turns_in
 from paperscope.report.web.cited import Citations, Passage, with_markdown_tables
 from paperscope.report.web.rendering import rendered
 from paperscope.report.web.runs import OpenRun
@@ -53,7 +53,9 @@ def answer_view(opened: OpenRun, attempt: Attempt, trace: Trace, image: Image) -
 
 
 def trace_view(opened: OpenRun, trace: Trace, image: Image, *, whole: bool) -> Line:
-    texts = sum(isinstance(part, str) for step in steps_in(trace) for part in step.parts)
+    conversations = [(conversation.role, turns_in(conversation)) for conversation in trace.conversations]
+    steps = (step for _, turns in conversations for turn in turns for step in turn.steps)
+    texts = sum(isinstance(part, str) for step in steps for part in step.parts)
     room = min(_LONGEST_TEXT, max(_SHORTEST_TEXT, _TRACE_CHARACTERS // max(1, texts)))
 
     def shown(part: str | Line) -> str | Line:
@@ -71,10 +73,7 @@ def trace_view(opened: OpenRun, trace: Trace, image: Image, *, whole: bool) -> L
     )
     return {
         "evidence": list(dict.fromkeys(places)),
-        "conversations": [
-            {"role": conversation.role, "turns": list(map(turn_view, turns_in(conversation)))}
-            for conversation in trace.conversations
-        ],
+        "conversations": [{"role": role, "turns": list(map(turn_view, turns))} for role, turns in conversations],
     }
 
 

@@ -43,13 +43,14 @@ class AttemptLog(Generic[K]):
     def __init__(self, path: Path, kind: type[K]) -> None:
         self.log = Log(path)
         self._kind: type[K] = kind
+        self._names = tuple(kind.model_fields)
         self._tail = Tail(self.log)
         self._records: dict[AttemptKey, K] = {}
         self._offsets: dict[AttemptKey, int] = {}
 
     def records(self) -> Mapping[AttemptKey, K]:
         for offset, line in self._tail.new_lines():
-            fields = {name: line[name] for name in self._kind.model_fields if name in line}
+            fields = {name: line[name] for name in self._names if name in line}
             record = checked(self._kind, fields, self.log.path)
             self._records[record.key], self._offsets[record.key] = record, offset
         return self._records
