@@ -27,7 +27,8 @@ SETTINGS = {"task": arguments.task, "baseline": "react", "option": {"max_steps":
 SETTINGS["max_tokens"] = arguments.max_tokens
 torch.manual_seed(0)
 tokenizer = AutoTokenizer.from_pretrained(arguments.model)
-model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32)
+device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+model = AutoModelForCausalLM.from_pretrained(arguments.model, dtype=torch.float32).to(device)
 optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
 Turn = tuple[torch.Tensor, int]
 """The tokens of a prompt and its reply, and how many are the prompt's."""
@@ -37,7 +38,7 @@ async def play(env: paperscope.Environment, id: str) -> tuple[float, list[Turn]]
     episode, turns = await env.reset(id), []
     while not episode.done:
         prompt = tokenizer.apply_chat_template(episode.messages, add_generation_prompt=True, return_tensors="pt")
-        tokens = model.generate(**prompt, do_sample=True, max_new_tokens=arguments.max_tokens)
+        tokens = model.generate(**prompt.to(device), do_sample=True, max_new_tokens=arguments.max_tokens)
         start = prompt["input_ids"].shape[1]
         turns.append((tokens, start))
         await episode.step(tokenizer.decode(tokens[0, start:], skip_special_tokens=True))
