@@ -12,6 +12,7 @@ from paperscope.records import Element
 
 _VALUE = re.compile(r"[^\w\\]*\d[\d.,]*(?![\d.,]*-?[^\W\d_]{3})")
 """It starts with a number, which may have a short unit. `4-bit` and `2WikiMQA` are names."""
+_DECIMAL = re.compile(r"\d+\.\d+")
 _MOST_LEVELS = 5
 
 Rows = Sequence[Sequence[str]]
@@ -63,10 +64,17 @@ def _depth(rows: Rows) -> int:
         is_below_title = is_title(above) and not has_values(row)
         is_below_heading = is_below_title or _spans(above) or (bool(row[0]) and above[0] == row[0])
         is_worded = of_values and not has_values(row) and _tells_columns_apart(row)
-        if is_title(row) or not (is_below_heading or is_worded):
+        if is_title(row) or _is_of_scores(row, above) or not (is_below_heading or is_worded):
             break
         depth += 1
     return min(depth, max(len(rows) - 1, 0))
+
+
+def _is_of_scores(row: Sequence[str], above: Sequence[str]) -> bool:
+    """A name of its own and decimals in no order. As headings, decimals are settings, which rise, fall or repeat."""
+    scores = [float(found[0]) for cell in row[1:] if (found := _DECIMAL.match(cell))]
+    is_unordered = len(set(scores)) == len(scores) and scores not in (sorted(scores), sorted(scores, reverse=True))
+    return is_unordered and row[0] not in ("", above[0])
 
 
 def _is_title_over_headings(rows: Rows) -> bool:

@@ -44,3 +44,8 @@ def test_the_tools_and_the_builder_go_by_the_stored_rows():
 def test_the_builder_reads_nothing_under_words_that_may_be_a_missed_header():
     stored = table("Method|A|B\nFold|1.0|2.0\nOther|Speed|Size\nSieve|3.0|4.0", header_rows=[0])
     assert [line.cells[0] for block in blocks(stored.rows, header_rows(stored)) for line in block.lines] == ["Fold"]
+
+
+def test_scores_below_a_heading_that_spans_are_not_guessed_to_be_headings():
+    assert header_rows(table("Model|Math|Math|Code\nFold|14.7|2.5|20.8\nSieve|39.5|18.8|33.6")) == [0]
+    assert header_rows(table("Model|Math|Math|Math\nSparsity|0.1|0.2|0.5\nSieve|39.5|18.8|33.6")) == [0, 1]
