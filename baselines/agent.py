@@ -5,7 +5,7 @@ from typing import Any
 
 from paperscope import Answer, Context, Question, run_agent
 
-VERSION = 2
+VERSION = 3
 
 SYSTEM = """You answer research questions from scientific papers, which you reach only through your tools.
 

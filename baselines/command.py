@@ -5,7 +5,7 @@ from typing import Any
 
 from paperscope import Answer, Context, Question, run_program, uses
 
-VERSION = 2
+VERSION = 3
 
 
 @uses("model", "index", program="run")

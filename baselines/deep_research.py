@@ -7,7 +7,7 @@ from typing import Any
 
 from paperscope import Answer, Context, Model, Question, Source, Toolbox, extract_answer, run_agent, uses
 
-VERSION = 2
+VERSION = 3
 
 PLAN = """Split this research question into at most {breadth} sub-questions that can be researched separately, usually \
 one for each paper that it involves. Each must make sense alone, so repeat the description of the paper and of the \

@@ -5,7 +5,7 @@ from typing import Any
 
 from paperscope import Answer, Context, Question, Toolbox, run_agent
 
-VERSION = 1
+VERSION = 2
 
 SYSTEM = """You are a research agent. Investigate the user's question by searching a collection of scientific papers, \
 as often as you need, and think between searches. When you know enough, give your final answer inside \

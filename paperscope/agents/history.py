@@ -8,7 +8,8 @@ from paperscope.models.reply import Message
 from paperscope.records import Source
 
 _REMOVED = "\n(The rest was removed to save space. Repeat the call to see it again.)"
-_NOT_SHOWN = "This image cannot be shown, since the model takes at most {most} at a time."
+_NOT_SHOWN = "\n(The image cannot be shown, since the model takes at most {most} at a time.)"
+_IMAGE_REMOVED = "\n(The image was removed to save space. Repeat the call to see it again.)"
 _STUB = 200
 
 
@@ -50,12 +51,14 @@ class History:
             return False
         for old in self.turns[:-1]:
             if self._images() > most // 2 and any(result.images for result in old.results):
-                self._shorten(old, _STUB)
+                old.results = [_without_images(result, _IMAGE_REMOVED) for result in old.results]
+                old.compacted, old.tokens = True, None
+                self.edited_before = len(self.messages())
         latest = self.turns[-1]
         for place in reversed(range(len(latest.results))):
             if self._images() > most and latest.results[place].images:
-                latest.results[place], latest.tokens = Source(text=_NOT_SHOWN.format(most=most)), None
-                latest.compacted = True
+                latest.results[place] = _without_images(latest.results[place], _NOT_SHOWN.format(most=most))
+                latest.compacted, latest.tokens = True, None
         return True
 
     def compact(self, target: int, limit: int) -> None:
@@ -86,3 +89,8 @@ class History:
         if turn.calls:
             return [turn.message, *self._calling.results(turn.calls, turn.results)]
         return [turn.message, {"role": "user", "content": turn.note}]
+
+
+def _without_images(result: Source, note: str) -> Source:
+    """Its text stays, since a search lists other hits beside an image."""
+    return result.model_copy(update={"text": result.text + note, "images": {}}) if result.images else result

@@ -16,7 +16,8 @@ from paperscope.models.transcript import DRY_RUN_ANSWER, DRY_RUN_STEPS, MALFORME
 from paperscope.records import Answer, Source
 from paperscope.scoring.extract import final_answer, without_thinking
 from paperscope.text import valid_unicode
-from paperscope.tools.toolbox import ERROR, Toolbox, context_of
+from paperscope.tools.repeats import without_repeated_tables
+from paperscope.tools.toolbox import ERROR, OFFICIAL_TOOL, Toolbox, context_of
 
 T = TypeVar("T")
 
@@ -174,7 +175,9 @@ class _Agent:
             visible.add(_signature(call))
             return await self._toolbox.call(call.name, call.arguments)
 
-        return await gather_all(result(place, call) for place, call in enumerate(calls))
+        results = await gather_all(result(place, call) for place, call in enumerate(calls))
+        is_official = any(call.name == OFFICIAL_TOOL for call in calls)  # its pages stay as the protocol gives them
+        return results if is_official else without_repeated_tables(results)
 
     async def _last_turn(self, tokens: int | None) -> str:
         if tokens is not None:

@@ -2,10 +2,12 @@
 
 import re
 
-from paperscope.records import Element
+from paperscope.records import Element, Hit
 from paperscope.tools.excerpts import GAP, Relevance, excerpt, opening
+from paperscope.tools.table_excerpts import table_excerpt
 from paperscope.tools.tables import Table
 
+FOR_THE_REST = f"For what is left out ({GAP}), use read with the page, or read_table."
 _TABLE_GAIN = 1.6
 """A table or an algorithm gets this much more room than a passage, since its headings take some."""
 _LONGEST_TABLE_IN_TEXT = 2000
@@ -16,7 +18,7 @@ _NUMBERS_IN_A_PLOT = 0.15
 """A figure is taken for a plot if at least this share of its words are numbers."""
 
 
-def brief(element: Element, relevance: Relevance, length: int) -> str:
+def brief(element: Hit, relevance: Relevance, length: int) -> str:
     """What a search shows of it, in about `length` characters."""
     caption, _, inner = element.text.partition("\n")
     if element.kind == "formula":
@@ -29,7 +31,7 @@ def brief(element: Element, relevance: Relevance, length: int) -> str:
     if len(element.text) <= room:
         return element.text
     if element.kind == "table" and (table := Table(element)).body:
-        return table.matching(relevance, room)
+        return table_excerpt(table, element.title, relevance, room)
     warning = [inner.partition("\n")[0]] if element.doubt else []
     rest = inner.partition("\n")[2] if element.doubt else inner
     return "\n".join([opening(caption, length), *warning, excerpt(rest, relevance, length)])

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 
@@ -42,6 +42,10 @@ class ToolContext:
     def state(self) -> CorpusState:
         return state_of(self.corpus)
 
+    def with_less_room(self, characters: int) -> "ToolContext":
+        """For the rest of a result that has begun. It adds to the same records."""
+        return replace(self, budget=self.budget - characters)
+
     def paper(self, name: str) -> Paper:
         if paper := self.state.find_paper(name.strip("[] ")):
             return paper
@@ -70,6 +74,11 @@ class ToolContext:
         else:
             self.passages.append(place | {"label": element.label, "text": from_the_paper})
 
+    async def picture(self, paper: str, element: Element) -> bytes:
+        png = await self.corpus.view(paper, element.page, element.bbox)
+        self.support.pictured[paper, element.page].append(element)
+        return png
+
     def can_view(self, paper: str) -> bool:
         return self.images and self.corpus.has_pdf(paper)
 
@@ -88,13 +97,18 @@ class ToolContext:
         used = accumulate(len(head) + _LEAST_TEXT for head in _headings(hits))
         return max(1, sum(length <= self.budget * 2 // 3 for length in used))
 
+    def listed(self, hits: Sequence[Hit]) -> list[int]:
+        """The ranks of those that one result has room for."""
+        kept = list(range(len(hits)))
+        while self.room_for([hits[at] for at in kept]) < len(kept):
+            kept.remove(most_dispensable(hits, kept))
+        return kept
+
     def listing(self, hits: Sequence[Hit], brief: Callable[[int, int], str], more: str) -> str:
         """Every hit under its place. `brief` gives the text of the hit at a rank, in about so many characters."""
         if not hits:
             return "Nothing was found. Try other words, or fewer filters."
-        kept = list(range(len(hits)))
-        while self.room_for([hits[at] for at in kept]) < len(kept):
-            kept.remove(most_dispensable(hits, kept))
+        kept = self.listed(hits)
         if len(kept) < len(hits):
             more = f"{len(hits) - len(kept)} more results did not fit: ask more narrowly. {more}"
         heads = [opening(head, self.budget // 2) for head in _headings([hits[at] for at in kept])]

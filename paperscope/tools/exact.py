@@ -4,83 +4,159 @@ import asyncio
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import zip_longest
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from paperscope.errors import PaperScopeError
+from paperscope.parse.document import Document
 from paperscope.parse.library import Library
+from paperscope.records import Kind
 from paperscope.tools.corpus_state import CorpusState
 
-PLACES_IN_A_RESULT = 8
 _MARKUP = r"(?:\\(?:text|math[a-z]{2,4}|operatorname|boldsymbol)(?=\{)|[\s${}*\\]|</?u>)"
 """What a parser puts between the words and signs that a reader sees."""
+_HYPHENS = "-‐‑–\xad"
+_HYPHEN = f"[{_HYPHENS}]"
+_JOINING_HYPHEN = re.compile(rf"(?<=[^\W_]){_HYPHEN}(?=[^\W\d_])|(?<=[^\W\d_]){_HYPHEN}(?=\d)")
+"""One that is part of a name. Before a lone number it is a minus, and between two numbers it makes a range."""
+_LETTER = r"[^\W\d_]"
 _TOKEN = re.compile(r"\d+(?:\.\d+)*|[a-z]+|[^\s${}*\\]")
 _ALIKE = ("-‐‑–—−", "'’‘", '"“”')
 _SIGNS = {"×": "times", "±": "pm", "≤": "leq?", "≥": "geq?", "≈": "approx", "λ": "lambda"}
 _UNSPACED_FROM = "\u0e00"
 """Later scripts may have no spaces between words."""
 _BETWEEN_ELEMENTS = "\0"
-_MOST_BYTES_KEPT = 200 * 2**20
-_TEXTS: WeakKeyDictionary[Library, dict[str, bytes]] = WeakKeyDictionary()
+_MOST_BYTES_KEPT = 400 * 2**20
+
+
+class PaperText(NamedTuple):
+    """A paper in lower case. As bytes, since one unusual character doubles the size of a string."""
+
+    text: bytes
+    vocabulary: bytes
+    """Each of its words once, without hyphens. It is short, so it is quick to rule the paper out."""
+    kinds: tuple[Kind, ...]
+    """Of its elements."""
+
+    @classmethod
+    def of(cls, document: Document) -> "PaperText":
+        texts = (element.text.replace(_BETWEEN_ELEMENTS, " ") for element in document.elements)
+        text = joined = _BETWEEN_ELEMENTS.join(texts).lower().encode()
+        for hyphen in _HYPHENS:
+            joined = joined.replace(hyphen.encode(), b"")
+        return cls(text, b" ".join(set(joined.split())), tuple(element.kind for element in document.elements))
 
 
 class Phrase:
-    """It starts where a word does, and a number in it is no part of a longer one. `k = 5` finds `$k=5$`."""
+    """Whole words and numbers, in any case and with or without hyphens. `k = 5` finds `$k=5$`."""
 
     def __init__(self, text: str) -> None:
-        tokens = _TOKEN.findall(text.lower())
+        self.text = text
+        tokens = _TOKEN.findall(_JOINING_HYPHEN.sub(" ", text.lower()))
         if not tokens:
             raise PaperScopeError("Give a word, a number or a phrase to find.")
-        first, last = tokens[0], tokens[-1]
-        is_word = first.isalpha() and first < _UNSPACED_FROM
-        before = r"(?<!\d)(?<!\d\.)" if first[0].isdigit() else r"(?<![^\W\d_])" if is_word else ""
-        after = r"(?!\.?\d)" if last[0].isdigit() else ""
-        self._pattern = re.compile(before + f"{_MARKUP}*".join(map(_spellings, tokens)) + after, re.IGNORECASE)
-        self._words = [token.encode() for token in tokens if token.isascii() and token.isalnum()]
+        rest = "".join(_between(left, right) + _spellings(right) for left, right in pairwise(tokens))
+        self._pattern = re.compile(_at_a_start(tokens[0]) + rest + _end(tokens))
+        words = (token.encode() for token in tokens if token.isascii() and token[0].isalnum())
+        self._words = sorted(words, key=len, reverse=True)
+
+    def is_in(self, text: str) -> bool:
+        return bool(self._pattern.search(text.lower()))
 
     def relevance(self, texts: Sequence[str]) -> list[float]:
-        return [float(bool(self._pattern.search(text))) for text in texts]
+        return [float(self.is_in(text)) for text in texts]
 
-    def places(self, paper: bytes) -> list[int]:
+    def places(self, paper: PaperText) -> list[int]:
         """Which of a paper's elements have it."""
-        if not all(word in paper for word in self._words):
+        if not all(map(paper.vocabulary.__contains__, self._words)):
             return []
-        return [at for at, text in enumerate(paper.decode().split(_BETWEEN_ELEMENTS)) if self._pattern.search(text)]
+        text, places = paper.text.decode(), list[int]()
+        at = start = 0
+        for match in self._pattern.finditer(text):
+            at, start = at + text.count(_BETWEEN_ELEMENTS, start, match.start()), match.start()
+            places.append(at)
+        return list(dict.fromkeys(places))
 
 
-async def find(state: CorpusState, phrase: Phrase, papers: Sequence[str]) -> tuple[list[tuple[str, int]], int]:
-    """Each place as a paper and an element's number, and how many papers could not be read.
+@dataclass
+class _Kept:
+    texts: dict[str, PaperText] = field(default_factory=dict)
+    size: int = 0
 
-    The papers take turns, and those with the most places come first.
-    """
+    def add(self, paper: str, text: PaperText) -> None:
+        if paper not in self.texts and self.size < _MOST_BYTES_KEPT:
+            self.texts[paper] = text
+            self.size += len(text.text) + len(text.vocabulary)
+
+
+_KEPT: WeakKeyDictionary[Library, _Kept] = WeakKeyDictionary()
+_PAPERS_BETWEEN_PAUSES = 200
+
+
+class Places(NamedTuple):
+    by_paper: dict[str, dict[int, Kind]]
+    """For each paper that has the phrase, the number and kind of each element with it."""
+    unread: int
+    """How many papers could not be read."""
+
+
+async def find(state: CorpusState, phrase: Phrase, papers: Sequence[str]) -> Places:
+    """In these papers, or else in all."""
     library = state.visible_library()
-    kept = _TEXTS.setdefault(library, {})
-    size, found, unread = sum(map(len, kept.values())), [], 0
-    for paper in dict.fromkeys(papers or [paper.id for paper in library.present]):
+    kept = _KEPT.setdefault(state.library or library, _Kept())
+    found, unread = {}, 0
+    for count, paper in enumerate(dict.fromkeys(papers or [paper.id for paper in library.present]), 1):
         try:
             library.require_readable(paper)
-            text = kept.get(paper) or await _text_of(state, paper)
+            if not (text := kept.texts.get(paper)):
+                kept.add(paper, text := PaperText.of(await state.document(paper)))
         except PaperScopeError:
             unread += 1
             continue
-        if paper not in kept and size < _MOST_BYTES_KEPT:
-            kept[paper], size = text, size + len(text)
-        found.append([(paper, at) for at in phrase.places(text)])
-        await asyncio.sleep(0)  # other questions' calls go on meanwhile
-    turns = zip_longest(*sorted(filter(None, found), key=len, reverse=True))
-    return [place for turn in turns for place in turn if place], unread
+        if places := phrase.places(text):
+            found[paper] = {at: text.kinds[at] for at in places}
+        if count % _PAPERS_BETWEEN_PAUSES == 0:
+            await asyncio.sleep(0)  # other questions' calls go on meanwhile
+    return Places(found, unread)
 
 
-async def _text_of(state: CorpusState, paper: str) -> bytes:
-    texts = (element.text.replace(_BETWEEN_ELEMENTS, " ") for element in (await state.document(paper)).elements)
-    return _BETWEEN_ELEMENTS.join(texts).lower().encode()
+def _is_word(token: str) -> bool:
+    return token.isalpha() and token < _UNSPACED_FROM
+
+
+def _at_a_start(token: str) -> str:
+    """The check for a word's start comes after its first character, which the engine can then scan for quickly."""
+    spellings = _spellings(token)
+    if token[0].isdecimal():
+        return rf"{token[0]}(?<!\d.)(?<!\d\..){spellings[1:]}"
+    if token.isascii() and token.isalpha():
+        return rf"{token[0]}(?<!{_LETTER}.){spellings[1:]}"
+    return rf"(?<!{_LETTER}){spellings}" if _is_word(token) else spellings
+
+
+def _end(tokens: Sequence[str]) -> str:
+    """A word may be in the plural. A number may have a unit, unless it ends a name: `GPT-4` is not `GPT-4o`."""
+    if tokens[-1][0].isdigit():
+        return r"(?!\.?\d)" + (rf"(?!{_LETTER})" if _is_word(tokens[0]) else "")
+    return r"s?(?![a-zà-öø-ɏа-я])" if _is_word(tokens[-1]) else ""
+
+
+def _between(left: str, right: str) -> str:
+    if left[-1].isdigit() and right[0].isdigit():
+        return f"{_MARKUP}+"
+    hyphen = rf"(?:[$}}*]*{_HYPHEN})?" if left[-1].isalnum() and right[0].isalnum() else ""
+    return f"{hyphen}{_MARKUP}*"
 
 
 def _spellings(token: str) -> str:
-    """A sign may be printed in several ways, or parsed as LaTeX."""
+    """A word may have a hyphen anywhere. A sign may be printed in several ways, or parsed as LaTeX."""
+    if token.isascii() and token.isalpha():
+        return f"{_HYPHEN}?".join(token)
     if alike := next((signs for signs in _ALIKE if token in signs), None):
         return f"[{alike}]"
     name = unicodedata.name(token, "") if len(token) == 1 else ""
-    if latex := _SIGNS.get(token) or (name.startswith("GREEK SMALL LETTER") and name.split()[-1]):
+    if latex := _SIGNS.get(token) or (name.startswith("GREEK SMALL LETTER") and name.split()[-1].lower()):
         return rf"(?:{token}|(?<=\\)(?:var)?{latex})"
     return re.escape(token)

@@ -17,7 +17,7 @@ from paperscope.tools.briefs import in_running_text
 from paperscope.tools.context import ToolContext, heading, labelled
 from paperscope.tools.excerpts import GAP, opening
 from paperscope.tools.handouts import OUTLINE
-from paperscope.tools.tables import Table
+from paperscope.tools.table_filter import filtered
 
 Names = Annotated[Sequence[Annotated[str, Field(max_length=200)]], Several, Field(max_length=50)]
 Region = Annotated[
@@ -93,7 +93,7 @@ async def read_table(
     """Read a table's caption and cells, an algorithm's steps or the text inside a figure."""
     found, document = await context.open(paper)
     elements = labelled(document, f"Table {label}" if label[:1].isdigit() else label)
-    texts, more = _filtered(elements, rows, columns) if rows or columns else ([e.text for e in elements], "")
+    texts, more = filtered(elements, rows, columns) if rows or columns else ([e.text for e in elements], "")
     pieces = [(e, context.with_advice(found.id, e, text)) for e, text in zip(elements, texts, strict=True)]
     return context.paged(found, pieces, offset, opening(more, context.budget // 4))
 
@@ -154,38 +154,6 @@ def _running_text(elements: Sequence[Element]) -> list[tuple[Element, str]]:
         else:
             texts += [(element, in_running_text(element)) for element in group]
     return texts
-
-
-def _filtered(parts: Sequence[Element], rows: Sequence[str], columns: Sequence[str]) -> tuple[list[str], str]:
-    """The text of each part of a table, and a note. If no name matches, all is given, which saves a call."""
-    tables = [Table(part) for part in parts]
-    if not any(table.body for table in tables) or any(part.kind != "table" for part in parts):
-        return [part.text for part in parts], "It has no rows and columns to choose from, so this is all of it."
-    chosen_rows, unknown_rows = _named(tables, rows, Table.rows_named)
-    chosen_columns, unknown_columns = _named(tables, columns, Table.columns_named)
-    texts = [
-        table.part(kept_rows if any(chosen_rows) else table.body, kept_columns)
-        for table, kept_rows, kept_columns in zip(tables, chosen_rows, chosen_columns, strict=True)
-    ]
-    notes = [f"No row matches {name!r}." for name in unknown_rows]
-    notes += [f"No column matches {name!r}." for name in unknown_columns]
-    if any(chosen_rows) or any(chosen_columns):
-        notes.append("For the whole table, give no rows or columns.")
-    return texts, " ".join(notes)
-
-
-def _named(
-    tables: Sequence[Table], names: Sequence[str], find: Callable[[Table, str], list[int]]
-) -> tuple[list[set[int]], list[str]]:
-    """The places that the names match in each table, and the names that match none. A name may be a list of them."""
-
-    def is_known(name: str) -> bool:
-        return any(find(table, name) for table in tables)
-
-    single = [one.strip() for name in names for one in ([name] if is_known(name) else re.split("[,;]", name))]
-    single = list(filter(None, single))
-    places = [{at for name in single for at in find(table, name)} for table in tables]
-    return places, [name for name in single if not is_known(name)]
 
 
 def _caption(element: Element) -> str:

@@ -2,52 +2,106 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from paperscope.errors import PaperScopeError
 from paperscope.parse.abstract import abstract_of
-from paperscope.records import Element, Hit, Kind
-from paperscope.tools import exact
-from paperscope.tools.arguments import Count, Offset, PaperIds, Query, Several
-from paperscope.tools.briefs import brief
+from paperscope.records import Element, Hit, Kind, Source
+from paperscope.tools.arguments import Count, KindOrAny, Offset, PaperIds, Query, Several
+from paperscope.tools.briefs import FOR_THE_REST, brief
 from paperscope.tools.context import ToolContext, heading, most_dispensable
 from paperscope.tools.excerpts import GAP, excerpt, opening, relevance_to
 
-Lower = BeforeValidator(lambda value: str(value).strip().lower())
 Queries = Annotated[list[Query], Several, Field(min_length=1, max_length=10, json_schema_extra={"type": "string"})]
 
 _HIT_LENGTHS = (600, 420, 220)
 """In characters, by rank. The last holds for all the rest."""
 _ABSTRACT_LENGTHS = (400, 300, 100)
-_MATCH_LENGTH = 240
 _MOST_PAPERS_ASSURED = 20
-_FOR_THE_REST = f"For what is left out ({GAP}), use read with the page, or read_table."
+_MOST_IMAGES = 4
+_LEAST_MATCH = 0.5
+"""A table is listed if it has this share of what the best table has of the query's words."""
+_LEAST_MATCH_OF_A_LONG_QUERY = 0.2
+"""A long query may ask for several tables, each with a part of its words."""
+_WORDS_FOR_ONE_FACT = 10
 
 
 async def search(
-    context: ToolContext,
-    query: Query,
-    kind: Annotated[Literal["any", "text", "figure", "table", "algorithm", "formula"], Lower] = "any",
-    papers: PaperIds = (),
-    k: Count = 6,
+    context: ToolContext, query: Query, kind: KindOrAny = "any", papers: PaperIds = (), k: Count = 6
 ) -> str:
     """Find passages, figures, tables, algorithms and formulas. Ask for one fact, naming the row and column you need."""
+    text, _ = await _search(context, query, kind, papers, k)
+    return text
+
+
+async def search_with_images(
+    context: ToolContext,
+    query: Query,
+    kind: KindOrAny = "any",
+    papers: PaperIds = (),
+    k: Count = 6,
+    images: Annotated[
+        int | None, Field(ge=0, le=_MOST_IMAGES, description="Show so many figures too. Kind figure shows the best.")
+    ] = None,
+) -> Source:
+    text, hits = await _search(context, query, kind, papers, k)
+    figures = [hit for hit in hits if hit.kind == "figure" and hit.bbox and context.can_view(hit.paper)]
+    if papers:  # each paper's best comes first
+        figures = sorted(figures, key=lambda hit: [one for one in figures if one.paper == hit.paper].index(hit))
+    if images is None:
+        images = min(len({hit.paper for hit in figures}) if papers else 1, _MOST_IMAGES) if kind == "figure" else 0
+    shown = {}
+    for hit in figures[:images]:
+        with suppress(PaperScopeError):  # its caption is still listed
+            shown[heading(hit.paper, hit.title, hit.page, hit.label)] = await context.picture(hit.paper, hit)
+    return Source(text=text, images=shown)
+
+
+search_with_images.__doc__ = search.__doc__
+
+
+async def _search(
+    context: ToolContext, query: str, kind: KindOrAny, papers: Sequence[str], k: int
+) -> tuple[str, list[Hit]]:
+    """The result's text, and the hits that it lists."""
     ids = list(dict.fromkeys(context.paper(name).id for name in papers))
     kinds: list[Kind] = [] if kind == "any" else [kind]
     hits = await context.search(query, k, kinds=kinds, papers=ids)
     hits = await _with_every_paper(context, hits, query, kinds, ids[:_MOST_PAPERS_ASSURED], k)
-    lacking = [paper for paper in ids if all(hit.paper != paper for hit in hits)]
-    more = f"{_FOR_THE_REST} There is no hit here from: {', '.join(lacking)}." if lacking else _FOR_THE_REST
     relevance = relevance_to(query)
+    unrelated = _unrelated_tables(hits, query, are_papers_named=bool(ids))
+    hits = [hit for hit in hits if hit not in unrelated]
+    more = [FOR_THE_REST]
+    if lacking := [paper for paper in ids if all(hit.paper != paper for hit in hits)]:
+        more.append(f"There is no hit here from: {', '.join(lacking)}.")
+    if unrelated:
+        names = (f"{hit.label or 'a table'} of {hit.paper}" for hit in unrelated)
+        more.append(f"Left out for matching little: {', '.join(names)}.")
 
     def text(rank: int, most: int) -> str:
         is_first_of_paper = all(hit.paper != hits[rank].paper for hit in hits[:rank])
         standing = min(rank, 1) if ids and is_first_of_paper else rank
         return brief(hits[rank], relevance, min(_by_rank(_HIT_LENGTHS, standing), most))
 
-    return context.listing(hits, text, more)
+    return context.listing(hits, text, " ".join(more)), [hits[at] for at in context.listed(hits)]
+
+
+def _unrelated_tables(hits: Sequence[Hit], query: str, *, are_papers_named: bool) -> list[Hit]:
+    """Those that have far less of the query than another table has. A named paper's tables compete among themselves."""
+    tables = [hit for hit in hits if hit.kind == "table"]
+    if len(tables) < 2:
+        return []
+    scores = relevance_to(query)([hit.text if are_papers_named else f"{hit.title} {hit.text}" for hit in tables])
+    share = _LEAST_MATCH if len(query.split()) <= _WORDS_FOR_ONE_FACT else _LEAST_MATCH_OF_A_LONG_QUERY
+    unrelated = []
+    for at, hit in enumerate(tables):
+        rivals = [other for other, rival in enumerate(tables) if rival.paper == hit.paper or not are_papers_named]
+        if at != rivals[0] and scores[at] < share * max(scores[other] for other in rivals):
+            unrelated.append(hit)
+    return unrelated
 
 
 async def web_search(context: ToolContext, query: Query, k: Count = 6) -> str:
@@ -68,34 +122,6 @@ async def find_papers(context: ToolContext, query: Query, k: Count = 8) -> str:
         return excerpt(hits[rank].text, relevance, length, from_start=True)
 
     return context.listing(hits, text, f"For a whole abstract ({GAP}), use read with the page.")
-
-
-async def find_text(
-    context: ToolContext,
-    text: Annotated[str, Field(min_length=1, max_length=200)],
-    papers: PaperIds = (),
-    offset: Offset = 0,
-) -> str:
-    """Find every place with exactly this name, number or phrase, in any letter case."""
-    phrase = exact.Phrase(text)
-    places, unread = await exact.find(context.state, phrase, [context.paper(name).id for name in papers])
-    skipped = f" {unread} papers could not be read." if unread else ""
-    if not places:
-        return f"No place has that text. Try a shorter one, or search.{skipped}"
-    if offset >= len(places):
-        raise PaperScopeError(f"The offset must be below {len(places)}, the number of places.")
-    hits = []
-    for paper, at in places[offset : offset + exact.PLACES_IN_A_RESULT]:
-        found, document = await context.open(paper)
-        hits.append(Hit(**dict(document.elements[at]), paper=paper, title=found.title, score=0))
-    hits = hits[: context.room_for(hits)]
-    end = offset + len(hits)
-    rest = f"{len(places) - end} more places: repeat with offset={end}. " if end < len(places) else ""
-    return context.listing(
-        hits,
-        lambda rank, most: brief(hits[rank], phrase.relevance, min(_MATCH_LENGTH, most)),
-        rest + _FOR_THE_REST + skipped,
-    )
 
 
 def list_papers(

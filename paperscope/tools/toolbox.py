@@ -12,21 +12,26 @@ from paperscope.tools import reading, searching
 from paperscope.tools.arithmetic import calculate
 from paperscope.tools.context import ToolContext
 from paperscope.tools.corpus import Corpus, state_of
+from paperscope.tools.find_cells import find_cells
+from paperscope.tools.find_text import find_text
 from paperscope.tools.handouts import ToolResult
 from paperscope.tools.python import python
 from paperscope.tools.tool import Tool, as_tool
 
-TOOLS_VERSION = 2
+TOOLS_VERSION = 3
 """Raise it whenever a tool or the agent loop would tell the model something else. Users' runs depend on it."""
 BUDGET = 8000
 SMALLEST_BUDGET = 500
 ERROR = "Error: "
+OFFICIAL_TOOL = "FileSearchTool"
+"""The tool of the benchmark's official agent, under its name there."""
 ToolChoice = Sequence[str | Callable[..., Any]] | None
 
 _ON_CORPUS: dict[str, Callable[..., Any]] = {
     "search": searching.search,
     "find_papers": searching.find_papers,
-    "find_text": searching.find_text,
+    "find_text": find_text,
+    "find_cells": find_cells,
     "list_papers": searching.list_papers,
     "outline": reading.outline,
     "read": reading.read,
@@ -34,8 +39,8 @@ _ON_CORPUS: dict[str, Callable[..., Any]] = {
     "view": reading.view,
     "calculate": calculate,
 }
-_ON_REQUEST: dict[str, Callable[..., Any]] = {"python": python, "FileSearchTool": searching.file_search}
-"""Offered only if named. `FileSearchTool` is the tool of the benchmark's official agent, under its name there."""
+_ON_REQUEST: dict[str, Callable[..., Any]] = {"python": python, OFFICIAL_TOOL: searching.file_search}
+"""Offered only if named."""
 DEFAULT = "default"
 
 
@@ -62,6 +67,8 @@ class Toolbox:
         is_web = state_of(corpus).web is not None
         self._context = ToolContext(corpus, images and not is_web, max(budget, SMALLEST_BUDGET))
         usable = {name: tool for name, tool in _ON_CORPUS.items() if name != "view" or images}
+        if images:
+            usable["search"] = searching.search_with_images
         if is_web:
             usable = {"search": searching.web_search, "calculate": calculate}
         self._tools: dict[str, Tool] = {}

@@ -53,6 +53,7 @@ def test_the_system_prompt_comes_from_a_file_however_it_was_saved(run, serve, ag
                 "search",
                 "find_papers",
                 "find_text",
+                "find_cells",
                 "list_papers",
                 "outline",
                 "read",

@@ -131,6 +131,7 @@ async def explore(server):
         "search",
         "find_papers",
         "find_text",
+        "find_cells",
         "list_papers",
         "outline",
         "read",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import scenario
-from releases import FIRST_RELEASE, HERE, PARSER_VERSIONS, RELEASES
+from releases import FIRST_RELEASE, HERE, PARSER_VERSIONS, RAISED_SINCE, RELEASES
 
 from paperscope.models.backends.library import load_litellm
 
@@ -25,8 +25,11 @@ def expected(request, tmp_path, monkeypatch):
         for state in ("finished", "interrupted"):
             steps[state] = [step for step in steps[state] if not step["command"].startswith("review simulate")]
     else:
-        # A new parser starts new runs, as the first release's tests show. Nothing else may, so it is held still here.
+        # A new parser starts new runs, as the first release's tests show. So does a raised version.
+        # Nothing else may, so these are held still here.
         monkeypatch.setattr("paperscope.parse.document.PARSER_VERSION", PARSER_VERSIONS[request.param])
+        for name, version in RAISED_SINCE.get(request.param, {}).items():
+            monkeypatch.setattr(name, version)
     return steps | {"release": request.param}
 
 

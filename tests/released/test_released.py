@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import scenario
 from helpers import prompt_of, read_rows
+from paperscope.baselines.agent import VERSION as AGENT_VERSION
 from releases import FIRST_RELEASE, HERE, RELEASES, of_later_releases, of_the_first_release
 from surface import surface
 
@@ -23,6 +24,8 @@ RESCORED = ("scorer", "task_version")
 """What differs in a summary once its task has a new version."""
 READ_PAPERS = {"agent", "deep-research", "direct", "rag", "react", "search"}
 """The parser has changed since the first release, so these baselines start new runs beside its runs."""
+SEND_THE_TOOLS = {"agent", "deep-research"}
+"""The tools have changed since each release, so these baselines' requests are no longer a release's."""
 NEW_DEFAULTS = {"baseline rag(k) defaults to 10"}
 """`rag` now fills its prompt, under a new version. `--option k=10` still gives ten hits."""
 
@@ -124,6 +127,19 @@ def test_a_command_that_read_papers_starts_a_new_run_says_why_and_leaves_the_old
     assert len({row["tasks"]["reasoning"]["run"] for row in rows if "reasoning" in row["tasks"]}) == 2
 
 
+@pytest.mark.slow
+@of_later_releases
+def test_an_agent_with_the_new_tools_starts_a_new_run_says_why_and_leaves_the_old_one(
+    cli, expected, server, monkeypatch
+):
+    monkeypatch.setattr("paperscope.baselines.agent.VERSION", AGENT_VERSION)
+    kept = {path: answers_in(path) for path in Path("results/runs").glob("*_agent_*/answers.jsonl")}
+    (step,) = [step for step in expected["interrupted"] if "agent" in step["command"].split()]
+    outcome = cli(*step["command"].split(), "--json")
+    assert outcome.row["run"] != step["rows"][0]["run"] and "the baseline has changed" in outcome.err
+    assert {path: answers_in(path) for path in kept} == kept
+
+
 def test_a_script_finds_its_finished_run(expected, server, no_cache, capsys):
     if expected["python"] != list(sys.version_info[:2]):
         pytest.skip("a script's function is known by its bytecode, which differs between Python versions")
@@ -135,6 +151,8 @@ def test_a_script_finds_its_finished_run(expected, server, no_cache, capsys):
 @pytest.mark.slow
 def test_an_interrupted_run_asks_just_what_the_release_had_left_to_ask(cli, expected, server):
     for step in continued(expected, "interrupted"):
+        if not SEND_THE_TOOLS.isdisjoint(step["command"].split()):
+            continue
         server.requests.clear()
         repeat(cli, step)
         assert scenario.digests(server.requests) == step["requests"] != []
@@ -165,7 +183,7 @@ def test_cached_replies_serve_a_run_that_starts_over(cli, expected, server):
     """Searches are left out, since the encoder's last digits, and so the order of close hits, depend on the CPU."""
     shutil.rmtree("results")
     for step in continued(expected, "finished"):
-        if {"rag", "react"}.isdisjoint(step["command"].split()):
+        if {"rag", "react", *SEND_THE_TOOLS}.isdisjoint(step["command"].split()):
             cli(*step["command"].split())
     assert server.requests == []
 

@@ -13,6 +13,7 @@ PAPERS = ("sieve", "fold", "lantern", "drift")
 QUERIES = ("accuracy on LongLedger", "limitations", "exact match on HarborQA", "how entries are evicted")
 HEADING = re.compile(r"\[(\w+), p\. (\d+)\]")
 HINTS = ("For what is left out", "For a whole", "For the whole", "To zoom in", "A label or", "It has no rows")
+HINTS += ("Papers' settings may differ", "(Another result of this turn")
 
 
 def random_call(chance):
@@ -24,6 +25,9 @@ def random_call(chance):
             ("search", {"query": query, "papers": [paper], "kind": "table"}),
             ("find_papers", {"query": query, "k": 2}),
             ("find_text", {"text": "accuracy", "papers": [paper]}),
+            ("find_text", {"text": "exact match", "kind": "table"}),
+            ("find_cells", {"names": chance.choice(["accuracy", "exact match", paper])}),
+            ("search", {"query": query, "kind": "figure"}),
             ("outline", {"paper": paper}),
             ("read", {"paper": paper, "pages": str(page), "offset": chance.choice([0, 300])}),
             ("read_table", {"paper": paper, "label": label}),
@@ -37,7 +41,7 @@ def random_call(chance):
 def random_agent(request):
     turns = sum(message["role"] == "assistant" for message in request["messages"])
     chance = random.Random(f"{request['messages'][1]['content']} {turns}")
-    return calling(*(random_call(chance) for _ in range(2))) if turns < 2 else "<answer>0</answer>"
+    return calling(*(random_call(chance) for _ in range(3))) if turns < 2 else "<answer>0</answer>"
 
 
 def lines_by_page(messages):

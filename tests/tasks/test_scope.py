@@ -18,6 +18,7 @@ CALLS = [
     ("search", {"query": QUESTION}),
     ("find_papers", {"query": QUESTION}),
     ("find_text", {"text": "the"}),
+    ("find_cells", {"names": "error"}),
     ("list_papers", {}),
 ]
 ON_ANOTHER = [(name, {"paper": "sieve"}) for name in ("read", "outline")]

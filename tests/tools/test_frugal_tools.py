@@ -92,12 +92,12 @@ def test_search_gives_the_matching_rows_of_a_large_table_under_all_their_heading
     assert text.startswith("[a, p. 2] Paper a on 1.58-bit caches | Table 1 | § 2 Results\nTable 1: Accuracy")
     assert " | ".join(["Method", *TASKS]) in text and "Method | Zero-shot" in text
     assert "Large models\n" in text and "Sieve | **220.00** | **220.01**" in text
-    assert re.search(r"\(\d of 42 rows\)", text) and "read_table" in text and len(text) < 1500
+    assert re.search(r"\(\d+ rows left out\)", text) and "read_table" in text and len(text) < 1500
 
 
 def test_search_gives_the_column_that_a_query_names(tools):
     text = tools(3)("search", query="Sieve on BoolQ", papers="a")
-    assert "Method | BoolQ\n" in text and "Sieve | **120.01**\n" in text and "2 of 20 columns" in text
+    assert "Method | BoolQ\n" in text and "Sieve | **120.01**\n" in text and "18 columns left out" in text
 
 
 @pytest.mark.parametrize("budget", [500, 700, 1200, 8000])
@@ -130,7 +130,7 @@ def test_read_table_filters_and_says_what_it_left_out(tools):
         "Netb | 201.00 | 201.02",
         "…",
         "Sieve | **220.00** | **220.02**",
-        "(3 of 42 rows, 3 of 20 columns)",
+        "(39 rows and 17 columns left out)",
         "For the whole table, give no rows or columns.",
     ]
     unknown = tools()("read_table", paper="a", label="1", rows="Fold", columns="RTE")
@@ -182,7 +182,9 @@ def test_read_leaves_out_ticks_references_and_most_of_a_long_table_and_can_give_
     call = tools(budget=30_000)
     short, full = call("read", paper="a"), call("read", paper="a", full=True)
     assert all(part in full and part not in short for part in ("250 500", "An earlier paper", "**220.18**"))
-    assert all(part in short for part in ("Figure 1: Loss. …", "… (references)", "of 42 rows)", WARNING, "full=true"))
+    assert all(
+        part in short for part in ("Figure 1: Loss. …", "… (references)", "rows left out)", WARNING, "full=true")
+    )
     assert "An earlier paper" in call("read", paper="a", section="References")
     assert "250 500" in call("read_table", paper="a", label="Figure 1")
     assert "left out" not in call("read", paper="a", section="1")
@@ -201,6 +203,12 @@ def test_read_leaves_out_ticks_references_and_most_of_a_long_table_and_can_give_
         ("0.1", None),
         ("2.5", None),
         ("ported", None),
+        ("report", None),
+        ("RTE-split", "RTE split"),
+        ("zero shot", "Zero-shot"),
+        ("zeroshot", "Zero-shot"),
+        ("round", "$ rounds."),
+        ("220 00", None),
         ("(.*", None),
     ],
 )
@@ -213,7 +221,7 @@ def test_find_text_finds_what_a_reader_sees_and_no_part_of_a_longer_number(tools
 def test_find_text_and_list_papers_can_be_read_to_the_end(tools, budget):
     ids = [f"paper{number}" for number in range(30)]
     call = tools(ids=["a", *ids, "broken"], budget=budget)
-    assert "1 papers could not be read" in call("find_text", text="appendix")
+    assert "1 paper could not be read" in call("find_text", text="appendix")
     for name, arguments in (("find_text", {"text": "appendix"}), ("list_papers", {"title": "Caches"})):
         listed, offset = [], 0
         while offset is not None:
@@ -281,3 +289,19 @@ def test_a_finding_may_hold_values_that_were_calculated_or_read_off_a_plot(tools
     call("calculate", expression="sqrt(62.5 * 10.155); 2 * 65.2")
     call("view", paper="a", label="Figure 1")
     assert call.toolbox.confirms(claim) == is_confirmed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "count"), [({"kind": "figure"}, 1), ({"kind": "figure", "images": 0}, 0), ({}, 0), ({"images": 3}, 1)]
+)
+def test_a_search_for_a_figure_brings_its_image_where_there_is_a_pdf(tools, arguments, count):
+    call = tools(5)
+    result = call.result("search", query="loss", **arguments)
+    assert list(result.images) == ["[a, p. 1] Paper a on 1.58-bit caches | Figure 1"] * count and "[b, p" in result.text
+    assert call.toolbox.confirms("The loss in Figure 1 ends near 0.37 [a, p. 1]") == bool(count)
+
+
+def test_a_model_that_takes_no_images_is_offered_none(tools):
+    call = tools(5, images=False)
+    assert not call.result("search", query="loss", kind="figure").images
+    assert "images" not in call.toolbox.schemas[0]["function"]["parameters"]["properties"]

@@ -66,7 +66,7 @@ def test_a_page_that_crashes_the_reader_costs_only_its_paper(corpus, library, mo
 
 
 def test_a_tool_that_breaks_on_a_parse_names_the_paper(corpus, library, monkeypatch):
-    monkeypatch.setattr("paperscope.tools.reading.Table", lambda _: [][0])
+    monkeypatch.setattr("paperscope.tools.table_filter.Table", lambda _: [][0])
     result = call(corpus, "read_table", paper="sieve", label="Table 1", rows="Sieve")
     assert result.text.startswith("Error: Paper sieve cannot be read") and "IndexError" in library.missing["sieve"]
 
