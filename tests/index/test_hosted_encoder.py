@@ -143,6 +143,33 @@ def test_a_server_that_now_runs_another_model_is_noticed(cli, serve):
     assert "another length" in cli("search", "x", *encoder(server), status=1).err
 
 
+def test_an_encoders_next_checkpoint_gets_its_own_vectors_and_run(cli, serve):
+    def next_checkpoint(request):
+        return embeddings(request | {"input": ["all alike" for _ in request["input"]]})
+
+    server = serve(embeddings)
+    command = ("eval", "--task", "retrieval", *encoder(server, "hosted_vllm/mine"), "--retriever", "dense", "--json")
+    first = cli(*command).row
+    server.script = next_checkpoint
+    second = cli(*command).row
+    assert first["run"] != second["run"] and first["score"] > second["score"]
+
+    server.script = fault(503)
+    assert cli(*command).row["run"] == second["run"]
+    server.script, asked = embeddings, len(server.requests)
+    assert (cli(*command).row["run"], len(server.requests)) == (first["run"], asked + 1)
+
+
+def test_a_server_that_comes_up_late_with_other_weights_stops_the_command(cli, serve):
+    server = serve(embeddings)
+    flags = encoder(server, "hosted_vllm/mine")
+    cli("index", *flags)
+    faults = iter([fault(503)])
+    server.script = lambda request: next(faults, None) or embeddings(request, size=32)
+    assert "other weights" in cli("search", "x", *flags, status=1).err
+    assert cli("search", ANIMALS[0], *flags, "--json").row["hits"]
+
+
 def test_its_key_comes_from_the_named_variable_and_reaches_no_file(cli, serve, monkeypatch, tmp_path):
     monkeypatch.setenv("MINE", "sk-very-secret-1")
     server = serve(embeddings)

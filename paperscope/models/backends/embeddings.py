@@ -2,6 +2,7 @@
 
 import base64
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paperscope.environment import redact
-from paperscope.errors import PaperScopeError
+from paperscope.errors import FatalServiceError, PaperScopeError, ServiceError
+from paperscope.models.backends.encoder_weights import TEST_TEXT, EncoderWeights
 from paperscope.models.backends.exchange import Exchange
 from paperscope.models.backends.faults import classified
 from paperscope.models.backends.hosted import connection_parameters
@@ -62,6 +64,22 @@ class EmbeddingBackend(Backend):
         endpoint = settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
         self.identity: dict[str, Any] = {"name": f"api/{self._name}", "api_base": endpoint and redact(endpoint)}
         self._transport, self._keys = connection_parameters(settings, self._provider), KeyGuard(settings)
+        is_free = not any(settings.price or ()) and self.rates in (None, Rates())
+        is_on_own_server = is_free and (endpoint or self._provider == "ollama")
+        self._weights = EncoderWeights(self.identity) if is_on_own_server else None
+
+    async def identify_weights(self, *, may_ask: bool) -> None:
+        """On a user's own server the next checkpoint may have the same name, and must get its own vectors and runs."""
+        if self._weights:
+            if may_ask:
+                with suppress(ServiceError):
+                    await self._test_once(self._weights)
+            self.identity |= self._weights.identity
+
+    async def _test_once(self, weights: EncoderWeights) -> None:
+        if not weights.has_answered:
+            reply = await self._embed([TEST_TEXT], self.parameters(queries=False))
+            weights.recognise(vectors_in(reply, 1)[0].tolist())
 
     def _list_price(self) -> Rates | None:
         if self._provider == "ollama":
@@ -86,11 +104,17 @@ class EmbeddingBackend(Backend):
         return len(text) // _CHARACTERS_IN_A_TOKEN
 
     async def complete(self, call: Call, limit: int | None) -> Reply:
-        texts = [message["content"] for message in call.messages]
+        if self._weights:
+            await self._test_once(self._weights)
+            if self._weights.identity.get("weights") != self.identity.get("weights"):
+                raise FatalServiceError(f"{self._name} has come up with other weights than it had. Repeat the command.")
+        return await self._embed([message["content"] for message in call.messages], call.parameters)
+
+    async def _embed(self, texts: list[str], parameters: Mapping[str, Any]) -> Reply:
         exchange = Exchange(self._timeout, self._keys)
         try:
             async with exchange.running():
-                response = await self._litellm.aembedding(self._name, texts, **call.parameters, **self._transport)
+                response = await self._litellm.aembedding(self._name, texts, **parameters, **self._transport)
         except TimeoutError:
             raise TransientError(f"{self._name} took longer than {self._timeout:g} s. See --timeout.") from None
         except Exception as error:  # LiteLLM's errors have no common base

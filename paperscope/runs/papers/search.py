@@ -90,6 +90,8 @@ async def connect_encoder(settings: SearchSettings, runner: Runner) -> "HostedEn
     from paperscope.models.backends.embeddings import EmbeddingBackend
 
     client = await runner.connect(model, "encoder", EmbeddingBackend)
+    assert isinstance(client.backend, EmbeddingBackend)
+    await client.backend.identify_weights(may_ask=not runner.is_dry_run)
     return HostedEncoder(client, runner.setup_ledgers[client], dry_run=runner.is_dry_run)
 
 
