@@ -13,6 +13,8 @@ from paperscope.records import Element
 _VALUE = re.compile(r"[^\w\\]*\d[\d.,]*(?![\d.,]*-?[^\W\d_]{3})")
 """It starts with a number, which may have a short unit. `4-bit` and `2WikiMQA` are names."""
 _DECIMAL = re.compile(r"\d+\.\d+")
+_HEADING = re.compile(r"(?!(?i:n/?a|oom|yes|no|none|true|false)$|\$).*[^\W\d_]")
+"""It has a letter, and is neither a formula nor a word that stands for a value."""
 _MOST_LEVELS = 5
 
 Rows = Sequence[Sequence[str]]
@@ -39,7 +41,9 @@ def with_later_headers(rows: Rows, known: Collection[int]) -> list[int]:
         return sorted(known)
     first = min(known)
     last_values = max(at for at, row in enumerate(rows) if has_values(row))
-    later = (at for at in range(first + 1, last_values) if _is_later_header(rows[at], corner=rows[first][0]))
+    values = [row for row in rows if has_values(row)]
+    numeric = [at for at, column in enumerate(zip(*values, strict=False)) if at and _is_mostly(_VALUE, column)]
+    later = (at for at in range(first + 1, last_values) if _is_later_header(rows[at], rows[first][0], numeric))
     return sorted({*known, *later})
 
 
@@ -81,11 +85,18 @@ def _is_title_over_headings(rows: Rows) -> bool:
     return len(rows[0]) > 1 and bool(rows[0][0]) and not any(rows[0][1:]) and _depth(rows) > 1
 
 
-def _is_later_header(row: Sequence[str], corner: str) -> bool:
+def _is_later_header(row: Sequence[str], corner: str, numeric: list[int]) -> bool:
+    """Whether it repeats the table's first cell, or has words in the columns of numbers."""
     if is_title(row):
         return False
-    is_worded = 2 * sum(any(map(str.isalpha, cell)) for cell in row[1:]) > len(row[1:]) and not has_values(row)
-    return (bool(corner) and row[0] == corner) or (is_worded and _tells_columns_apart(row))
+    if corner and row[0] == corner:
+        return True
+    cells = [row[at] for at in numeric if at < len(row)]
+    return len(cells) > 1 and _is_mostly(_HEADING, cells) and not has_values(row) and _tells_columns_apart(row)
+
+
+def _is_mostly(kind: re.Pattern[str], cells: Sequence[str]) -> bool:
+    return 2 * sum(bool(kind.match(cell)) for cell in cells) > len(cells)
 
 
 def _tells_columns_apart(row: Sequence[str]) -> bool:

@@ -211,6 +211,35 @@ TABLES = {
         R | How long the debate went on
         C | How many agents changed their minds""",
     ),
+    "headings that nearly touch over one rule": (
+        r"""\setlength{\tabcolsep}{2.2pt}\begin{tabular}{lcccc} \toprule
+        & \across2{Crossformers} & \across2{with adapters} \\ \cmidrule{2-5} Data & MSE & MAE & MSE & MAE \\ \midrule
+        Rain & 0.161 & 0.257 & 0.215 & 0.327 \\ Wind & 0.198 & 0.261 & 0.747 & 0.649 \\ \bottomrule \end{tabular}""",
+        """| Crossformers | Crossformers | with adapters | with adapters
+        Data | MSE | MAE | MSE | MAE
+        Rain | 0.161 | 0.257 | 0.215 | 0.327
+        Wind | 0.198 | 0.261 | 0.747 | 0.649""",
+    ),
+    "a rotated label over a last row that spans its column": (
+        r"""\begin{tabular}{llc} \toprule & Steps & Error \\ \midrule
+        \lowered{1.6}{\rotatebox{90}{Rain}} & 96 & 0.11 \\ & 192 & 0.12 \\ & 336 & 0.13 \\ \midrule
+        \across2{Mean of all} & 0.12 \\ \bottomrule \end{tabular}""",
+        """| Steps | Error
+        Rain | 96 | 0.11
+        Rain | 192 | 0.12
+        Rain | 336 | 0.13
+        Mean of all | Mean of all | 0.12""",
+    ),
+    "a label that is typed on two rows": (
+        r"""\begin{tabular}{llc} \toprule Data & Split & Score \\ \midrule
+        \lowered{.5}{Books} & Dev & 70.1 \\ & Test & 71.2 \\ \midrule Books & Dev & 72.3 \\ + News & Test & 73.4 \\
+        \bottomrule \end{tabular}""",
+        """Data | Split | Score
+        Books | Dev | 70.1
+        Books | Test | 71.2
+        Books + News | Dev | 72.3
+        Books + News | Test | 73.4""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}
@@ -286,6 +315,21 @@ def test_bold_and_underlined_cells_are_kept_and_shown(tmp_path):
         "Cedar | 0.8 | **40.2 ± 0.1**",
         "Note: dry season.",
     ]
+
+
+@pytest.mark.parametrize("below", [True, False])
+@pytest.mark.parametrize(
+    "second", [RULED, RULED.replace("Site", "Site of the survey")], ids=["one width", "two widths"]
+)
+def test_a_subcaption_heads_its_own_part(tmp_path, below, second):
+    parts = [("(a) Spring", RULED), ("(b) Autumn", second.replace("Alder", "Aspen"))]
+    if below:
+        body = r"\\[2pt]".join(rf"{tabular}\\[8pt]{title}" for title, tabular in parts)
+    else:
+        body = r"\\[2pt]".join(rf"{title}\\[8pt]{tabular}" for title, tabular in parts)
+    (table,) = tables_of(typeset(tmp_path, captioned(body)))
+    assert [table.rows[at][0] for at in (0, 2, 5, 7)] == ["(a) Spring", "Alder", "(b) Autumn", "Aspen"]
+    assert table.header_rows == [1, 6]
 
 
 def test_tables_that_touch_side_by_side_part_between_their_captions(tmp_path):

@@ -6,7 +6,7 @@ next to it as a seed, which grows by its nearest pieces until it meets an obstac
 Distances and costs are in sizes of the body's font.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from paperscope.parse.layout.captions import Caption
@@ -88,7 +88,7 @@ def find_floats(page: Page, captions: list[Caption], style: Style) -> list[Float
 
 def _parts(piece: Piece, captions: list[Caption], lines: list[Line], size: float) -> list[Piece]:
     boxes = [piece.box] if piece.ruled else split_between(piece.box, captions, lines, size)
-    return [Piece(box, piece.ruled, piece.is_text) for box in boxes]
+    return [replace(piece, box=box) for box in boxes]
 
 
 def _approach(caption: Rect, piece: Rect, size: float) -> tuple[str, float, Rect] | None:
@@ -180,28 +180,43 @@ def _grow(floats: list[Float], pieces: list[Piece], obstacles: list[Rect], style
 
 
 def _may_join(found: Float, piece: Piece, reach: float, sideways: float, style: Style) -> bool:
-    box, caption, size = piece.box, found.caption.box, style.size
-    down, across = found.box.y_gap(box) / size, found.box.x_gap(box) / size
+    box, caption = piece.box, found.caption.box
+    down = found.box.y_gap(box) / style.size
     if down > reach or (found.side == "above" and box.y > caption.y1) or (found.side == "below" and box.y < caption.y0):
         return False
     if found.box.holds(box):
         return True
-    near = across <= sideways if sideways else caption.x0 <= box.x <= caption.x1
+    if not _is_in_line(found, box, sideways, style) or (found.caption.kind == "algorithm" and found.closed):
+        return False
+    if found.side != "beside" and min(found.box.y, caption.y) < box.y < max(found.box.y, caption.y):
+        return True  # it lies between the float and its caption
+    if found.closed and not piece.ruled:
+        return _is_note(found, piece, style.size)
+    return not piece.is_text or down < _NEAR
+
+
+def _is_in_line(found: Float, box: Rect, sideways: float, style: Style) -> bool:
+    """Whether the box is in the float's column, and no further aside than the float may grow for now."""
+    caption = found.caption.box
+    near = found.box.x_gap(box) / style.size <= sideways if sideways else caption.x0 <= box.x <= caption.x1
+    if not near:
+        return False
     left, right = style.column(union((caption, found.box)))
-    margin = size * (_COLUMN_MARGIN if right - left < style.right - style.left else _PAGE_MARGIN)
-    if not near or not left - margin < box.x < right + margin:
+    margin = style.size * (_COLUMN_MARGIN if right - left < style.right - style.left else _PAGE_MARGIN)
+    return left - margin < box.x < right + margin
+
+
+def _is_note(found: Float, piece: Piece, size: float) -> bool:
+    """Whether a piece outside the float's rules is close and small enough to belong to it."""
+    box, down = piece.box, found.box.y_gap(piece.box) / size
+    one_line = box.height < _NOTE_HEIGHT * size
+    if not one_line and box.width > max(found.box.width, found.caption.box.width) + _NOTE_OVERHANG * size:
         return False
-    towards_caption = found.side != "beside" and min(found.box.y, caption.y) < box.y < max(found.box.y, caption.y)
-    if found.caption.kind == "algorithm" and found.closed:
-        return False
-    if found.closed and not piece.ruled and not towards_caption:
-        one_line = box.height < _NOTE_HEIGHT * size
-        if not one_line and box.width > max(found.box.width, caption.width) + _NOTE_OVERHANG * size:
-            return False
-        if piece.is_text:
-            return down < (0 if across > 0 else _TOUCHING)
-        return down < (_NEAR if one_line else _TOUCHING)
-    return not piece.is_text or down < _NEAR or towards_caption
+    if piece.is_subcaption:
+        return down < _NEAR
+    if piece.is_text:
+        return down < (0 if found.box.x_gap(box) > 0 else _TOUCHING)
+    return down < (_NEAR if one_line else _TOUCHING)
 
 
 def _text_float(caption: Caption, blocks: list[Paragraph], others: list[Rect], size: float) -> Float:

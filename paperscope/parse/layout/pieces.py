@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from paperscope.parse.layout.style import Style
 from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import Line, Page
+from paperscope.parse.tables.parts import SUBCAPTION
 
 # In points, which are the pixels of the ink.
 _ROW_GAP, _COLUMN_GAP = 2, 6
@@ -31,6 +32,7 @@ class Piece:
     """It lies between rules of one width, as a table or an algorithm does."""
     is_text: bool = False
     """It is only text in the body's size, and so may be a list item or a formula of the running text."""
+    is_subcaption: bool = False
 
 
 def find_pieces(
@@ -45,10 +47,11 @@ def find_pieces(
             ink[y0:y1, x0:x1] = False
     pieces = [Piece(frame, ruled=True) for frame in frames]
     text = [line.box for line in lines if style.is_body_size(line) or line.words[0].math]
+    subcaptions = [line.box for line in lines if SUBCAPTION.match(line.text)]
     for box in _xy_cut(ink, 0, 0):
         if len(pieces) < _MOST_PIECES and max(box.width, box.height) > _SPECK:
             is_text = box.height < _TALLEST_TEXT * style.size and any(line.overlaps(box) for line in text)
-            pieces.append(Piece(box, is_text=is_text))
+            pieces.append(Piece(box, is_text=is_text, is_subcaption=any(map(box.holds, subcaptions))))
     return pieces
 
 

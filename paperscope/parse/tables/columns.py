@@ -13,7 +13,7 @@ from paperscope.parse.tables.ruling import TOUCHING, Ruling
 _HEADING_WEIGHT = 0.45
 """A heading that lies across a gutter counts for this much of a row against it."""
 _VALUES_WEIGHT = 3
-"""Two decimals on either side of a gutter count for this many rows."""
+"""Two decimals on either side of a gutter, or a rotated label and a row, count for this many rows."""
 _OVERHANG = 0.3
 """By how many points a phrase may reach over a boundary without crossing it."""
 _LEVEL = 0.95
@@ -108,7 +108,7 @@ def find_columns(body: list[PrintedLine], headings: list[PrintedLine], ruling: R
             break
         # Of neighbouring gutters only the weakest goes, since the others may then have cells on both sides.
         strength = {at: (gutters[at].ruled, -gutters[at].crossings, gutters[at].width, at) for at in needless}
-        weakest = {at for at, own in strength.items() if all(own <= strength.get(n, own) for n in (at - 1, at + 1))}
+        weakest = {at for at, one in strength.items() if all(one <= strength.get(n, one) for n in (at - 1, at + 1))}
         gutters = [gutter for at, gutter in enumerate(gutters) if at not in weakest]
     most = max(map(len, body))
     full = _members([line for line in body if len(line) >= _FULL_ROW * most], boundaries)
@@ -155,10 +155,13 @@ def _valleys(lines: list[PrintedLine], weights: list[float]) -> list[_Gutter]:
 
 def _parted(lines: list[PrintedLine], x: float) -> int:
     pairs = ((left, right) for line in lines for left, right in pairwise(line) if left.box.x1 <= x <= right.box.x0)
-    # A label that stands between two rows has a line to itself.
+    # A label that stands between two rows, or rotated beside several, has a line to itself.
     labels = sum(
         a[-1].box.x1 <= x <= b[0].box.x0 and abs(b[0].y - a[0].y) < _LEVEL * a[0].size for a, b in pairwise(lines)
     )
+    for label in (line[0] for line in lines if not line[0].upright and line[0].box.x1 <= x):
+        beside = (line for line in lines if x <= line[0].box.x0 and label.box.y_gap(line[0].box) < 0)
+        labels += _VALUES_WEIGHT * len(list(beside))
     return labels + sum(_VALUES_WEIGHT if left.is_decimal and right.is_decimal else 1 for left, right in pairs)
 
 

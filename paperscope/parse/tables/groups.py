@@ -1,5 +1,6 @@
 """Giving a cell that labels a group of rows to each of those rows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -32,6 +33,8 @@ def spread_labels(bands: list[Band], columns: Columns, ruling: Ruling) -> None:
         names_rows = _names_rows(bands, column, len(columns))
         if names_rows and len(segments) == len(bands) and _repeats(bands, column + 1):
             segments = [bands]  # every row is ruled off, so the rules show no groups
+        if names_rows:
+            _join_wrapped_labels(segments, column)
         sizes = [len(_labels(segment, column)) for segment in segments if len(segment) > 1]
         one_each = names_rows and (column == 0 or sizes.count(1) > max(1, len(sizes) / 2))
         for segment in segments:
@@ -41,6 +44,31 @@ def spread_labels(bands: list[Band], columns: Columns, ruling: Ruling) -> None:
                         band.cells.append(label)
                 if len(group) > 1 and names_rows:
                     starts.add(group[0])
+
+
+def _join_wrapped_labels(segments: list[list[Band]], column: int) -> None:
+    """A group with a text on each row has one label, if a group with a single label has the same rows."""
+
+    def names(segment: list[Band]) -> tuple[str, ...]:
+        return tuple(cell.plain for cell in _labels(segment, column + 1))
+
+    singly = Counter(names(segment) for segment in segments if len(_labels(segment, column)) == 1 < len(names(segment)))
+    for segment in segments:
+        labels = _labels(segment, column)
+        is_text = not any(line.is_value for label in labels for line in label.lines)
+        if (
+            singly[names(segment)]
+            and 1 < len(labels) <= _LABEL_LINES
+            and is_text
+            and len(set(names(segment))) == len(segment)
+        ):
+            _as_one_label(labels, segment)
+
+
+def _as_one_label(labels: list[Cell], segment: list[Band]) -> None:
+    labels[0].lines += [line for label in labels[1:] for line in label.lines]
+    for band in segment:
+        band.cells = [labels[0], *(cell for cell in band.cells if cell not in labels)]
 
 
 def is_title(band: Band) -> bool:
@@ -94,9 +122,7 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
     if (names_rows or floating) and (groups := _centred(labels, segment, column)):
         return {label: group for label, group in groups.items() if names_rows or label in floating}
     if names_rows and _is_one_label(labels, segment):
-        labels[0].lines += [line for label in labels[1:] for line in label.lines]
-        for band in segment:
-            band.cells = [cell for cell in band.cells if cell not in labels[1:]]
+        _as_one_label(labels, segment)
         return {labels[0]: segment}
     if names_rows and not floating and _is_subdivided(segment, column):
         sparse = 2 * len(labels) <= len(segment) and _repeats(segment, column + 1)
@@ -109,17 +135,17 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
 
 def _floats(label: Cell, segment: list[Band]) -> bool:
     """Whether it stands between rows, or was drawn with an earlier row than the one that it stands in."""
-    own = [band for band in segment if label in band.cells]
+    rows = [band for band in segment if label in band.cells]
     first = label.lines[0]
-    if len(own) > 1 or not first.upright:
+    if len(rows) > 1 or not first.upright:
         return True
-    shifts = own[0].top - label.top, own[0].y - label.y, own[0].bottom - label.bottom
+    shifts = rows[0].top - label.top, rows[0].y - label.y, rows[0].bottom - label.bottom
     if min(map(abs, shifts)) > _OFF_BASELINE * label.size:
         return True
-    above = segment[: segment.index(own[0])][-1:]
+    above = segment[: segment.index(rows[0])][-1:]
     later = [cell for band in above for cell in band.cells if cell.columns.start > label.columns.start]
     return (
-        bool(later) and all(cell.lines[0].orders[0] > first.orders[0] for cell in later) and _by_rows(above[0], own[0])
+        bool(later) and all(cell.lines[0].orders[0] > first.orders[0] for cell in later) and _by_rows(above[0], rows[0])
     )
 
 

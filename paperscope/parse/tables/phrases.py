@@ -25,7 +25,8 @@ _SCRIPT_SHIFT = 0.62
 _SAME_BASELINE = 0.3
 _MIDDLE = 0.3
 _SCRIPT_SIZE = 0.85
-_ROTATED_LEADING = 0.35
+_BEARING = 0.15
+_ROTATED_LEADING = 0.65
 
 _LONGEST_CELL = 40
 """In phrases."""
@@ -35,6 +36,7 @@ _VALUE = re.compile(
     rf"[*∗⋆†‡]*[(\[±↑↓]? ?{_NUMBER} ?(?:%|[×x]|[kKMBGT]B?|m?s|h)?[)\]]?[*∗⋆†‡]*(?: ?[_^±(/↑↓+−–-].{{0,24}})?"
 )
 _BARE_NUMBER = re.compile(rf"{_NUMBER}%?[*∗⋆†‡]*(?:[_^±(]\S*)?")
+_WORD = re.compile(r"[^\W\d_]{4}")
 _DECIMAL = re.compile(r"\.\d")
 _MARK = re.compile(r"[-–—−✓✔✗✘✕×√•●○◦†‡*#/\ufffd]{1,3}|(?i:n/?a|oom)")
 _ENDS_CELL = re.compile(r"[↑↓✓✔✗✘†‡]")
@@ -51,6 +53,8 @@ class Phrase:
         """The place of each word in the order of drawing. Writers draw a table cell by cell."""
         main = words[0] if len(words) == 1 else max(words, key=lambda word: (word.size, not word.math))
         self.box = main.box if len(words) == 1 else union([word.box for word in words])
+        if not upright:  # it may stand so close to the next column that only its letters leave a gap
+            self.box = self.box._replace(x0=self.box.x0 + _BEARING * main.size, x1=self.box.x1 - _BEARING * main.size)
         self.text = " ".join([word.text for word in words])
         self.size = max(main.size, 1)
         self.baseline = main.baseline if upright else self.box.y1
@@ -61,7 +65,7 @@ class Phrase:
 
     @cached_property
     def is_number(self) -> bool:
-        return bool(_VALUE.fullmatch(self.text)) and not re.search(r"[^\W\d_]{4}", self.text)
+        return bool(_VALUE.fullmatch(self.text)) and not _WORD.search(self.text)
 
     @property
     def is_decimal(self) -> bool:
@@ -209,7 +213,7 @@ def _at_gaps(word: Word) -> list[Word]:
     for at, (before, glyph) in enumerate(pairwise(glyphs), 1):
         apart = glyph.x0 - before.x1 > _NARROWEST_SPACE * word.size or (before.text in "↑↓" and glyph.text[0].isalpha())
         if apart and _ENDS_CELL.match(before.text[-1]):
-            count = sum(bool(_ENDS_CELL.match(own.text[-1])) for own in glyphs[:at])
+            count = sum(bool(_ENDS_CELL.match(earlier.text[-1])) for earlier in glyphs[:at])
             ends = [match.end() for match in _ENDS_CELL.finditer(word.text)][count - 1 : count]
             if ends and ends[0] < len(word.text) and not (at == 1 and glyph.text[0].isdigit()):
                 left = replace(word, text=word.text[: ends[0]], box=word.box._replace(x1=before.x1), glyphs=glyphs[:at])
@@ -230,7 +234,8 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
     gap = (word.box.x0 - left.box.x1) / size
     if gap > _WIDEST_SPACE_AFTER_BULLET or word.box.x0 < left.box.x0 - 1:
         return False
-    script = min(last.size, word.size) < _SCRIPT_SIZE * size or last.math or word.math
+    is_new_word = gap > _NARROWEST_SPACE and _WORD.search(word.text)
+    script = last.math or word.math or (min(last.size, word.size) < _SCRIPT_SIZE * size and not is_new_word)
     if abs(left.baseline - right.baseline) > (_SCRIPT_SHIFT if script else _SAME_BASELINE) * size:
         return False
     if any(last.box.x < x < word.box.x and left.box.x1 - 1 < x < word.box.x0 + 1 for x in walls):

@@ -18,7 +18,7 @@ from paperscope.parse.tables.alignment import has_rows, rows_at_top
 from paperscope.parse.tables.grid import Grid, read_grid
 from paperscope.parse.tables.parts import read_table
 from paperscope.parse.tables.ruling import MOST_RULES
-from paperscope.parse.tables.soundness import is_regular, is_table_of_values, is_tabular
+from paperscope.parse.tables.soundness import has_worded_header, holds_numbers, is_regular, is_tabular
 
 # In font sizes.
 _SAME_WIDTH = 3
@@ -112,8 +112,8 @@ class TableReader:
             return None
         grid = read_grid(frame.box, lines, page, self._cleaner)
         is_well_ruled = frame.rules >= FULLY_RULED or (frame.rules > 1 and not is_mathematics)
-        fits = is_tabular(grid) if is_well_ruled else is_table_of_values(grid)
-        return Table(frame.box, lines, grid) if fits and is_regular(grid) else None
+        fits = is_well_ruled or holds_numbers(grid) or (frame.rules > 1 and has_worded_header(grid))
+        return Table(frame.box, lines, grid) if fits and is_tabular(grid) and is_regular(grid) else None
 
     def _resume(self, before: Table, tables: list[Table], page: Page, figures: list[Rect], style: Style) -> None:
         """Give the table at the top of the page the label, and any headings it lacks, of the one it continues."""
@@ -133,7 +133,7 @@ class TableReader:
         header = before.grid.rows[: before.grid.depth]
         repeated = [entry.text for entry in first.grid.rows[0]] == before.grid.texts[0]
         if header and not repeated:
-            if _has_own_header(first.grid):
+            if _has_header(first.grid):
                 return
             first.grid = read_grid(first.box, first.lines, page, self._cleaner, headed=False)
             if first.grid.width == before.grid.width:
@@ -196,7 +196,7 @@ def _begins_page(table: Table, page: Page, figures: list[Rect], style: Style) ->
     return not any(box.y < table.box.y0 and box.x_gap(table.box) < 0 for box in above)
 
 
-def _has_own_header(grid: Grid) -> bool:
+def _has_header(grid: Grid) -> bool:
     """Whether its first row is unlike the rest: bold, or words over numbers."""
     if not grid.depth or len(grid.rows) == grid.depth:
         return False

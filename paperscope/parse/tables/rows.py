@@ -85,16 +85,16 @@ def _without_stray_rows(bands: list[Band], ruling: Ruling) -> list[Band]:
 
 
 def _is_stray(band: Band, host: Band, ruling: Ruling, bands: list[Band]) -> bool:
-    own = [cell for cell in band.cells if cell not in host.cells]
-    if len(band.cells) > len(host.cells) or any(cell.shares_column(other) for cell in own for other in host.cells):
+    unshared = [cell for cell in band.cells if cell not in host.cells]
+    if len(band.cells) > len(host.cells) or any(cell.shares_column(other) for cell in unshared for other in host.cells):
         return False
     top, bottom = sorted((band.y, host.y))
-    if any(ruling.divides(top, bottom, cell.box.x) for cell in own):
+    if any(ruling.divides(top, bottom, cell.box.x) for cell in unshared):
         return False
     gap = max(band.top, host.top) - min(band.bottom, host.bottom)
     size = band.cells[0].size
     boxed = bool(ruling.walls(band.y)) and len(ruling.between(bands[0].y, bands[-1].y)) > len(bands) / 4
-    return len(own) < len(band.cells) or gap < (_BETWEEN_ROWS - 0.8) * size or boxed
+    return len(unshared) < len(band.cells) or gap < (_BETWEEN_ROWS - 0.8) * size or boxed
 
 
 def _without_split_rows(bands: list[Band], ruling: Ruling) -> list[Band]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Page, Word
@@ -47,9 +48,13 @@ class Ruling:
     fractions: dict[int, Rect] = field(default_factory=dict)
     """The bar of each word, by its id, that is in a numerator or a denominator."""
 
+    def __post_init__(self) -> None:
+        self._heights = [rule.y for rule in self.horizontals]
+        self._uprights = sorted((rule.x, rule.y0 - 1, rule.y1 + 1) for rule in self.verticals)
+        self._walls: dict[float, list[float]] = {}
+
     def between(self, top: float, bottom: float) -> list[Rect]:
-        start, end = (bisect_left(self.horizontals, y, key=lambda rule: rule.y) for y in (top, bottom))
-        return self.horizontals[start:end]
+        return self.horizontals[bisect_left(self._heights, top) : bisect_left(self._heights, bottom)]
 
     def divides(self, top: float, bottom: float, x: float) -> bool:
         """Whether a rule crosses the way down from `top` to `bottom`, at `x`."""
@@ -66,45 +71,78 @@ class Ruling:
 
     def walls(self, y: float) -> list[float]:
         """Where vertical rules stand at this height, from the left."""
-        return sorted(rule.x for rule in self.verticals if rule.y0 - 1 <= y <= rule.y1 + 1)
+        if y not in self._walls:
+            self._walls[y] = [x for x, top, bottom in self._uprights if top <= y <= bottom]
+        return self._walls[y]
 
 
 def read_ruling(box: Rect, words: list[Word], page: Page) -> Ruling:
     near = box.padded(TOUCHING)
-    rules = [rule for rule in page.rules[:MOST_RULES] if near.y0 <= rule.y <= near.y1 and rule.x_gap(box) < 0]
-    verticals = [rule for rule in page.verticals[:MOST_RULES] if near.x0 <= rule.x <= near.x1 and rule.y_gap(box) < 0]
-    verticals = [rule for rule in verticals if rule.width < _THICKEST_STROKE or rule.height > _TALLEST_HIGHLIGHT]
-    dashed = _dashed([bar for bar in page.bars[:MOST_RULES] if near.holds(bar)])
-    rules = [rule for rule in rules if not any(line.holds(rule) for line in dashed)]
-    by_baseline = sorted(words, key=lambda word: word.baseline)
-    after = {id(word): following for word, following in pairwise(words)}
-    largest = max(word.size for word in words)
-    horizontals, underlines, underlined = list(dashed), [], []
-    fractions: dict[int, Rect] = {}
-    for rule in rules:
-        start, end = (
-            bisect_left(by_baseline, rule.y + by, key=lambda w: w.baseline) for by in (-largest, 1.5 * largest)
-        )
-        close = [word for word in by_baseline[start:end] if word.box.x_gap(rule) < 0]
-        if rule.width < box.width / 2 and _divides_fraction(rule, close, after):
-            fractions |= {id(word): rule for word in close if abs(word.box.y - rule.y) < _FRACTION_REACH * word.size}
-        elif over := _underlined_by(rule, close, box):
-            underlines.append(rule)
-            underlined += over
-        elif rule.width > box.width / 2 or not _is_overline(rule, close):
-            horizontals.append(rule)
-    horizontals += [
-        word.box._replace(y0=word.box.y, y1=word.box.y) for word in words if TYPED_RULE.fullmatch(word.text)
-    ]
-    cells = shaded_cells([cell for cell in page.boxes[:MOST_RULES] if near.holds(cell)])
-    shaded = sum(cell.width * cell.height for cell in cells) > _SHADED_SHARE * box.width * box.height
-    if shaded and len(horizontals) <= _FEW_RULES:
-        sides = [side for cell in cells for side in cell.sides()]
+    bars = [bar for bar in page.bars[:MOST_RULES] if near.holds(bar)]
+    dashed = _dashed(bars)
+    strokes = _Strokes(box, words)
+    for rule in page.rules[:MOST_RULES]:
+        if near.y0 <= rule.y <= near.y1 and rule.x_gap(box) < 0 and not any(line.holds(rule) for line in dashed):
+            strokes.add(rule)
+    horizontals = dashed + strokes.dividers + _typed_rules(words)
+    verticals = _verticals(box, page)
+    if len(horizontals) <= _FEW_RULES:
+        sides = _sides_of_shading(box, page)
         horizontals += [side for side in sides if side.width]
         verticals += [side for side in sides if side.height]
-    spent = Ruling(sorted(horizontals + underlines, key=lambda rule: rule.y), [])
-    bars = [bar for bar in page.bars if box.holds(bar) and not spent.divides(bar.y - 1, bar.y + 1, bar.x)]
-    return Ruling(_joined(horizontals), verticals, underlined, bars, fractions)
+    spent = Ruling(sorted(horizontals + strokes.underlines, key=lambda rule: rule.y), [])
+    bars = [bar for bar in bars if box.holds(bar) and not spent.divides(bar.y - 1, bar.y + 1, bar.x)]
+    return Ruling(_joined(horizontals), verticals, strokes.underlined, bars, strokes.fractions)
+
+
+class _Strokes:
+    """A table's horizontal strokes, sorted by what they do."""
+
+    def __init__(self, table: Rect, words: list[Word]) -> None:
+        self.dividers: list[Rect] = []
+        self.underlines: list[Rect] = []
+        self.underlined: list[Word] = []
+        self.fractions: dict[int, Rect] = {}
+        self._table = table
+        self._words = sorted(words, key=attrgetter("baseline"))
+        self._baselines = [word.baseline for word in self._words]
+        self._after = {id(word): following for word, following in pairwise(words)}
+        self._largest = max(word.size for word in words)
+
+    def add(self, rule: Rect) -> None:
+        if rule.width > FULL_RULE * self._table.width:
+            self.dividers.append(rule)
+            return
+        close, is_short = self._close_to(rule), rule.width < self._table.width / 2
+        if is_short and _divides_fraction(rule, close, self._after):
+            self.fractions |= {id(w): rule for w in close if abs(w.box.y - rule.y) < _FRACTION_REACH * w.size}
+        elif over := _underlined_by(rule, close):
+            self.underlines.append(rule)
+            self.underlined += over
+        elif not (is_short and _is_overline(rule, close)):
+            self.dividers.append(rule)
+
+    def _close_to(self, rule: Rect) -> list[Word]:
+        start, end = (bisect_left(self._baselines, rule.y + by * self._largest) for by in (-1, 1.5))
+        return [word for word in self._words[start:end] if word.box.x0 < rule.x1 and rule.x0 < word.box.x1]
+
+
+def _typed_rules(words: list[Word]) -> list[Rect]:
+    return [word.box._replace(y0=word.box.y, y1=word.box.y) for word in words if TYPED_RULE.fullmatch(word.text)]
+
+
+def _verticals(table: Rect, page: Page) -> list[Rect]:
+    near = table.padded(TOUCHING)
+    inside = (rule for rule in page.verticals[:MOST_RULES] if near.x0 <= rule.x <= near.x1 and rule.y_gap(table) < 0)
+    return [rule for rule in inside if rule.width < _THICKEST_STROKE or rule.height > _TALLEST_HIGHLIGHT]
+
+
+def _sides_of_shading(table: Rect, page: Page) -> list[Rect]:
+    """The edges of its shaded cells, if they cover enough of it to divide it."""
+    near = table.padded(TOUCHING)
+    cells = shaded_cells([cell for cell in page.boxes[:MOST_RULES] if near.holds(cell)])
+    is_shaded = sum(cell.width * cell.height for cell in cells) > _SHADED_SHARE * table.width * table.height
+    return [side for cell in cells for side in cell.sides()] if is_shaded else []
 
 
 def _dashed(bars: list[Rect]) -> list[Rect]:
@@ -147,9 +185,9 @@ def outermost(boxes: Iterable[Rect]) -> list[Rect]:
     return kept
 
 
-def _underlined_by(rule: Rect, close: list[Word], table: Rect) -> list[Word]:
+def _underlined_by(rule: Rect, close: list[Word]) -> list[Word]:
     over = [word for word in close if 0 <= rule.y - word.baseline < _DEEPEST_UNDERLINE * word.size]
-    if not over or rule.width > FULL_RULE * table.width:
+    if not over:
         return []
     text, overhang = union(word.box for word in over), _UNDERLINE_OVERHANG * over[0].size + rule.height
     return over if text.x0 - overhang < rule.x0 and rule.x1 < text.x1 + overhang else []

@@ -10,6 +10,7 @@ _MEASURE = re.compile(_DECIMAL)
 _NUMBER = re.compile(r"\W{0,2}\d")
 _FUSED = re.compile(rf"{_DECIMAL}(?: {_DECIMAL})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
 _WHOLE_ROW = re.compile(rf"(?: {_DECIMAL}){{3}}$|(?: [✓✔✗✘–]){{3}}$")
+_PLAIN_WORDS = re.compile(r"[^\W\d_]{3}[\w .-]*")
 _NAMING_COLUMNS = 2
 _LONGEST_HEADING = 60
 """In characters."""
@@ -45,7 +46,8 @@ def _doubt_of_headings(grid: Grid) -> str | None:
     # The first columns may hold settings, such as a size, which often go without a heading.
     if any(at >= _NAMING_COLUMNS and not any(heading) for at, heading in headings.items()):
         return "a column of values has no heading"
-    if any(at and heading == headings.get(at + 1) for at, heading in headings.items()):
+    corner = columns[0][: grid.depth]
+    if any(heading != corner and heading == headings.get(at + 1) for at, heading in headings.items()):
         return "two columns of values have the same heading"
     return None
 
@@ -71,11 +73,16 @@ def is_regular(grid: Grid) -> bool:
     return True
 
 
-def is_table_of_values(grid: Grid) -> bool:
-    """For text with no rules either. A list of contents has only its page numbers."""
+def has_worded_header(grid: Grid) -> bool:
+    headings = {cell for row in grid.texts[: grid.depth] for cell in row}
+    return sum(bool(_PLAIN_WORDS.fullmatch(heading)) for heading in headings) > 1
+
+
+def holds_numbers(grid: Grid) -> bool:
+    """Whether it has headings over columns of numbers. A list of contents has only its page numbers."""
     columns = list(zip(*grid.texts[grid.depth :], strict=True))[1:]
     numeric = [column for column in columns if _holds(_NUMBER, column)]
-    return is_tabular(grid) and grid.depth > 0 and (len(numeric) > 1 or any(_holds(_MEASURE, one) for one in numeric))
+    return grid.depth > 0 and (len(numeric) > 1 or any(_holds(_MEASURE, one) for one in numeric))
 
 
 def _filled(grid: Grid) -> float:

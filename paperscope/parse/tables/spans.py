@@ -25,8 +25,11 @@ _LOOSE_PART = 0.5
 _WIDE_CUT = 0.15
 """At a gap of more than `_SPACE` font sizes."""
 _SPACE = 0.4
+_NARROWEST_SPACE, _WIDER_THAN_SPACE = 0.2, 0.065
+_SEAM = 1.5
+"""For a heading with a gap in it that is wider than its spaces."""
 _FLUSH_LEFT_SPAN = 0.7
-_ADRIFT = 1.0
+_MOST_OFF_CENTRE = 1.0
 """The most that a phrase can cost in a column that it fits into."""
 _OVERFLOW = 3.0
 """For each column that a phrase lies over and does not belong to."""
@@ -40,7 +43,7 @@ _ALIGNED = 0.15
 """In font sizes. A cell that is this well aligned with its column does not span."""
 _TWIN_COLUMNS = 1.5
 """For each column in a span that has the same headings as another in it."""
-_BRIMFUL = 1.5
+_FILLS_SEVERAL_SPANS = 1.5
 """For words that fill the width of several lower spans, as the headings of each would."""
 _STUB = 0.7
 """For a span that takes in the first column, which names the rows."""
@@ -48,7 +51,7 @@ _SUBHEADED, _AMBIGUOUS = -0.12, -0.8
 """For each column that has a heading below; and if that heading alone does not identify it."""
 _WRAPPED = -0.6
 """For the first line of a heading whose second is below it."""
-_OWN_RULE = -3.0
+_MARKED_OUT = -3.0
 _MOST_WORDS = 80
 """A longer phrase is a sentence, and is not cut."""
 _LONGEST_PART = 10
@@ -122,6 +125,20 @@ def _open_walls(line: PrintedLine, columns: Columns, ruling: Ruling) -> list[flo
     return [x for x in columns.ruled if walls and all(abs(x - wall) > 2 * TOUCHING for wall in walls)]
 
 
+def _seams(line: PrintedLine, columns: Columns) -> set[int]:
+    """The ids of the words that follow a gap which is wider than the line's spaces and lies between two columns."""
+    pairs = [pair for phrase in line if phrase.upright for pair in pairwise(phrase.words)]
+    gaps = [(b.box.x0 - a.box.x1) / a.size for a, b in pairs]
+    space = min((gap for gap in gaps if gap > _NARROWEST_SPACE), default=math.inf)
+    gutters = [(left.x1, right.x0) for left, right in pairwise(columns.extents)]
+    return {
+        id(b)
+        for (a, b), gap in zip(pairs, gaps, strict=True)
+        if gap > space + _WIDER_THAN_SPACE and a.text[-1] not in ".,:;+=×" and b.text[0].isalnum()
+        if any(x0 < b.box.x0 and a.box.x1 < x1 for x0, x1 in gutters)
+    }
+
+
 class _Placing:
     def __init__(self, line: PrintedLine, columns: Columns, ruling: Ruling, beneath: Beneath | None) -> None:
         self._line, self._columns, self._ruling = line, columns, ruling
@@ -137,6 +154,7 @@ class _Placing:
             if any(left.x < x < right.x for x in self._walls)
         }
         """The columns that have a vertical rule on their left."""
+        self._seams = _seams(line, columns) if self._is_heading else set()
         self._inner = {at for span in self._beneath.spans for at in span[1:]}
 
     def cheapest(self) -> list[Placed]:
@@ -184,11 +202,13 @@ class _Placing:
         if start:
             gap = phrase.words[start].box.x0 - phrase.words[start - 1].box.x1
             cut = _WIDE_CUT if gap > _SPACE * phrase.size or not self._is_heading else _CUT
-        own = self._marked_out(part)
+        seams = sum(id(word) in self._seams for word in part.words[1:])
+        cut += _SEAM * seams
+        marked = None if seams else self._marked_out(part)
         for run in self._runs(part, min(before), limit):
             cost, placed = min((way for free, way in before.items() if free <= run.start), key=lambda way: way[0])
             misfit, sense = self._misfit(part, run), self._sense(part, run)
-            cost += cut + misfit + (_OWN_RULE + min(0, sense) if run == own else sense)
+            cost += cut + misfit + (_MARKED_OUT + min(0, sense) if run == marked else sense)
             over_one = len(run) == 1 and self._beneath.headings[run[0]]
             if over_one and part is not phrase and misfit > _OFF_CENTRE * _ALIGNED:
                 cost += _LOOSE_PART
@@ -252,7 +272,9 @@ class _Placing:
         if off_centre < _EXACTLY and (self._is_heading or len(covered) < 2):
             return overflow + _EXACT
         if len(run) == 1:
-            return overflow + min(_OFF_CENTRE * min(off_centre, off_left, abs(box.x1 - span.x1) / part.size), _ADRIFT)
+            return overflow + min(
+                _OFF_CENTRE * min(off_centre, off_left, abs(box.x1 - span.x1) / part.size), _MOST_OFF_CENTRE
+            )
         if not self._is_heading:
             left, right = self._between_walls(part)
             if {run.start, run.stop} <= self._walled:
@@ -280,7 +302,7 @@ class _Placing:
         groups = {span for span in self._beneath.spans if len(span) > 1 and span.start in run}
         width = self._columns.extents[run[-1]].x1 - self._columns.extents[run[0]].x0
         if len(part.words) >= len(groups) > 1 and part.box.width > width - part.size:
-            cost += _BRIMFUL
+            cost += _FILLS_SEVERAL_SPANS
         if len(run) > 1 and run.start == 0 and self._columns.under(part).start > 0:
             cost += _STUB
         if len(run) == 1 and named and (named[0][0][0].islower() or named[0][0][0] == "("):
