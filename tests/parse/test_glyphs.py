@@ -75,6 +75,7 @@ def test_an_empty_page_has_no_lines():
         ("Publisher7", "± < × ′", "6 , 3 9"),
         ("Publisher7", "= + ≤", "¼ þ \x01"),
         ("Publisher-Math", "1 2 + =", "ଵ ଶ ା ൌ"),
+        ("Publisher-Math", "2−1", "ଶିଵ"),
     ],
 )
 def test_a_symbol_is_read_as_it_is_drawn_whatever_the_pdf_calls_it(page, name, drawn, claimed):

@@ -1,5 +1,7 @@
 """A page's display list, which is made once and then gives its text, its pixels and its glyphs."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +16,14 @@ Pixels = NDArray[np.uint8]
 
 class DrawnGlyph(NamedTuple):
     code: int
+    """U+FFFD if the PDF gives it no character."""
     number: int
     """In its font. It is negative for the further letters of a ligature."""
     origin: tuple[float, float]
     box: tuple[float, float, float, float]
+
+
+_make_glyph = partial(tuple.__new__, DrawnGlyph)
 
 
 class Drawing:
@@ -40,11 +46,11 @@ class Drawing:
         samples = np.frombuffer(mupdf.fz_pixmap_samples_memoryview(image), np.uint8)
         return samples.reshape(image.h(), image.w(), image.n()).copy()
 
-    def glyphs_near(self, box: Rect) -> list[tuple[str, DrawnGlyph]]:
-        """As the PDF draws them, each with the name of its font. Some may lie outside the box."""
+    def glyphs_near(self, box: Rect) -> list[tuple[str, Iterator[DrawnGlyph]]]:
+        """As the PDF draws them, in runs, each with the name of its font. Some may lie outside the box."""
         spans: list[dict[str, Any]] = []
         self._run(pymupdf.extra.JM_new_texttrace_device(spans), mupdf.FzRect(*box))
-        return [(span["font"], DrawnGlyph._make(char)) for span in spans for char in span["chars"]]
+        return [(span["font"], map(_make_glyph, span["chars"])) for span in spans]
 
     def _run(self, device: Any, area: Any) -> None:
         mupdf.fz_run_display_list(self.display_list, device, mupdf.FzMatrix(), area, mupdf.FzCookie())

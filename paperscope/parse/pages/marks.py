@@ -1,18 +1,20 @@
 """Mending what MuPDF does not report as it is printed: combining marks, and minus signs that are drawn as shapes."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
+from pymupdf import mupdf
 
 from paperscope.parse.pages.content import SPACE, Glyphs, Integers, Shapes
-from paperscope.parse.pages.drawing import Drawing
+from paperscope.parse.pages.drawing import Drawing, DrawnGlyph
 from paperscope.parse.pages.fonts import Font
-from paperscope.parse.pages.geometry import Rect
+from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Word
 
-_COMBINING = ((0x300, 0x370), (0x20D0, 0x20F0))
-_SAME_PLACE = 0.05
+_FIRST_MARK, _LAST_MARK, _UNNAMED = 0x300, 0x20F0, 0xFFFD
+_SAME_PLACE, _MARK_REACH = 0.05, 20
 """In points."""
 _THICKEST_MINUS = 2.0
 """In points."""
@@ -24,25 +26,41 @@ _MINUS_HEIGHT, _MINUS_GAP, _MINUS_WIDTHS = 0.3, 0.2, (0.4, 0.8)
 
 def with_marks_in_place(glyphs: Glyphs, font_at: Callable[[int], Font], drawing: Drawing) -> Glyphs:
     """MuPDF moves a combining mark to the end of the glyph drawn before it. TeX draws it before its own symbol."""
-    combining = np.flatnonzero(sum((first <= glyphs.code) & (glyphs.code < end) for first, end in _COMBINING))
-    marks = [at for at in combining.tolist() if font_at(int(glyphs.font[at])).math]
+    marks = _moved_marks(glyphs, font_at)
     if not marks:
         return glyphs
     waiting = {code: [at for at in reversed(marks) if glyphs.code[at] == code] for code in glyphs.code[marks].tolist()}
-    fonts = {font_at(int(glyphs.font[at])).name for at in marks}
+    fonts = tuple({font_at(int(glyphs.font[at])).name for at in marks})
+    area = union(glyphs.box(min(at + step, len(glyphs) - 1)) for at in marks for step in (0, 1, 2))
     order = np.arange(len(glyphs), dtype=np.float64)
     unplaced: list[int] = []
-    for font, drawn in drawing.glyphs_near(drawing.box):
-        if waiting.get(drawn.code) and any(map(font.endswith, fonts)):
-            unplaced.append(at := waiting[drawn.code].pop())
-            rise = glyphs.y[at] - drawn.origin[1]
-            glyphs.y0[at], glyphs.y1[at] = glyphs.y0[at] - rise, glyphs.y1[at] - rise
-            (glyphs.x[at], glyphs.y[at]), glyphs.x0[at], glyphs.x1[at] = drawn.origin, drawn.box[0], drawn.box[2]
-        elif unplaced and drawn.number >= 0 and drawn.code != SPACE:
-            for following in _glyphs_at(glyphs, drawn.origin, unplaced[-1])[:1]:
-                order[unplaced], glyphs.line[unplaced] = following - 0.5, glyphs.line[following]
-            unplaced = []
+    for font, run in drawing.glyphs_near(area.padded(_MARK_REACH)):
+        has_marks = font.endswith(fonts)
+        for drawn in run if has_marks or unplaced else ():
+            if has_marks and (rows := waiting.get(drawn.number if drawn.code == _UNNAMED else drawn.code)):
+                unplaced.append(rows.pop())
+                _move(glyphs, unplaced[-1], drawn)
+            elif unplaced and drawn.number >= 0 and drawn.code != SPACE:
+                for following in _glyphs_at(glyphs, drawn.origin, unplaced[-1])[:1]:
+                    order[unplaced], glyphs.line[unplaced] = following - 0.5, glyphs.line[following]
+                unplaced = []
     return glyphs[np.argsort(order, kind="stable")]
+
+
+def _moved_marks(glyphs: Glyphs, font_at: Callable[[int], Font]) -> list[int]:
+    """Those of formulas. Some only seem to be marks: the number of Word's minus sign is that of an Oriya vowel."""
+    return [
+        at
+        for at in np.flatnonzero((glyphs.code >= _FIRST_MARK) & (glyphs.code <= _LAST_MARK)).tolist()
+        if unicodedata.category(chr(glyphs.code[at])) in ("Mn", "Me")
+        if font_at(int(glyphs.font[at])).math or glyphs.flags[at] & mupdf.FZ_STEXT_UNICODE_IS_CID
+    ]
+
+
+def _move(glyphs: Glyphs, at: int, drawn: DrawnGlyph) -> None:
+    rise = glyphs.y[at] - drawn.origin[1]
+    glyphs.y0[at], glyphs.y1[at] = glyphs.y0[at] - rise, glyphs.y1[at] - rise
+    (glyphs.x[at], glyphs.y[at]), glyphs.x0[at], glyphs.x1[at] = drawn.origin, drawn.box[0], drawn.box[2]
 
 
 def _glyphs_at(glyphs: Glyphs, origin: tuple[float, float], after: int) -> Integers:

@@ -188,11 +188,11 @@ def _glyph_numbers(rows: list[int], glyphs: Glyphs, drawing: Drawing) -> dict[in
     """Each glyph's number in its font. A ligature has none, since the PDF rightly gives it as several characters."""
     if not rows:
         return {}
-    drawn = [glyph for _, glyph in drawing.glyphs_near(union(map(glyphs.box, rows)).padded(1))]
-    places = np.array([glyph.origin for glyph in drawn]).reshape(-1, 2)
+    drawn = [glyph for _, run in drawing.glyphs_near(union(map(glyphs.box, rows)).padded(1)) for glyph in run]
+    x, y = (np.array([glyph.origin[axis] for glyph in drawn]) for axis in (0, 1))
     numbers = {}
     for at in rows:
-        for found in np.flatnonzero(abs(places - (glyphs.x[at], glyphs.y[at])).max(axis=1) < _SAME_PLACE):
+        for found in np.flatnonzero(np.maximum(abs(x - glyphs.x[at]), abs(y - glyphs.y[at])) < _SAME_PLACE):
             glyph, *following = drawn[found : found + 2]
             if glyph.code in (glyphs.code[at], ord(UNKNOWN)) and all(one.number >= 0 for one in (glyph, *following)):
                 numbers[at] = glyph.number

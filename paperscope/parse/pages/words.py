@@ -75,7 +75,8 @@ def _pieces(glyphs: Glyphs, starts: Integers, ends: Integers, font_at: Callable[
     texts = [page_text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     fonts = _fonts(glyphs, starts, font_at)
     sizes = np.maximum(glyphs.size[starts].round(1), _SMALLEST_SIZE)
-    is_math, upright = np.array([font.math for font in fonts]), glyphs.dx[starts] > UPRIGHT
+    is_math = np.array([font.math for font in fonts]) | _is_math_letter(glyphs.code[starts])
+    upright = glyphs.dx[starts] > UPRIGHT
     is_plain = np.array([match is not None for match in map(_PLAIN.fullmatch, texts)])
     is_spelled = upright & (is_math | ~is_plain | (glyphs.y[starts] != glyphs.y[lasts]))
     baselines = _baselines(glyphs, starts, sizes, is_math & upright)
@@ -90,6 +91,11 @@ def _pieces(glyphs: Glyphs, starts: Integers, ends: Integers, font_at: Callable[
     spelled = np.flatnonzero(is_spelled).tolist()
     _spell([pieces[at] for at in spelled], [fonts[at] for at in spelled], glyphs, starts[is_spelled], ends[is_spelled])
     return pieces
+
+
+def _is_math_letter(codes: Integers) -> Mask:
+    """Such as 𝑥, which is mathematics in any font."""
+    return (codes >= ord("𝐀")) & (codes < ord("𝟎"))
 
 
 def _fonts(glyphs: Glyphs, starts: Integers, font_at: Callable[[int], Font]) -> list[Font]:
@@ -160,7 +166,8 @@ def _runs_on(words: list[Word], following: Word) -> bool:
         if jump < 0 and any(glyph.size < SCRIPT_SIZE * size and glyph.baseline < main.baseline for glyph in over):
             return True
     level = drop < (_MATH_DROP if following.math or last.math else _TEXT_DROP) * size
-    return level and -_LONGEST_RETURN * size < jump < _WIDEST_SPACE * size
+    gap = following.box.x0 - max([word.box.x1 for word in words[-2:]])  # a superscript may end before the subscript
+    return level and jump > -_LONGEST_RETURN * size and gap < _WIDEST_SPACE * size
 
 
 def _script(word: Word, size: float, baseline: float) -> str:
