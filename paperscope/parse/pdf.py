@@ -1,6 +1,7 @@
 """Opening a PDF, and drawing part of one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,18 @@ def open_pdf(path: Path) -> Any:
     if pages > MAX_PAGES:
         raise UnreadablePdf(f"it has {pages} pages, over the limit of {MAX_PAGES}; split it into papers")
     return pdf
+
+
+@contextmanager
+def without_colour_profiles() -> Iterator[None]:
+    """Converting colours exactly takes a twentieth of the parser's time, and it only asks how dark they are."""
+    import pymupdf
+
+    pymupdf.TOOLS.set_icc(False)
+    try:
+        yield
+    finally:
+        pymupdf.TOOLS.set_icc(True)
 
 
 def pages_of(pdf: Any) -> list[Any]:

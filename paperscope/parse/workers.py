@@ -171,7 +171,7 @@ def allow_more_time(seconds: float) -> None:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    gc.set_threshold(200_000)  # a page makes tens of thousands of objects, and collecting took a third of the time
+    gc.disable()  # a page makes thousands of objects and hardly a cycle, so garbage is collected between calls
     replies = os.fdopen(os.dup(1), "wb")
     _to_parent.append(replies)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must not enter the replies
@@ -180,6 +180,7 @@ def serve() -> None:
             function, arguments = pickle.load(sys.stdin.buffer)
             pickle.dump(_reply_to(function, arguments), replies)
             replies.flush()
+            gc.collect(0)
 
 
 def _reply_to(function: Callable[..., object], arguments: Sequence[object]) -> _Reply:

@@ -21,7 +21,7 @@ from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.pages.text_layer import read_pages
-from paperscope.parse.pdf import open_pdf, pages_of
+from paperscope.parse.pdf import open_pdf, pages_of, without_colour_profiles
 from paperscope.parse.sections import in_sections
 from paperscope.records import Element
 from paperscope.text import valid_unicode
@@ -30,7 +30,7 @@ _NO_TEXT = "it has no text, not even for OCR; check that it is the right file"
 
 
 def parse_pdf(path: Path) -> Document:
-    with open_pdf(path) as pdf:
+    with open_pdf(path) as pdf, without_colour_profiles():
         pages = read_pages(pages_of(pdf))
         needs_ocr = read_images(pages)
         if not any(page.lines for page in pages):

@@ -336,10 +336,10 @@ def _with_words(atoms: list[Atom]) -> list[Atom]:
 
 
 def _continues(word: Atom, atom: Atom) -> bool:
+    if atom.kind is not word.kind and atom.text not in "-_":
+        return False
     if atom.x0 - word.x1 > WORD_SPACE * atom.size or abs(atom.baseline - word.baseline) > _LEVEL * atom.size:
         return False
     if word.size != atom.size and not (word.text + atom.text).isupper():  # small capitals
         return False
-    if word.kind is Kind.NUMBER:
-        return atom.kind is Kind.NUMBER
-    return word.kind is Kind.LETTERS and word.font is atom.font and (atom.kind is Kind.LETTERS or atom.text in "-_")
+    return atom.kind is Kind.NUMBER if word.kind is Kind.NUMBER else word.font is atom.font

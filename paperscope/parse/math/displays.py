@@ -184,7 +184,8 @@ def _runs_into(above: Line, line: Line, style: Style) -> bool:
 
 def _clusters(loose: list[Line], prose: list[Line], style: Style) -> list[list[Line]]:
     """Lines that are close, with no paragraph between them."""
-    walls = [line.box for line in prose if line.box.x0 - style.column(line.box)[0] < _DEEPEST_INDENT * style.size]
+    boxes = [line.box for line in prose] if len(loose) > 1 else []
+    walls = [(box.x, box.y) for box in boxes if box.x0 - style.column(box)[0] < _DEEPEST_INDENT * style.size]
 
     def are_one(a: Rect, b: Rect, continues: bool) -> bool:
         if a.y_gap(b) > (2 if continues else 1) * _ROW_GAP * style.size:
@@ -195,7 +196,8 @@ def _clusters(loose: list[Line], prose: list[Line], style: Style) -> list[list[L
             return False
         if style.column(a) != style.column(b) and a.x_gap(b) < 0:  # one may only stick out of its column
             left, right = both.x0, both.x1
-        return not any(min(a.y, b.y) < wall.y < max(a.y, b.y) and left < wall.x < right for wall in walls)
+        top, bottom = sorted((a.y, b.y))
+        return not any(top < y < bottom and left < x < right for x, y in walls)
 
     clusters: list[tuple[list[Line], Rect]] = []
     for line, box in sorted(((line, ink(line.words)) for line in loose), key=lambda pair: pair[1].y0):

@@ -21,6 +21,8 @@ _ROW_HEIGHT, _SCRIPT_HEIGHT = 0.3, 0.8
 _SCRIPT_GAP = 0.15
 _WIDEST_PREFIX = 1.0
 """By how much an `arg` before a name moves its centre."""
+_WITH_LIMITS = {*symbols.BIG_OPERATORS, *symbols.WITH_LIMITS}
+_SIGNS_WITH_LIMITS = {*symbols.BIG_OPERATORS, *symbols.RELATIONS, "E"}
 _SLANTED_NAME, _OF_SLANTED_NAMES = re.compile("(arg)?m(ax|in)"), set("argminx")
 
 
@@ -28,8 +30,8 @@ def limit_rows(atoms: list[Atom], base: Rect, side: int, size: float, off_centre
     """The rows of small type that are centred under the base (side 1) or over it (side -1), nearest first."""
     rows: list[list[Atom]] = []
     edge, allowed = base.y1 if side > 0 else base.y0, _LIMIT_DISTANCE * size
-    small = [atom for atom in atoms if atom.size < SCRIPT_SIZE * size]
-    small = [atom for atom in small if side * (atom.y - edge) > 0 and abs(atom.y - edge) < _LIMIT_REACH * size]
+    largest, reach = SCRIPT_SIZE * size, _LIMIT_REACH * size
+    small = [atom for atom in atoms if atom.size < largest and 0 < side * ((atom.y0 + atom.y1) / 2 - edge) < reach]
     while any(base.x0 - _LIMIT_GAP * size < atom.x1 and atom.x0 < base.x1 + _LIMIT_GAP * size for atom in small):
         beyond = [a for a in small if side * ((a.y0 if side > 0 else a.y1) - edge) > -ON_AXIS * size / 2]
         near = [a for a in beyond if side * ((a.y0 if side > 0 else a.y1) - edge) < allowed]
@@ -42,7 +44,8 @@ def limit_rows(atoms: list[Atom], base: Rect, side: int, size: float, off_centre
             for a in beyond
             if abs(a.axis - seed.axis) < (_SCRIPT_HEIGHT if a.size < seed.size else _ROW_HEIGHT) * seed.size
         ]
-        rivals = [a.x for a in atoms if has_limits(a) and a.y0 < base.y < a.y1 and not base.x0 <= a.x <= base.x1]
+        operators = [atom for atom in atoms if atom.text in _WITH_LIMITS]
+        rivals = [a.x for a in operators if a.y0 < base.y < a.y1 and not base.x0 <= a.x <= base.x1]
         row = _centred_run(band, seed, base.x, size, off_centre, rivals)
         if not row or (rows and _follows_base(row, atoms, size)):
             return rows
@@ -86,13 +89,13 @@ def limit_latex(rows: list[list[Atom]], side: int) -> str:
 
 
 def with_limits(atoms: list[Atom]) -> list[Atom]:
-    size = main_size(atoms)
-    small = [atom for atom in atoms if atom.size < SCRIPT_SIZE * size]
-    if not small:
-        size = max([atom.size for atom in atoms])
-        small = [atom for atom in atoms if atom.size < SCRIPT_SIZE * size]
-    if not small:
+    sizes = [atom.size for atom in atoms]
+    if min(sizes) >= SCRIPT_SIZE * max(sizes):
         return atoms
+    size = main_size(atoms)
+    if min(sizes) >= SCRIPT_SIZE * size:
+        size = max(sizes)
+    small = [atom for atom in atoms if atom.size < SCRIPT_SIZE * size]
     atoms = _with_slanted_names(atoms, size)
     for base in [atom for atom in atoms if atom.size > SCRIPT_SIZE * size and _may_have_limits(atom)]:
         if _has_type_across(base, small, size) and base in atoms:
@@ -138,12 +141,11 @@ def _with_limits_of(base: Atom, atoms: list[Atom], size: float) -> list[Atom]:
 
 
 def has_limits(atom: Atom) -> bool:
-    return atom.text in symbols.BIG_OPERATORS or atom.text in symbols.WITH_LIMITS
+    return atom.text in _WITH_LIMITS
 
 
 def _may_have_limits(atom: Atom) -> bool:
-    named = (len(atom.text) > 1 and atom.kind is Kind.LETTERS) or atom.text == "E"
-    return named or atom.text in symbols.BIG_OPERATORS or atom.text in symbols.RELATIONS
+    return atom.text in _SIGNS_WITH_LIMITS or (atom.kind is Kind.LETTERS and len(atom.text) > 1)
 
 
 def _limits_latex(name: list[Atom], below: list[list[Atom]], above: list[list[Atom]]) -> str:

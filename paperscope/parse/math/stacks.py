@@ -32,8 +32,8 @@ _BRACE_TIPS = {"⏞": "overbrace", "⏟": "underbrace"}
 
 def stacked(glyphs: Iterable[Glyph], bars: Sequence[Rect]) -> list[Atom]:
     """The atoms of a formula, among which only scripts and whole rows are left above one another."""
-    atoms = read_atoms(glyphs)
-    atoms, braces = _braces(_with_slanted_fractions(atoms), bars)
+    atoms = _with_slanted_fractions(read_atoms(glyphs))
+    atoms, braces = _braces(atoms, bars)
     spans = [(bar, "") for bar in bars if not any(brace.holds(bar) for brace, _ in braces)] + braces
     for span, brace in sorted(spans, key=lambda span: span[0].width):
         atoms = _with_brace(atoms, span, brace) if brace else _with_bar(atoms, span, bars)
@@ -55,7 +55,7 @@ def _beside(atoms: list[Atom], bar: Rect, side: int, bars: Sequence[Rect] = ()) 
         return atom.y0 - y if side > 0 else y - atom.y1
 
     (left, _, right, _), x, y = bar, bar.x, bar.y
-    outer = [side * (b.y - y) for b in bars if b.x0 < x < b.x1 and b.width > bar.width]
+    outer = [side * (b.y - y) for b in bars if b.x0 < x < b.x1 and b.width > right - left]
     wall = min((away for away in outer if away > 0), default=float("inf"))
     within = [
         atom
@@ -74,7 +74,7 @@ def _beside(atoms: list[Atom], bar: Rect, side: int, bars: Sequence[Rect] = ()) 
             return True
         if any(other.size == atom.size and abs(atom.axis - other.axis) < ON_AXIS * atom.size for other in row):
             return True
-        return any(_are_attached(atom, other) for other in row)
+        return any(_are_attached(atom, other) for other in row if other.size != atom.size)
 
     while found := [atom for atom in within if belongs(atom)]:
         row += found
@@ -85,10 +85,8 @@ def _beside(atoms: list[Atom], bar: Rect, side: int, bars: Sequence[Rect] = ()) 
 
 def _are_attached(a: Atom, b: Atom) -> bool:
     """Whether the smaller may be a script or a limit of the larger, rather than a part of the next row."""
-    small, large = sorted((a, b), key=lambda atom: atom.size)
+    small, large = (a, b) if a.size < b.size else (b, a)
     gap, reach = max(a.y0 - b.y1, b.y0 - a.y1), _TOUCHING * large.size
-    if small.size == large.size:
-        return False
     if has_limits(large) and large.x0 - reach < small.x < large.x1 + reach:
         return gap < _LIMIT_TOUCHING * large.size
     return abs(small.x0 - large.x1) < reach and gap < reach / 2 and large.kind is not Kind.STRUCTURE

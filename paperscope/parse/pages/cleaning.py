@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import product
 
 from paperscope.parse.pages.hyphens import LineJoiner
@@ -26,22 +27,28 @@ class TextCleaner(LineJoiner):
     """Fixes a paper's words in place, and learns from them which hyphens are part of a word."""
 
     def __init__(self, lines: Iterable[Line]) -> None:
-        lines = list(lines)
-        odd = [w for line in lines for w in line.words if not (w.text.isascii() and w.text.isprintable())]
+        texts = {line: _joined(line) for line in lines}
+        odd_lines = [line for line, text in texts.items() if not (text.isascii() and text.isprintable())]
+        odd = [w for line in odd_lines for w in line.words if not (w.text.isascii() and w.text.isprintable())]
         ligatures = _ligatures(word.text for word in odd if not word.math)
         for word in odd:
-            is_text = not word.math and re.search("[a-zA-Z]", word.text)
+            is_text = ligatures and not word.math and re.search("[a-zA-Z]", word.text)
             spelled = word.text.translate(ligatures) if is_text else word.text
             word.glyphs = word.glyphs if spelled == word.text else ()
             word.text = plain(spelled)
-        super().__init__(" ".join([word.text for word in line.words]) for line in lines)
+        super().__init__((texts | {line: _joined(line) for line in odd_lines}).values())
+
+
+def _joined(line: Line) -> str:
+    """Not `line.text`, which would keep the words as they are before cleaning."""
+    return " ".join([word.text for word in line.words])
 
 
 def _ligatures(words: Iterable[str]) -> dict[int, str]:
     """Glyphs that the PDF maps to no character, each read as the ligature that makes the most English words."""
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
     uses: Counter[str] = Counter()
-    for word in words:
+    for word in filter(_UNMAPPED_GLYPH.search, words):
         uses.update(glyphs := _UNMAPPED_GLYPH.findall(word))
         for glyph, ligature in product(set(glyphs), _LIGATURES):
             if _WITH_LIGATURE.search(word.lower().replace(glyph, ligature)):
@@ -52,6 +59,7 @@ def _ligatures(words: Iterable[str]) -> dict[int, str]:
     }
 
 
+@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", r"^\g<0>", text.replace("\xad", "-"))
     text = _ACCENTED.sub(lambda match: match[2] + _ACCENTS[match[1]], text)

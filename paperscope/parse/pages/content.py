@@ -32,8 +32,8 @@ _OPTIONS = (
     | mupdf.FZ_STEXT_ACCURATE_BBOXES
     | mupdf.FZ_STEXT_PRESERVE_WHITESPACE  # in TeX's fonts, the codes of a tab and a space are brackets
 )
-_WORD = 8
-"""The size of a pointer, in bytes."""
+_WORD, _WORD_SHIFT = 8, 3
+"""The size of a pointer in bytes, and the shift that divides by it."""
 _ADDRESSES = 2**57
 """No processor gives a process more."""
 _BLOCK = np.dtype(
@@ -154,9 +154,11 @@ def read_content(display_list: Any, actual_text: bool = True) -> Content:
     line_addresses, block_of_line = _follow(first_lines.tolist(), _LINE)
     lines = _copy(line_addresses, _LINE)
     char_addresses, line_of_char = _follow(lines["first_char"].tolist(), _CHAR)
-    glyphs = _glyphs(_copy(char_addresses, _CHAR), line_of_char, lines, of_text[block_of_line])
-    addresses, samples = np.unique(glyphs.font, return_index=True)
-    fonts = {font: _font_of(char_addresses[at]) for font, at in zip(addresses.tolist(), samples.tolist(), strict=True)}
+    chars = _copy(char_addresses, _CHAR)
+    glyphs = _glyphs(chars, line_of_char, lines, of_text[block_of_line])
+    starts = np.flatnonzero(run_starts(chars["font"]))
+    samples = dict(zip(chars["font"][starts].tolist(), starts.tolist(), strict=True))
+    fonts = {font: _font_of(char_addresses[at]) for font, at in samples.items()}
     return Content(glyphs, _shapes(blocks), fonts)
 
 
@@ -182,13 +184,13 @@ def _memory() -> memoryview:
 
 def _follow(heads: list[int], struct: np.dtype[Any]) -> tuple[list[int], Integers]:
     """The addresses of the nodes of these lists, and for each node the number of its list."""
-    memory, to_next = _memory(), _offset(struct, "next") // _WORD - 1
+    following = _memory()[_offset(struct, "next") // _WORD - 1 :]
     addresses: list[int] = []
     ends = [0]
     for address in heads:
         while address:
             addresses.append(address)
-            address = memory[address // _WORD + to_next]
+            address = following[address >> _WORD_SHIFT]
         ends.append(len(addresses))
     return addresses, np.repeat(np.arange(len(heads)), np.diff(ends))
 

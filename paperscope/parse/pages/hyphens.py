@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 UNSPACED = "[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]"
 """A character of Chinese, Japanese or Thai, which are written without spaces and broken anywhere."""
@@ -17,13 +18,16 @@ class LineJoiner:
     """Learns from a paper's lines which hyphens are part of a word."""
 
     def __init__(self, lines: Iterable[str]) -> None:
+        texts = [line.lower() for line in lines]
         self._counts: Counter[str] = Counter()
-        start = 0
-        for line in lines:
-            text = line.lower()
-            broken = text.endswith("-")  # then neither half of the word is counted
-            self._counts.update(_WORD.findall(text)[start : -1 if broken else None])
-            start = 1 if broken else 0
+        for token, count in Counter(" ".join(texts).split()).items():
+            for word in _WORD.findall(token):
+                self._counts[word] = self._counts.get(word, 0) + count
+        for above, below in pairwise([*texts, ""]):
+            if above.endswith("-"):  # then neither half of the word counts
+                self._counts.subtract(_WORD.findall(above.rpartition(" ")[2])[-1:])
+                self._counts.subtract(_WORD.findall(below.partition(" ")[0])[:1])
+        self._counts = +self._counts
         self._parts = {part for word in self._counts if "-" in word for part in word.split("-")}
 
     def join(self, lines: Iterable[str]) -> str:

@@ -21,12 +21,14 @@ _LUMINANCE = {16: 0.3, 8: 0.59, 0: 0.11}
 _SLIVER = 0.08
 """A box that reaches less far into a point leaves it blank."""
 _LARGE, _TOUCHING = 12, 3
+_WORD_SPACE = 4
+"""A narrower gap between letters counts as ink."""
 _MOST_LARGE = 2000
 
 
 class Ink:
     def __init__(self, drawing: Drawing, glyphs: Glyphs, shapes: Shapes) -> None:
-        self._drawing, self._shapes, self._words = drawing, shapes, _word_boxes(glyphs)
+        self._drawing, self._shapes, self._phrases = drawing, shapes, _phrase_boxes(glyphs)
 
     def points(self, borders: Sequence[Rect]) -> Mask:
         """By row and column. Whatever seems to touch one of the borders is drawn, to see whether it does."""
@@ -39,7 +41,7 @@ class Ink:
         is_new = run_starts(*cells.T, values)
         for (x0, y0, x1, y1), value in zip(cells[is_new].tolist(), values[is_new].tolist(), strict=True):
             ink[y0:y1, x0:x1] = value
-        for x0, y0, x1, y1 in _cells(self._words).tolist():
+        for x0, y0, x1, y1 in _cells(self._phrases).tolist():
             ink[y0:y1, x0:x1] = True
         is_large = np.minimum(shapes.width, shapes.height) > _LARGE
         is_bent = is_dark & is_large & shapes.is_stroked & ~shapes.is_rectangle
@@ -82,11 +84,13 @@ def _cells(boxes: Floats) -> NDArray[np.int64]:
     return np.hstack([starts, ends]).clip(0, _LARGEST_SIDE).astype(np.int64)
 
 
-def _word_boxes(glyphs: Glyphs) -> Floats:
-    is_letter = glyphs.code != SPACE
-    starts = np.flatnonzero(run_starts(is_letter, glyphs.line))
-    if not len(starts):
+def _phrase_boxes(glyphs: Glyphs) -> Floats:
+    rows = np.flatnonzero(glyphs.code != SPACE)
+    if not len(rows):
         return np.zeros((0, 4))
-    firsts = [np.minimum.reduceat(side, starts) for side in (glyphs.x0, glyphs.y0)]
-    lasts = [np.maximum.reduceat(side, starts) for side in (glyphs.x1, glyphs.y1)]
-    return np.asarray(np.column_stack(firsts + lasts)[is_letter[starts]])
+    x0, y0, x1, y1 = (side[rows] for side in (glyphs.x0, glyphs.y0, glyphs.x1, glyphs.y1))
+    is_start = run_starts(glyphs.line[rows])
+    is_start[1:] |= np.maximum(x0[1:] - x1[:-1], np.maximum(y0[1:] - y1[:-1], y0[:-1] - y1[1:])) > _WORD_SPACE
+    starts = np.flatnonzero(is_start)
+    firsts = [np.minimum.reduceat(side, starts) for side in (x0, y0)]
+    return np.column_stack(firsts + [np.maximum.reduceat(side, starts) for side in (x1, y1)])

@@ -3,15 +3,15 @@
 import numpy as np
 from pymupdf import mupdf
 
-from paperscope.parse.pages.content import SPACE, UPRIGHT, Glyphs, Integers
+from paperscope.parse.pages.content import SPACE, UPRIGHT, Glyphs, Integers, run_starts
 
 _OVERPRINT = 0.12
 """The most by which a glyph moves when it is printed again to look bold."""
 _KERNING = (-0.3, 0.04)
 """From a space that is printed over to the next letter."""
-_ROW = 4
-"""In points. Glyphs are sorted into rows of this height, to find those on one spot."""
-_MOST_ROWS, _WIDEST_PAGE = 4096, 16384
+_ROW_STEP = 1.5
+"""In points. Glyphs are sorted into rows, whose baselines are further apart, to find those on one spot."""
+_WIDEST_PAGE = 16384
 
 
 def printed_once(glyphs: Glyphs) -> Glyphs:
@@ -19,17 +19,17 @@ def printed_once(glyphs: Glyphs) -> Glyphs:
     kept = np.ones(len(glyphs), np.bool_)
     kept[_spaces_with_no_gap(glyphs)] = False
     printed = (glyphs.code != SPACE) & (glyphs.x1 > glyphs.x0) & (glyphs.dx > UPRIGHT)
-    for shift in (0, _ROW / 2):  # two printings may fall on either side of a row's edge
-        firsts, later = _printings(glyphs, np.flatnonzero(printed & kept), shift)
-        glyphs.overprinted[firsts], kept[later] = True, False
+    firsts, later = _printings(glyphs, np.flatnonzero(printed & kept))
+    glyphs.overprinted[firsts], kept[later] = True, False
     return glyphs if kept.all() else glyphs[kept]
 
 
-def _printings(glyphs: Glyphs, rows: Integers, shift: float) -> tuple[Integers, Integers]:
+def _printings(glyphs: Glyphs, rows: Integers) -> tuple[Integers, Integers]:
     """Of the glyphs that are printed several times: the first printings, and the later ones."""
-    places = (glyphs.code[rows] * _MOST_ROWS + np.floor((glyphs.y[rows] + shift) / _ROW)) * _WIDEST_PAGE + glyphs.x[
-        rows
-    ]
+    y = glyphs.y[rows]
+    baselines = np.sort(y[run_starts(y)])
+    tops = baselines[np.diff(baselines, prepend=-np.inf) > _ROW_STEP]
+    places = (glyphs.code[rows] * len(tops) + np.searchsorted(tops, y, "right")) * _WIDEST_PAGE + glyphs.x[rows]
     order = np.argsort(places)
     rows = rows[order]
     repeats = np.diff(places[order]) < _OVERPRINT * glyphs.size[rows[1:]]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paperscope.parse.pages.fonts import Font, font_named
-from paperscope.parse.pages.geometry import Rect, union
+from paperscope.parse.pages.geometry import Rect, make_rect, union
 from paperscope.parse.pages.ink import Ink
 
 T = TypeVar("T")
@@ -21,6 +21,7 @@ SCRIPT_SIZE = 0.87
 """Type that is smaller than this, relative to its row, is a script."""
 OCR_FONT = "OCR"
 """The font of words that were read from an image."""
+_ANY_LENGTH = 10**6
 
 
 class _cached(Generic[T]):
@@ -76,10 +77,11 @@ class Line:
 
     @_cached
     def box(self) -> Rect:
-        box = union([word.box for word in self.words])
         if not self.upright:
-            return box
-        return Rect(box.x0, self.baseline - ASCENT * self.size, box.x1, self.baseline + DESCENT * self.size)
+            return union([word.box for word in self.words])
+        lefts, _, rights, _ = zip(*[word.box for word in self.words], strict=True)
+        baseline, size = self.baseline, self.size
+        return make_rect((min(lefts), baseline - ASCENT * size, max(rights), baseline + DESCENT * size))
 
     @_cached
     def text(self) -> str:
@@ -87,22 +89,33 @@ class Line:
 
     @_cached
     def _typical(self) -> Word:
+        """The first of the longest words in the row's own type, if possible one that is no mathematics."""
+        typical = self.words[0]
+        size, longest = typical.size, 0
+        if len({word.size for word in self.words}) > 1:
+            size = self._main_size()
+        for word in self.words:
+            if word.size == size and (length := len(word.text) + (0 if word.math else _ANY_LENGTH)) > longest:
+                typical, longest = word, length
+        return typical
+
+    def _main_size(self) -> float:
         weights: dict[float, int] = {}
         for word in self.words:
             weights[word.size] = weights.get(word.size, 0) + len(word.text)
         size = max(weights, key=weights.__getitem__)
-        if len(weights) > 1 and any(word.math for word in self.words):  # scripts may outnumber the row's own type
-            largest = max((word.size for word in self.words if not self._is_enlarged(word)), default=size)
-            size = size if size > SCRIPT_SIZE * largest else largest
-        sized = [word for word in self.words if word.size == size]
-        sized = [word for word in sized if not word.math] or sized
-        lengths = [len(word.text) for word in sized]
-        return sized[lengths.index(max(lengths))]
+        if size > SCRIPT_SIZE * max(weights) or not any(word.math for word in self.words):
+            return size
+        # Scripts may outnumber the row's own type.
+        largest = max((word.size for word in self.words if not self._is_enlarged(word)), default=size)
+        return size if size > SCRIPT_SIZE * largest else largest
 
     def _is_enlarged(self, word: Word) -> bool:
         """Fonts that have no large sum or product set their small one in larger type than the row's."""
+        if word.text not in ("∑", "∏"):
+            return False
         level = (other for other in self.words if abs(other.baseline - word.baseline) < DESCENT * other.size)
-        return word.text in ("∑", "∏") and any(other.size < word.size for other in level)
+        return any(other.size < word.size for other in level)
 
     @_cached
     def size(self) -> float:
@@ -118,11 +131,11 @@ class Line:
 
     @property
     def bold(self) -> bool:
-        return all(word.bold or word.math or not word.text[0].isalpha() for word in self.words) and self._typical.bold
+        return self._typical.bold and all(word.bold or word.math or not word.text[0].isalpha() for word in self.words)
 
     @_cached
     def widest_gap(self) -> float:
-        return max((b.box.x0 - a.box.x1 for a, b in pairwise(self.words)), default=0)
+        return max([b.box.x0 - a.box.x1 for a, b in pairwise(self.words)] or [0])
 
 
 @dataclass(eq=False)

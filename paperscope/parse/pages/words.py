@@ -131,7 +131,7 @@ def _extend(word: Word, text: str, rest: Word) -> None:
     word.glyphs = word.spelled() + rest.spelled()
     word.text += text
     x0, y0, x1, y1 = word.box
-    word.box = Rect(x0, y0, max(x1, rest.box.x1), y1)
+    word.box = make_rect((x0, y0, max(x1, rest.box.x1), y1))
 
 
 def _with_scripts(words: list[Word]) -> list[Word]:
@@ -210,7 +210,7 @@ def _attach(word: Word, piece: Word, previous_script: str, upright: bool) -> str
         text = script + text
     elif previous_script and not script and text[0].isalnum():
         text = " " + text
-    if not any(map(str.isalnum, word.text)):
+    if word.bold != piece.bold and not any(map(str.isalnum, word.text)):
         word.bold = piece.bold
     if upright:
         _extend(word, text, piece)
