@@ -6,6 +6,7 @@ import numpy as np
 import pymupdf
 import pytest
 
+from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.content import read_content
 from paperscope.parse.pages.drawing import Drawing
 from paperscope.parse.pages.geometry import Rect
@@ -201,3 +202,20 @@ def test_the_white_margin_of_an_image_is_blank_where_it_touches_a_border(page):
     picture(page, BAND, 254, 255)
     read = read_page(reopened(page))
     assert not read.ink([Rect(90, 206, 300, 216)])[110:].any()
+
+
+def test_a_line_runs_on_after_a_superscript_that_is_shorter_than_the_subscript(page):
+    write(page, "The force u", (100, 200))
+    write(page, "holding", (147, 202), fontsize=7)
+    write(page, "i", (147.5, 196), fontsize=7)
+    write(page, "is small.", (172, 200))
+    assert read_page(reopened(page)).lines[1].text.endswith("is small.")
+    assert len(read_page(reopened(page)).lines) == 2
+
+
+def test_a_line_has_its_cleaned_text_whatever_read_it_before(page):
+    write(page, "Schr¨odinger bridges")
+    line = read_page(reopened(page)).lines[1]
+    assert line.text.startswith("Schr¨odinger")
+    TextCleaner([line])
+    assert line.text.startswith("Schrödinger")

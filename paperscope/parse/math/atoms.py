@@ -42,7 +42,9 @@ _BRACKET_PIECES = {
 _WHOLE = {*"()[]{}√", *symbols.BARS}
 """Some fonts name each piece after its whole bracket."""
 _PIECES, _ACCENTS, _OPENING = set(_BRACKET_PIECES), set(symbols.ACCENTS), set(symbols.OPENING)
+_ONLY_PIECES = _PIECES - set("()[]{}")
 _BRACKETS = {*symbols.OPENING, *symbols.CLOSING, *symbols.BARS}
+_ENLARGEABLE = {*_BRACKETS, *"/\\"}
 _HALF_BRACKETS = {"⎢⎣": "⌊", "⎥⎦": "⌋", "⎡⎢": "⌈", "⎤⎥": "⌉"}
 _OVERLAYS = {
     "\u0338=": "≠", "\u0338∈": "∉", "/∈": "∉", "/=": "≠", "→↦": "↦", "−↦": "↦", "→−": "→", "←−": "←",
@@ -164,10 +166,8 @@ def _atom(glyph: Glyph) -> Atom:
     if text in "φϕ":  # PDFs disagree on which is which
         text = "ϕ" if baseline - y0 > _ASCENDER * size else "φ"
     text, latex, kind = _reading(text, font)
-    if text in _BRACKETS or text in "/\\":
-        centred = y1 - y0 > _TALL * size or glyph.hangs
-    else:
-        centred = text in symbols.BIG_OPERATORS
+    is_enlarged = text in _ENLARGEABLE and (y1 - y0 > _TALL * size or glyph.hangs)
+    centred = is_enlarged or text in symbols.BIG_OPERATORS
     axis = (y0 + y1) / 2 if centred or text == "√" else baseline - AXIS * size
     return Atom(text, latex, kind, x0, y0, x1, y1, axis, size, font, centred)
 
@@ -199,7 +199,8 @@ def _with_tall_brackets(atoms: list[Atom]) -> list[Atom]:
     if all(atom.text in _WHOLE for atom in in_place) and all(a.x1 <= b.x for a, b in pairwise(in_place)):
         return atoms
     for piece in sorted(in_place, key=lambda atom: atom.y0):
-        stack = next((stack for stack in stacks if _is_stacked(stack[-1], piece)), None)
+        over = (stack for stack in stacks if -piece.size < stack[-1].x0 - piece.x0 < piece.size)
+        stack = next((stack for stack in over if _is_stacked(stack[-1], piece)), None)
         if stack:
             stack.append(piece)
         else:
@@ -220,7 +221,7 @@ def _with_tall_brackets(atoms: list[Atom]) -> list[Atom]:
 def _is_stacked(upper: Atom, piece: Atom) -> bool:
     """The whole brackets of two rows may nearly touch, but only pieces overlap. Some pieces have no name."""
     reach = _OVERLAID * piece.size
-    if all(atom.text in _BRACKET_PIECES and atom.text not in "()[]{}" for atom in (upper, piece)):
+    if upper.text in _ONLY_PIECES and piece.text in _ONLY_PIECES:
         return piece.y0 - upper.y1 < reach and upper.x0 - reach < piece.x < upper.x1 + reach
     return (piece.x0, piece.x1) == (upper.x0, upper.x1) and upper.y0 + reach < piece.y0 < upper.y1 < piece.y1
 

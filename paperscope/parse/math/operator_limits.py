@@ -104,10 +104,14 @@ def with_limits(atoms: list[Atom]) -> list[Atom]:
 
 
 def _has_type_across(base: Atom, small: list[Atom], size: float) -> bool:
-    """Whether any lies wholly above or below it. This is quick, and rules out most operators."""
+    """Whether any lies close above or below it. This is quick, and rules out most operators."""
     left, right = base.x0 - (_LIMIT_GAP + _WIDEST_PREFIX) * size, base.x1 + _LIMIT_GAP * size
-    top, bottom = base.y0 + ON_AXIS * size / 2, base.y1 - ON_AXIS * size / 2
-    return any(atom.y0 > bottom or atom.y1 < top for atom in small if left < atom.x1 and atom.x0 < right)
+    slack, reach = ON_AXIS * size / 2, _LIMIT_DISTANCE * size
+    return any(
+        -slack < atom.y0 - base.y1 < reach or -slack < base.y0 - atom.y1 < reach
+        for atom in small
+        if left < atom.x1 and atom.x0 < right
+    )
 
 
 def _with_slanted_names(atoms: list[Atom], size: float) -> list[Atom]:

@@ -27,8 +27,8 @@ class TextCleaner(LineJoiner):
     """Fixes a paper's words in place, and learns from them which hyphens are part of a word."""
 
     def __init__(self, lines: Iterable[Line]) -> None:
-        texts = {line: _joined(line) for line in lines}
-        odd_lines = [line for line, text in texts.items() if not (text.isascii() and text.isprintable())]
+        lines = list(lines)
+        odd_lines = [line for line in lines if not (line.text.isascii() and line.text.isprintable())]
         odd = [w for line in odd_lines for w in line.words if not (w.text.isascii() and w.text.isprintable())]
         ligatures = _ligatures(word.text for word in odd if not word.math)
         for word in odd:
@@ -36,12 +36,9 @@ class TextCleaner(LineJoiner):
             spelled = word.text.translate(ligatures) if is_text else word.text
             word.glyphs = word.glyphs if spelled == word.text else ()
             word.text = plain(spelled)
-        super().__init__((texts | {line: _joined(line) for line in odd_lines}).values())
-
-
-def _joined(line: Line) -> str:
-    """Not `line.text`, which would keep the words as they are before cleaning."""
-    return " ".join([word.text for word in line.words])
+        for line in odd_lines:
+            line.text = " ".join([word.text for word in line.words])
+        super().__init__([line.text for line in lines])
 
 
 def _ligatures(words: Iterable[str]) -> dict[int, str]:

@@ -209,8 +209,8 @@ def _font_of(char_address: int) -> Any:
 
 
 def _glyphs(chars: NDArray[Any], line: Integers, lines: NDArray[Any], order_of_line: Integers) -> Glyphs:
-    corners = chars["quad"].T.astype(np.float64, order="C")
-    x, y = chars["origin"].T.astype(np.float64, order="C")
+    corners = np.ascontiguousarray(chars["quad"].T)
+    x, y = (chars["origin"][:, axis].astype(np.float64) for axis in (0, 1))
     dx, dy = lines["dir"].T.astype(np.float64, order="C")
     code = chars["c"].astype(np.int64)
     code[(code < 0) | (code > sys.maxunicode)] = 0xFFFD
@@ -218,10 +218,10 @@ def _glyphs(chars: NDArray[Any], line: Integers, lines: NDArray[Any], order_of_l
         code=code,
         x=x,
         y=y,
-        x0=corners[::2].min(axis=0),
-        y0=corners[1::2].min(axis=0),
-        x1=corners[::2].max(axis=0),
-        y1=corners[1::2].max(axis=0),
+        x0=corners[::2].min(axis=0).astype(np.float64),
+        y0=corners[1::2].min(axis=0).astype(np.float64),
+        x1=corners[::2].max(axis=0).astype(np.float64),
+        y1=corners[1::2].max(axis=0).astype(np.float64),
         size=chars["size"].astype(np.float64),
         font=chars["font"].astype(np.int64),
         argb=chars["argb"].astype(np.int64),

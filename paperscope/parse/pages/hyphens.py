@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
+from string import ascii_lowercase
 
 UNSPACED = "[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uffef]"
 """A character of Chinese, Japanese or Thai, which are written without spaces and broken anywhere."""
 # The full-width punctuation of these scripts has become plain by the time that lines are joined.
 _UNSPACED_BREAK = re.compile(rf"{UNSPACED}[,;:?!()]?\n[,;:?!()]?{UNSPACED}")
-_WORD = re.compile(r"[a-z]+(?:-[a-z]+)*")
+_ONLY_WORDS = bytes(code if chr(code) in ascii_lowercase + "-\n" else ord(" ") for code in range(256))
 # Words that begin compounds far more often than they begin longer words.
 _COMPOUND_START = re.compile("self|well|cross|low|high|zero|few|fine|long|short|large|small|open|real|task|top|half")
 
@@ -18,17 +18,11 @@ class LineJoiner:
     """Learns from a paper's lines which hyphens are part of a word."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        texts = [line.lower() for line in lines]
-        self._counts: Counter[str] = Counter()
-        for token, count in Counter(" ".join(texts).split()).items():
-            for word in _WORD.findall(token):
-                self._counts[word] = self._counts.get(word, 0) + count
-        for above, below in pairwise([*texts, ""]):
-            if above.endswith("-"):  # then neither half of the word counts
-                self._counts.subtract(_WORD.findall(above.rpartition(" ")[2])[-1:])
-                self._counts.subtract(_WORD.findall(below.partition(" ")[0])[:1])
-        self._counts = +self._counts
-        self._parts = {part for word in self._counts if "-" in word for part in word.split("-")}
+        text = "\n".join(lines).lower().encode("ascii", "replace").translate(_ONLY_WORDS).decode()
+        # Neither half of a broken word counts, so the two become one token that is no word.
+        text = text.replace("-\n", "_").replace("- ", " ").replace(" -", " ")
+        self._counts = Counter(text.split())
+        self._parts = {part for word in self._counts if "-" in word and "_" not in word for part in word.split("-")}
 
     def join(self, lines: Iterable[str]) -> str:
         pieces: list[str] = []

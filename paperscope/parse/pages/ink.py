@@ -67,8 +67,8 @@ def _sticking_out(lines: Floats, frames: Floats) -> Floats:
     if max(len(lines), len(frames)) > _MOST_LARGE:
         return lines
     excess = np.maximum(frames[:, :2] - lines[:, None, :2], lines[:, None, 2:] - frames[:, 2:])
-    is_framed = np.asarray((excess < _TOUCHING).all(axis=2).any(axis=1))
-    return np.asarray(lines[~is_framed])
+    is_inside = np.asarray((excess < _TOUCHING).all(axis=2))
+    return np.asarray(lines[~is_inside.any(axis=1)])
 
 
 def _grey(argb: NDArray[np.int64]) -> Floats:

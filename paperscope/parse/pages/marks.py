@@ -77,16 +77,24 @@ def restore_minus_signs(lines: list[Line], shapes: Shapes) -> set[Rect]:
     for box in shapes.rects(like_minus & ~shapes.is_stroked & ~shapes.is_image):
         rows[round(box.y)].append(box)
     signs = set()
-    for word in [word for line in lines if rows and line.upright for word in line.words if word.text[0].isdecimal()]:
-        row = round(word.baseline - _MINUS_HEIGHT * word.size)
-        if near := [*rows.get(row - 1, ()), *rows.get(row, ()), *rows.get(row + 1, ())]:
-            sign = next((box for box in near if _is_minus(box, word)), None)
-            if sign:
-                glyphs = word.spelled()
-                word.glyphs = (glyphs[0]._replace(text="−", **sign._asdict()), *glyphs)
-                word.text, word.box = "−" + word.text, word.box._replace(x0=sign.x0)
-                signs.add(sign)
+    for line in [line for line in lines if line.upright] if rows else ():
+        found = [sign for word in line.words if word.text[0].isdecimal() and (sign := _take_minus(word, rows))]
+        if found:
+            line.measure()
+            signs.update(found)
     return signs
+
+
+def _take_minus(word: Word, rows: dict[int, list[Rect]]) -> Rect | None:
+    """The shape that is the word's sign, if there is one. It is added to the word."""
+    row = round(word.baseline - _MINUS_HEIGHT * word.size)
+    for box in rows.get(row - 1, []) + rows.get(row, []) + rows.get(row + 1, []):
+        if _is_minus(box, word):
+            glyphs = word.spelled()
+            word.glyphs = (glyphs[0]._replace(text="−", **box._asdict()), *glyphs)
+            word.text, word.box = "−" + word.text, word.box._replace(x0=box.x0)
+            return box
+    return None
 
 
 def _is_minus(box: Rect, word: Word) -> bool:

@@ -1,9 +1,9 @@
 """What is on a page: lines of words, rules, and ink."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, Generic, NamedTuple, TypeVar
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from paperscope.parse.pages.fonts import Font, font_named
 from paperscope.parse.pages.geometry import Rect, make_rect, union
 from paperscope.parse.pages.ink import Ink
 
-T = TypeVar("T")
 ASCENT, DESCENT = 0.75, 0.22
 """How far the box of a word or line reaches above and below its baseline, in font sizes."""
 AXIS = 0.25
@@ -21,18 +20,6 @@ SCRIPT_SIZE = 0.87
 """Type that is smaller than this, relative to its row, is a script."""
 OCR_FONT = "OCR"
 """The font of words that were read from an image."""
-_ANY_LENGTH = 10**6
-
-
-class _cached(Generic[T]):
-    """As `functools.cached_property`, without the lock that makes it slow before Python 3.12."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute, self._name = compute, compute.__name__
-
-    def __get__(self, instance: Any, owner: object = None) -> T:
-        value = instance.__dict__[self._name] = self._compute(instance)
-        return value
 
 
 class Glyph(NamedTuple):
@@ -70,72 +57,87 @@ class Word:
         return self.glyphs or (Glyph(self.text, *self.box, self.baseline, self.size, font_named(self.font, self.bold)),)
 
 
-@dataclass(eq=False)
+@dataclass(slots=True, eq=False)
 class Line:
+    """At least one word. Its size, baseline and font are those of its typical word."""
+
     words: list[Word]
     upright: bool = True
+    text: str = field(init=False)
+    box: Rect = field(init=False)
+    size: float = field(init=False)
+    baseline: float = field(init=False)
+    font: str = field(init=False)
+    bold: bool = field(init=False)
+    widest_gap: float = field(init=False)
 
-    @_cached
-    def box(self) -> Rect:
-        if not self.upright:
-            return union([word.box for word in self.words])
-        lefts, _, rights, _ = zip(*[word.box for word in self.words], strict=True)
-        baseline, size = self.baseline, self.size
-        return make_rect((min(lefts), baseline - ASCENT * size, max(rights), baseline + DESCENT * size))
+    def __post_init__(self) -> None:
+        self.measure()
 
-    @_cached
-    def text(self) -> str:
-        return " ".join([word.text for word in self.words])
+    def measure(self) -> None:
+        """Whoever changes its words calls this again."""
+        words = self.words
+        if len(words) == 1:
+            typical = words[0]
+            self.text, left, right, self.widest_gap = typical.text, typical.box.x0, typical.box.x1, 0
+        else:
+            typical = _typical(words)
+            self.text = " ".join([word.text for word in words])
+            left, right, self.widest_gap = _spread(words)
+        self.size, self.baseline, self.font = typical.size, typical.baseline, typical.font
+        self.bold = typical.bold and all(word.bold or word.math or not word.text[0].isalpha() for word in words)
+        if self.upright:
+            self.box = make_rect((left, self.baseline - ASCENT * self.size, right, self.baseline + DESCENT * self.size))
+        else:
+            self.box = union([word.box for word in words])
 
-    @_cached
-    def _typical(self) -> Word:
-        """The first of the longest words in the row's own type, if possible one that is no mathematics."""
-        typical = self.words[0]
-        size, longest = typical.size, 0
-        if len({word.size for word in self.words}) > 1:
-            size = self._main_size()
-        for word in self.words:
-            if word.size == size and (length := len(word.text) + (0 if word.math else _ANY_LENGTH)) > longest:
-                typical, longest = word, length
-        return typical
 
-    def _main_size(self) -> float:
-        weights: dict[float, int] = {}
-        for word in self.words:
-            weights[word.size] = weights.get(word.size, 0) + len(word.text)
-        size = max(weights, key=weights.__getitem__)
-        if size > SCRIPT_SIZE * max(weights) or not any(word.math for word in self.words):
-            return size
-        # Scripts may outnumber the row's own type.
-        largest = max((word.size for word in self.words if not self._is_enlarged(word)), default=size)
-        return size if size > SCRIPT_SIZE * largest else largest
+def _spread(words: list[Word]) -> tuple[float, float, float]:
+    """Their left and right edges, and the widest gap between two that follow each other."""
+    left, right = words[0].box.x0, words[0].box.x1
+    previous_end, widest = right, -inf
+    for word in words[1:]:
+        start, end = word.box.x0, word.box.x1
+        if start - previous_end > widest:
+            widest = start - previous_end
+        if start < left:
+            left = start
+        if end > right:
+            right = end
+        previous_end = end
+    return left, right, widest
 
-    def _is_enlarged(self, word: Word) -> bool:
-        """Fonts that have no large sum or product set their small one in larger type than the row's."""
-        if word.text not in ("∑", "∏"):
-            return False
-        level = (other for other in self.words if abs(other.baseline - word.baseline) < DESCENT * other.size)
-        return any(other.size < word.size for other in level)
 
-    @_cached
-    def size(self) -> float:
-        return self._typical.size
+def _typical(words: list[Word]) -> Word:
+    """The first of the longest words in the row's own type. Mathematics counts only if there is nothing else."""
+    sized = words
+    if len({word.size for word in words}) > 1:
+        size = _main_size(words)
+        sized = [word for word in words if word.size == size]
+    typical, longest = None, 0
+    for word in sized:
+        if len(word.text) > longest and not word.math:
+            typical, longest = word, len(word.text)
+    return typical or max(sized, key=lambda word: len(word.text))
 
-    @_cached
-    def baseline(self) -> float:
-        return self._typical.baseline
 
-    @property
-    def font(self) -> str:
-        return self._typical.font
+def _main_size(words: list[Word]) -> float:
+    weights: dict[float, int] = {}
+    for word in words:
+        weights[word.size] = weights.get(word.size, 0) + len(word.text)
+    size = max(weights, key=weights.__getitem__)
+    if size > SCRIPT_SIZE * max(weights) or not any(word.math for word in words):
+        return size
+    # Scripts may outnumber the row's own type.
+    largest = max((word.size for word in words if not _is_enlarged(word, words)), default=size)
+    return size if size > SCRIPT_SIZE * largest else largest
 
-    @property
-    def bold(self) -> bool:
-        return self._typical.bold and all(word.bold or word.math or not word.text[0].isalpha() for word in self.words)
 
-    @_cached
-    def widest_gap(self) -> float:
-        return max([b.box.x0 - a.box.x1 for a, b in pairwise(self.words)] or [0])
+def _is_enlarged(word: Word, row: list[Word]) -> bool:
+    """Fonts that have no large sum or product set their small one in larger type than the row's."""
+    if word.text not in ("∑", "∏"):
+        return False
+    return any(other.size < word.size and abs(other.baseline - word.baseline) < DESCENT * other.size for other in row)
 
 
 @dataclass(eq=False)

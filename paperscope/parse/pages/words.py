@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice, pairwise, repeat
 from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 from pymupdf import mupdf
 
 from paperscope.parse.pages.content import SPACE, UPRIGHT, Floats, Glyphs, Integers, Mask, run_starts
@@ -73,24 +74,28 @@ def _drawn_lines(glyphs: Glyphs, font_at: Callable[[int], Font]) -> list[tuple[l
 def _pieces(glyphs: Glyphs, starts: Integers, ends: Integers, font_at: Callable[[int], Font]) -> list[Word]:
     page_text, lasts = glyphs.text, ends - 1
     texts = [page_text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    fonts = _fonts(glyphs, starts, font_at)
+    fonts, font_of = _fonts(glyphs, starts, font_at)
     sizes = np.maximum(glyphs.size[starts].round(1), _SMALLEST_SIZE)
-    is_math = np.array([font.math for font in fonts]) | _is_math_letter(glyphs.code[starts])
+    is_math = np.array([font.math for font in fonts])[font_of] | _is_math_letter(glyphs.code[starts])
+    is_bold = np.array([font.bold for font in fonts])[font_of] | glyphs.overprinted[starts]
+    names = np.array([font.name for font in fonts], object)[font_of]
     upright = glyphs.dx[starts] > UPRIGHT
-    is_plain = np.array([match is not None for match in map(_PLAIN.fullmatch, texts)])
+    is_plain = np.fromiter(map(_is_plain, texts), np.bool_, len(texts))
     is_spelled = upright & (is_math | ~is_plain | (glyphs.y[starts] != glyphs.y[lasts]))
     baselines = _baselines(glyphs, starts, sizes, is_math & upright)
     sides = glyphs.x0[starts], baselines - ASCENT * sizes, glyphs.x1[lasts], baselines + DESCENT * sizes
     boxes = list(map(make_rect, zip(*(side.tolist() for side in sides), strict=True)))
     for at in np.flatnonzero(~upright).tolist():
         boxes[at] = _turned_box(glyphs, int(starts[at]), int(lasts[at]), float(sizes[at]))
-    names, bold = [font.name for font in fonts], [font.bold for font in fonts]
-    pieces = list(map(Word, texts, boxes, sizes.tolist(), baselines.tolist(), names, bold, is_math.tolist()))
-    for at in np.flatnonzero(glyphs.overprinted[starts]).tolist():
-        pieces[at].bold = True
-    spelled = np.flatnonzero(is_spelled).tolist()
-    _spell([pieces[at] for at in spelled], [fonts[at] for at in spelled], glyphs, starts[is_spelled], ends[is_spelled])
+    pieces = list(map(Word, texts, boxes, *(column.tolist() for column in (sizes, baselines, names, is_bold, is_math))))
+    spelled = [pieces[at] for at in np.flatnonzero(is_spelled).tolist()]
+    _spell(spelled, np.array(fonts, object)[font_of[is_spelled]], glyphs, starts[is_spelled], ends[is_spelled])
     return pieces
+
+
+@lru_cache(maxsize=2**15)
+def _is_plain(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text))
 
 
 def _is_math_letter(codes: Integers) -> Mask:
@@ -98,13 +103,15 @@ def _is_math_letter(codes: Integers) -> Mask:
     return (codes >= ord("𝐀")) & (codes < ord("𝟎"))
 
 
-def _fonts(glyphs: Glyphs, starts: Integers, font_at: Callable[[int], Font]) -> list[Font]:
-    """Text that is both filled and stroked looks bold."""
-    addresses, stroked = glyphs.font[starts].tolist(), glyphs.flags[starts] & _FILLED_AND_STROKED == _FILLED_AND_STROKED
-    fonts = list(map({address: font_at(address) for address in set(addresses)}.__getitem__, addresses))
-    for at in np.flatnonzero(stroked).tolist():
-        fonts[at] = font_named(fonts[at].name, True, fonts[at].italic)
-    return fonts
+def _fonts(glyphs: Glyphs, starts: Integers, font_at: Callable[[int], Font]) -> tuple[list[Font], Integers]:
+    """The fonts, and the number of each piece's. Text that is both filled and stroked looks bold."""
+    is_stroked = glyphs.flags[starts] & _FILLED_AND_STROKED == _FILLED_AND_STROKED
+    kinds, font_of = np.unique(2 * glyphs.font[starts] + is_stroked, return_inverse=True)
+    fonts = []
+    for address, stroked in (divmod(kind, 2) for kind in kinds.tolist()):
+        font = font_at(address)
+        fonts.append(font_named(font.name, True, font.italic) if stroked else font)
+    return fonts, font_of
 
 
 def _baselines(glyphs: Glyphs, starts: Integers, sizes: Floats, is_math: Mask) -> Floats:
@@ -114,15 +121,14 @@ def _baselines(glyphs: Glyphs, starts: Integers, sizes: Floats, is_math: Mask) -
     return np.where(centred, (y0 + y1) / 2 + AXIS * sizes, y)
 
 
-def _spell(pieces: list[Word], fonts: list[Font], glyphs: Glyphs, starts: Integers, ends: Integers) -> None:
+def _spell(pieces: list[Word], fonts: NDArray[np.object_], glyphs: Glyphs, starts: Integers, ends: Integers) -> None:
     """Give each of these pieces its glyphs."""
     counts = ends - starts
     rows = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
     places = (column[rows].tolist() for column in (glyphs.x0, glyphs.y0, glyphs.x1, glyphs.y1, glyphs.y))
     sizes = np.repeat([piece.size for piece in pieces], counts).tolist()
-    of_glyph = np.repeat(np.arange(len(pieces)), counts).tolist()
     text = "".join([piece.text for piece in pieces])
-    made = map(_make_glyph, zip(text, *places, sizes, map(fonts.__getitem__, of_glyph), strict=True))
+    made = map(_make_glyph, zip(text, *places, sizes, fonts.repeat(counts).tolist(), strict=True))
     for piece, spelling in zip(pieces, map(tuple, map(islice, repeat(made), counts.tolist())), strict=True):
         piece.glyphs = spelling
 
