@@ -12,7 +12,17 @@ from paperscope.parse.layout.prose import Paragraph, body_lines, front_matter_en
 from paperscope.parse.layout.style import LONG_LINE, Style
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
-from paperscope.parse.tables.alignment import CLOSED, RULED, UNRULED, Lines, Reach, aligned_values, extended, widened
+from paperscope.parse.tables.alignment import (
+    CLOSED,
+    RULED,
+    UNRULED,
+    Lines,
+    Reach,
+    aligned_values,
+    extended,
+    has_rows_of_numbers,
+    widened,
+)
 from paperscope.parse.tables.lattices import lattices
 from paperscope.parse.tables.ruling import TOUCHING
 
@@ -78,8 +88,9 @@ def _names_rows(block: Paragraph, numbers: dict[int, list[float]], style: Style)
     """Whether each of its lines has numbers beside it."""
 
     def values(line: Line) -> int:
-        level = numbers.get(round(line.baseline), [])
-        return sum(line.box.x1 < x < style.column(line.box)[1] for x in level)
+        level = [x for x in numbers.get(round(line.baseline), ()) if x > line.box.x1]
+        right = style.column(line.box)[1] if level else 0
+        return sum(x < right for x in level)
 
     return all(values(line) > 1 for line in block.lines)
 
@@ -93,6 +104,12 @@ def _is_row_of_numbers(line: Line) -> bool:
 def _is_sentence(line: Line) -> bool:
     """Whether most of its words are in lower case, as those of a title or a row of headings are not."""
     return 2 * sum(word.text[0].islower() for word in line.words) > len(line.words)
+
+
+def may_have_frames(page: Page, size: float) -> bool:
+    """A quick test, for a page whose running text has not yet been found."""
+    has_long_rule = any(rule.width > _SHORTEST_RULE * size for rule in page.rules)
+    return has_long_rule or bool(page.verticals or page.boxes) or has_rows_of_numbers(page.lines)
 
 
 def find_frames(page: Page, captions: list[Caption], prose: Prose, lines: list[Line]) -> list[Frame]:

@@ -85,5 +85,6 @@ def _runs(filled: NDArray[np.bool_] | np.bool_, gap: int) -> list[tuple[int, int
     places = np.flatnonzero(filled)
     if not len(places):
         return []
-    breaks = np.flatnonzero(np.diff(places) > gap)
-    return list(zip(places[np.r_[0, breaks + 1]].tolist(), (places[np.r_[breaks, -1]] + 1).tolist(), strict=True))
+    is_break = places[1:] - places[:-1] > gap
+    starts, lasts = [int(places[0]), *places[1:][is_break].tolist()], [*places[:-1][is_break].tolist(), int(places[-1])]
+    return [(start, last + 1) for start, last in zip(starts, lasts, strict=True)]

@@ -3,6 +3,7 @@
 It pads a stroked line by as much as a mitred corner could stick out, which for some writers is ten times its width.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,15 +25,19 @@ def drawn_boxes(source: Any, shapes: Shapes) -> Floats:
     boxes = shapes.box.copy()
     if doubtful.sum() < _FEWEST or len(shapes) > _MOST_DRAWINGS:
         return boxes
-    lines = {}
-    for path in source.get_cdrawings():
-        for kind, *points in path["items"] if "s" in path["type"] else ():
-            if kind == "l":
-                (x0, x1), (y0, y1) = map(sorted, zip(*points, strict=True))
-                line = Rect(x0, y0, x1, y1)
-                lines[_key(line)] = line.padded((path.get("width") or 0) / 2)
+    lines = {_key(line): line.padded(width / 2) for line, width in _straight_strokes(source)}
     boxes[doubtful] = [lines.get(_key(box), box) for box in shapes.rects(doubtful)]
     return boxes
+
+
+def _straight_strokes(source: Any) -> Iterator[tuple[Rect, float]]:
+    """The lines that are level or upright, each with its width."""
+    for path in source.get_cdrawings():
+        for item in path["items"] if "s" in path["type"] else ():
+            if item[0] == "l":
+                _, (x0, y0), (x1, y1) = item
+                if x0 == x1 or y0 == y1:
+                    yield Rect(min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)), path.get("width") or 0
 
 
 def _key(box: Rect) -> tuple[int, int, int]:

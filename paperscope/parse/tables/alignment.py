@@ -3,6 +3,7 @@
 Distances are in font sizes.
 """
 
+import re
 from bisect import bisect, bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
@@ -21,7 +22,11 @@ _SHARED_GUTTERS = 0.6
 _WIDEST_ROW_GAP = 2.0
 _NEXT_COLUMN = 6
 """Where the drawing goes up by more than this, it has moved to another column of the page."""
-_NARROWEST_GUTTER = 0.6
+_NARROWEST_GUTTER, _NARROWEST_CELL_GAP = 0.6, 0.42
+_SHORT_LINE = 5
+"""In words."""
+_NUMBER_START = re.compile(r"(?!\(\d+\)$)\W{0,3}\d")
+"""But not the number of an equation."""
 
 
 class Reach(NamedTuple):
@@ -175,8 +180,7 @@ def _page_columns(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def _runs(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
-    ends = (line.words[-1].text[-1] for line in lines if len(line.words) < 4 or line.widest_gap > line.size / 2)
-    if sum(end.isdigit() or end in "%)" for end in ends) < _FEWEST_ROWS:
+    if not has_rows_of_numbers(lines):
         return []
     printed = printed_lines(lines)
     runs: list[list[int]] = []
@@ -187,6 +191,20 @@ def _runs(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
             else:
                 runs.append([at])
     return [box_of(printed[run[0] : run[-1] + 1]) for run in runs if len(run) >= _FEWEST_ROWS]
+
+
+def has_rows_of_numbers(lines: list[Line]) -> bool:
+    """Whether they may hold a table with no rules. This is quick, and rules out prose and nearly all formulas."""
+    return len({round(line.baseline) for line in lines if _has_number_apart(line)}) >= _FEWEST_ROWS
+
+
+def _has_number_apart(line: Line) -> bool:
+    if len(line.words) < _SHORT_LINE and _NUMBER_START.match(line.text):
+        return True
+    gap = _NARROWEST_CELL_GAP * line.size
+    return line.widest_gap > gap and any(
+        word.box.x0 - before.box.x1 > gap and _NUMBER_START.match(word.text) for before, word in pairwise(line.words)
+    )
 
 
 def _goes_on(lines: list[PrintedLine], obstacles: list[Rect]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from paperscope.parse.layout.captions import Caption
 from paperscope.parse.layout.floats import FARTHEST_CAPTION, Float
-from paperscope.parse.layout.frames import FULLY_RULED, Frame, find_frames, find_prose
+from paperscope.parse.layout.frames import FULLY_RULED, Frame, find_frames, find_prose, may_have_frames
 from paperscope.parse.layout.prose import paragraphs
 from paperscope.parse.layout.sideways import is_sideways, on_turned, read_turned
 from paperscope.parse.layout.style import Style
@@ -96,6 +96,8 @@ class TableReader:
             for drawn in (page.rules, page.verticals, page.boxes)
         )
         rest = replace(page, rules=rules, verticals=verticals, boxes=boxes)
+        if not may_have_frames(rest, style.size):
+            return []
         found: list[Table] = []
         for frame in find_frames(rest, [], find_prose(page.lines, page, style), page.lines):
             if not any(map(frame.box.overlaps, taken)) and (table := self._table_in(frame, page)):
