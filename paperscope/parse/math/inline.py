@@ -17,6 +17,7 @@ from paperscope.parse.pages.page import SCRIPT_SIZE, Line, Word
 
 _BAR_REACH = 0.5
 """How far beyond its words a bar may lie."""
+_TALLEST_ROW = 3
 _MATH_CHARACTER = re.compile("[=\u0391-\u03f5\u2200-\u22ff\U0001d400-\U0001d7ff]|^\\W?[ˆ˜¯]\\w\\W*$")
 _UNFINISHED = re.compile(r"([=<>+/(-]|\\[a-zA-Z]+)\$$")
 _CLINGING = set(".,;:)]-’")
@@ -75,8 +76,9 @@ def _row_text(words: Sequence[Word], bars: Sequence[Rect], continued: bool) -> s
     size = max([word.size for word in words])
     bars = _bars_of_row(words, bars, size)
     suspects = {id(word) for word in spelled if word.math or _is_suspect(word)}
-    suspects.update([id(word) for bar in bars for word in words if _is_under(word, bar)])
-    in_tex_roman = [word for word in spelled if word.font.startswith("CM") and not word.math]
+    if bars:
+        suspects.update([id(word) for bar in bars for word in words if _is_under(word, bar)])
+    in_tex_roman = [word for word in spelled if not word.math and word.font.startswith("CM")]
     if not (suspects or continued or in_tex_roman):
         return " ".join([word.text for word in words])
     prose = _prose_font(words)
@@ -93,7 +95,10 @@ def _row_text(words: Sequence[Word], bars: Sequence[Rect], continued: bool) -> s
 
 
 def _bars_of_row(words: Sequence[Word], bars: Sequence[Rect], size: float) -> list[Rect]:
-    return bars_in(union([word.box for word in words]), bars, _BAR_REACH * size) if bars else []
+    top = bisect_left(bars, words[0].baseline - _TALLEST_ROW * size, key=_top)
+    if top == len(bars) or bars[top].y0 > words[0].baseline + _TALLEST_ROW * size:
+        return []
+    return bars_in(union([word.box for word in words]), bars, _BAR_REACH * size)
 
 
 def _prose_font(words: Sequence[Word]) -> Font:

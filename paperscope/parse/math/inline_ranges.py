@@ -95,8 +95,9 @@ def _role(row: list[Term], at: int, prose: Font) -> _Role:
     term, base = row[at], row[at].base
     if base.text in ("e", "E") and _is_power_of_ten(row, at):
         return _Role.EITHER
-    if _is_variable(base, prose) or any(_is_variable(atom, prose) for atom in term.above + term.below):
-        return _Role.MATH
+    for atom in (base, *term.above, *term.below):
+        if _is_variable(atom, prose):
+            return _Role.MATH
     if base.kind is Kind.SYMBOL:
         known = base.text in symbols.SYMBOLS or base.font.math or base.text in _PUNCTUATION or base.text in ("!", "")
         return _Role.EITHER if known and base.text not in _SYMBOLS_OF_TEXT else _Role.TEXT

@@ -34,6 +34,8 @@ def stacked(glyphs: Iterable[Glyph], bars: Sequence[Rect]) -> list[Atom]:
     """The atoms of a formula, among which only scripts and whole rows are left above one another."""
     atoms = _with_slanted_fractions(read_atoms(glyphs))
     atoms, braces = _braces(atoms, bars)
+    if not (bars or braces):
+        return _finished(atoms)
     spans = [(bar, "") for bar in bars if not any(brace.holds(bar) for brace, _ in braces)] + braces
     for span, brace in sorted(spans, key=lambda span: span[0].width):
         atoms = _with_brace(atoms, span, brace) if brace else _with_bar(atoms, span, bars)

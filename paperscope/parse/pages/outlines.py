@@ -6,7 +6,7 @@ change little with a typeface's weight and serifs. Distances are in font sizes.
 
 import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from string import ascii_letters, ascii_uppercase, digits
@@ -40,11 +40,14 @@ _SIDE, _MARGIN, _CELLS, _DIRECTIONS = 20, 2, 5, 8
 """The ink is scaled to a square of so many pixels, inside a margin, and that is cut into so many cells a side."""
 _INKED = 64
 _TALL = 1.1
+_REMEMBERED = 2048
+"""Glyphs. Every plot has its own copy of the same few fonts."""
 _PLACE_WEIGHTS = np.array([0.9, 0.9, 0.5, 0.12], np.float32)
 """How much the top, the bottom, the width and the proportions count, beside the directions."""
 
 
-class Outline(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Outline:
     edges: NDArray[np.float32]
     """A vector of length 1."""
     place: NDArray[np.float32]
@@ -65,10 +68,12 @@ def outline_of(font: Any, number: int) -> Outline | None:
     if not image.m_internal or not image.w() * image.h():
         return None
     samples = np.frombuffer(mupdf.fz_pixmap_samples_memoryview(image), np.uint8)
-    return _described(samples.reshape(image.h(), image.w(), -1)[:, :, -1], -image.y())
+    return _described(samples.reshape(image.h(), image.w(), -1)[:, :, -1].tobytes(), image.w(), -image.y())
 
 
-def _described(ink: NDArray[np.uint8], baseline_row: int) -> Outline | None:
+@lru_cache(maxsize=_REMEMBERED)
+def _described(pixels: bytes, row_length: int, baseline_row: int) -> Outline | None:
+    ink = np.frombuffer(pixels, np.uint8).reshape(-1, row_length)
     rows, columns = np.flatnonzero(ink.max(axis=1) > _INKED), np.flatnonzero(ink.max(axis=0) > _INKED)
     if not len(rows):
         return None
@@ -112,7 +117,7 @@ class _Specimens:
     @classmethod
     def of(cls, specimens: list[tuple[str, bool, Outline]]) -> "_Specimens":
         characters, italic, outlines = zip(*specimens, strict=True)
-        edges, places = zip(*outlines, strict=True)
+        edges, places = [outline.edges for outline in outlines], [outline.place for outline in outlines]
         is_rare, may_be_tall = (np.isin(characters, list(group)) for group in (_RARE, _TALL_SYMBOLS))
         return cls(list(characters), list(italic), np.array(edges), np.array(places), is_rare, may_be_tall)
 
@@ -177,13 +182,13 @@ def _known() -> _Specimens:
     return _Specimens.of(specimens + [specimen for mark in _MARKS for specimen in _from_any_font(mark)])
 
 
-def likenesses(outline: Outline, count: int = 40) -> list[Likeness]:
+@lru_cache(maxsize=_REMEMBERED)
+def likenesses(outline: Outline, count: int = 40) -> tuple[Likeness, ...]:
     """The closest specimens of the characters that papers commonly use, from the closest on."""
     known = _known()
     distances = known.distances(outline)
-    return [
-        Likeness(float(distances[at]), known.characters[at], known.italic[at]) for at in distances.argsort()[:count]
-    ]
+    closest = distances.argsort()[:count].tolist()
+    return tuple(Likeness(float(distances[at]), known.characters[at], known.italic[at]) for at in closest)
 
 
 @cache
@@ -198,6 +203,7 @@ def _specimens_for(character: str) -> _Specimens | None:
     return _Specimens.of(found) if found else None
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def distance_to(character: str, outline: Outline) -> float | None:
     """None if no font has that character."""
     specimens = _specimens_for(character)

@@ -30,11 +30,11 @@ def _printings(glyphs: Glyphs, rows: Integers) -> tuple[Integers, Integers]:
     baselines = np.sort(y[run_starts(y)])
     tops = baselines[np.diff(baselines, prepend=-np.inf) > _ROW_STEP]
     places = (glyphs.code[rows] * len(tops) + np.searchsorted(tops, y, "right")) * _WIDEST_PAGE + glyphs.x[rows]
+    if not (np.diff(np.sort(places)) < _OVERPRINT * glyphs.size.max(initial=0)).any():
+        return rows[:0], rows[:0]
     order = np.argsort(places)
     rows = rows[order]
     repeats = np.diff(places[order]) < _OVERPRINT * glyphs.size[rows[1:]]
-    if not repeats.any():
-        return rows[:0], rows[:0]
     size = glyphs.size[rows]
     repeats &= (np.diff(size) == 0) & (abs(np.diff(glyphs.y[rows])) < _OVERPRINT * size[1:])
     starts = np.append(True, ~repeats)

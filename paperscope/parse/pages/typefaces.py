@@ -95,7 +95,7 @@ class Typefaces:
 
     def identify(self, glyphs: Glyphs, drawing: Drawing) -> None:
         """Correct their codes. Every kind of space becomes the plain one."""
-        addresses = np.unique(glyphs.font[run_starts(glyphs.font)]).tolist()
+        addresses = sorted(set(glyphs.font[run_starts(glyphs.font)].tolist()))
         text = glyphs.text
         self._note_words(addresses, glyphs, text)
         blank = _blanks(glyphs, text)
@@ -116,7 +116,7 @@ class Typefaces:
             if not (face.sets_words or face.font.math):
                 rows = np.flatnonzero(glyphs.font == address)
                 edges = np.flatnonzero(run_starts(rows - np.arange(len(rows)), glyphs.line[rows]))
-                runs = zip(rows[edges].tolist(), rows[np.r_[edges[1:], 0] - 1].tolist(), strict=True)
+                runs = zip(rows[edges].tolist(), rows[np.append(edges[1:], 0) - 1].tolist(), strict=True)
                 face.sets_words = any(_WORD.search(text, first, last + 1) for first, last in runs)
 
     def _may_differ(self, addresses: list[int], glyphs: Glyphs) -> Mask:

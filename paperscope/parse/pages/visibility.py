@@ -158,7 +158,7 @@ class _Difference:
 
 def _watermarks(glyphs: Glyphs, is_pale: Mask) -> Mask:
     """Very large text that is diagonal or pale, and large text in a colour that lies across other lines."""
-    if not len(glyphs) or glyphs.size.max() <= _WATERMARK_SIZE / 2:
+    if glyphs.size.max(initial=0) <= _WATERMARK_SIZE / 2:
         return np.zeros(len(glyphs), np.bool_)
     found = (glyphs.size > _WATERMARK_SIZE) & (is_pale | (np.minimum(abs(glyphs.dx), abs(glyphs.dy)) > _DIAGONAL))
     large = glyphs.size > max(_WATERMARK_SIZE / 2, _WATERMARK_RATIO * float(np.median(glyphs.size)))
