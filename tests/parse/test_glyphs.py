@@ -219,3 +219,9 @@ def test_a_line_has_its_cleaned_text_whatever_read_it_before(page):
     assert line.text.startswith("Schr¨odinger")
     TextCleaner([line])
     assert line.text.startswith("Schrödinger")
+
+
+def test_a_soft_hyphen_that_takes_no_room_is_dropped(page):
+    write_mislabelled(page, "Times-Roman", "pre_", "pre\xad", shapes="tiro")
+    write(page, "set", at=(100 + pymupdf.get_text_length("pre", "tiro", 10), 200))
+    assert added_text(page) == "preset"

@@ -12,12 +12,14 @@ _KERNING = (-0.3, 0.04)
 _ROW_STEP = 1.5
 """In points. Glyphs are sorted into rows, whose baselines are further apart, to find those on one spot."""
 _WIDEST_PAGE = 16384
+_SOFT_HYPHEN = 0xAD
 
 
 def printed_once(glyphs: Glyphs) -> Glyphs:
     """The first printing of a glyph that is printed again to look bold is kept, and marked as `overprinted`."""
     kept = np.ones(len(glyphs), np.bool_)
     kept[_spaces_with_no_gap(glyphs)] = False
+    kept[_soft_hyphens_with_no_gap(glyphs)] = False
     printed = (glyphs.code != SPACE) & (glyphs.x1 > glyphs.x0) & (glyphs.dx > UPRIGHT)
     firsts, later = _printings(glyphs, np.flatnonzero(printed & kept))
     glyphs.overprinted[firsts], kept[later] = True, False
@@ -52,4 +54,12 @@ def _spaces_with_no_gap(glyphs: Glyphs) -> Integers:
     between_letters = (glyphs.code[before] != SPACE) & (glyphs.code[after] != SPACE)
     level = glyphs.y[before] == glyphs.y[after]
     found: Integers = spaces[between_letters & level & (_KERNING[0] * size < step) & (step < _KERNING[1] * size)]
+    return found
+
+
+def _soft_hyphens_with_no_gap(glyphs: Glyphs) -> Integers:
+    """These only mark where a line may be broken. One that takes room is a hyphen that was printed."""
+    hyphens = np.flatnonzero(glyphs.code[:-1] == _SOFT_HYPHEN)
+    step = np.hypot(glyphs.x[hyphens + 1] - glyphs.x[hyphens], glyphs.y[hyphens + 1] - glyphs.y[hyphens])
+    found: Integers = hyphens[step < _OVERPRINT * glyphs.size[hyphens]]
     return found
