@@ -12,10 +12,13 @@ from paperscope.parse.abstract import is_paragraph
 from paperscope.parse.headings import BIBLIOGRAPHY, USUAL
 
 _YEAR = re.compile(r"(?<![\d/=-])(?:19|20)\d\d(?![\d%]|\.\d)")
-_YEAR_IN_A_SENTENCE = re.compile(r"(?:[a-z]|al\.),? [(\[]?(?:19|20)\d\d[a-z]?(?:[;\]]|\)(?!\.? [A-Z\d])|, [A-Z])")
+_YEAR_IN_A_SENTENCE = re.compile(
+    r"(?:[a-z]|al\.),? [(\[]?(?:19|20)\d\d[a-z]?(?:;(?! ?\d)|\]|\)(?!\.? [A-Z\d])|, [A-Z])"
+)
 _INITIALS = re.compile(r"\b[A-Z]\.[ ,;]|[a-z] [A-Z]{1,3}[,.:] ")
 _SOURCE = re.compile(
-    r"\d[:,)] ?[A-Za-z]?\d+ ?[-–−] ?\d|\b(?:pp|[Vv]ol)\. ?\d|pages \d|doi|DOI|arXiv|PMID|https?:|\[[JMCD]\]|"
+    r"\d[:,)] ?[A-Za-z]?\d+ ?[-–−] ?\d|\d{4}; ?\d+[:(]|\b(?:pp|[Vv]ol)\. ?\d|pages \d|doi|DOI|arXiv|"
+    r"PMID|PubMed|https?:|\[[JMCD]\]|"
     r"\b(?:Proc|Journal|Conference|Press|Advances in|Transactions|Association|Workshop|Symposium)"
 )
 _SENTENCE_WORD = re.compile(
@@ -30,8 +33,11 @@ _FOR_YEAR, _FOR_SOURCE, _FOR_INITIALS = 3, 1.5, 0.5
 _FOR_SENTENCE_WORD, _FOR_SMALL_WORD, _FOR_FORMULA = -1.5, -0.15, -1
 _INITIALS_OF_AN_ENTRY = 4
 """More than these count for nothing, since a paper's own authors have initials too."""
+_SMALL_WORDS_OF_AN_ENTRY = 10
 _GIVE_UP = 25
 """A run is over once its sum has fallen this far below its peak."""
+_LONGEST_ENTRY = 6
+"""In lines."""
 _FEWEST_ENTRIES, _LEAST_SCORE_OF_AN_ENTRY = 3, 3
 """Of a bibliography that has no heading."""
 
@@ -61,7 +67,8 @@ def _end_of_run(texts: Sequence[str], start: int, headings: Collection[int]) -> 
     total = peak = 0.0
     end = start
     for at in range(start, len(texts)):
-        if _begins_a_section(texts, at, headings):
+        is_further_line = at > start and at - 1 in headings and not USUAL.fullmatch(texts[at])
+        if not is_further_line and _begins_a_section(texts, at, headings):
             break
         total += _score(texts[at])
         if total > peak:
@@ -77,7 +84,8 @@ def _begins_a_section(texts: Sequence[str], at: int, headings: Collection[int]) 
         return True
     if at not in headings:
         return False
-    text = " ".join(texts[at : at + 3])
+    plain = next((after for after in range(at, min(at + _LONGEST_ENTRY, len(texts))) if after not in headings), at)
+    text = " ".join(texts[at : plain + 2])
     return not (_years(text) and _INITIALS.search(text) and _score(text) > _FOR_YEAR)
 
 
@@ -89,21 +97,28 @@ def _years(text: str) -> int:
 def _score(text: str) -> float:
     words, years = text.split(), _years(text)
     initials = min(len(_INITIALS.findall(text)), _INITIALS_OF_AN_ENTRY * max(1, years))
+    # The title of an entry has small words too, however many.
+    small_words = sum(map(str.islower, words))
+    if years and _has_authors(text):
+        small_words = min(small_words, _SMALL_WORDS_OF_AN_ENTRY * years)
     return (
         _FOR_YEAR * years
         + _FOR_SOURCE * len(_SOURCE.findall(text))
         + _FOR_INITIALS * initials
         + _FOR_SENTENCE_WORD * sum(map(bool, map(_SENTENCE_WORD.fullmatch, words)))
-        + _FOR_SMALL_WORD * sum(map(str.islower, words))
+        + _FOR_SMALL_WORD * small_words
         + _FOR_FORMULA * (text.count("$") // 2 + text.count("\\"))
     )
 
 
+def _has_authors(text: str) -> bool:
+    """Whether it begins with a number or a name, and soon has initials."""
+    return bool(_ENTRY_OPENING.match(text) and _INITIALS.search(text, 0, 60))
+
+
 def _opens_an_entry(texts: Sequence[str]) -> bool:
-    """Whether the first begins with a number or a name, and has initials. Its year may be in the next two."""
-    if not _ENTRY_OPENING.match(texts[0]) or not _INITIALS.search(texts[0], 0, 60):
-        return False
-    return any(map(_years, texts)) and _score(texts[0]) > 0
+    """Whether the first does. Its year may be in the next two."""
+    return _has_authors(texts[0]) and any(map(_years, texts)) and _score(texts[0]) > 0
 
 
 def _needs_no_heading(texts: Sequence[str]) -> bool:

@@ -9,6 +9,8 @@ from paperscope.parse.sections import by_section, in_sections, subheadings
 PROSE = "We show that this is all that the paper has to say, and that it is not new to those who have read it. " * 4
 NUMBERED = [f"[{n}] J. Alder and K. Birch. Silt in streams. Water Journal, {n}(2):11–19, 201{n}." for n in range(1, 5)]
 BY_NAME = [f"Alder J, Birch K (201{n}) Silt in streams. Water Res {n}: 11–19" for n in range(1, 5)]
+LONG_TITLE = "Silt loads in the upland streams of small farms after the storms of a wet year: a study of four weirs"
+VANCOUVER = [f"{n} Alder J, Birch K. {LONG_TITLE}. Water Res 201{n}; {n}: 11–19." for n in range(1, 5)]
 
 
 def paper(*parts):
@@ -28,13 +30,18 @@ def table(number):
     return Element(kind="table", page=1, text=f"Table {number}: Loads.", label=f"Table {number}")
 
 
-@pytest.mark.parametrize("entries", [NUMBERED, BY_NAME], ids=["numbered", "by name"])
+@pytest.mark.parametrize("entries", [NUMBERED, BY_NAME, VANCOUVER], ids=["numbered", "by name", "Vancouver"])
 @pytest.mark.parametrize("heading", ["References", "7. LITERATURE CITED", "References and Notes", "参考文献", None])
 def test_a_bibliography_ends_with_its_entries_whatever_its_heading(heading, entries):
     bibliography = [heading, *entries] if heading else entries
     elements = paper("#1 Introduction", PROSE, *bibliography, f"Lemma 1. {PROSE}")
     assert references(elements) == bibliography
     assert [element.section for element in elements[-2:]] == [heading or "References", None]
+
+
+def test_the_bold_title_of_an_entry_does_not_end_the_bibliography():
+    entry = "#5. Alder J, Birch K: Silt loads", "#in the upland streams", "#of small farms", "Water Res 2015, 5:11-19."
+    assert references(paper(PROSE, "#References", *NUMBERED, *entry))[-1] == entry[-1]
 
 
 def test_a_paper_may_have_two_bibliographies():
