@@ -31,6 +31,13 @@ def test_the_title_is_not_the_name_of_the_journal(sheet):
     assert sheet.parse().title == TITLE
 
 
+def test_the_kind_of_article_is_no_part_of_the_title(sheet):
+    sheet.put(90, 108, "Research Article", 17, "tiit")
+    sheet.put(90, 130, TITLE, 17, "tibo")
+    sheet.prose(200)
+    assert sheet.parse().title == TITLE
+
+
 def test_a_manuscripts_title_may_be_no_larger_than_its_text(sheet):
     sheet.centre(306, 100, TITLE, font="tibo")
     sheet.prose(200)
@@ -83,7 +90,7 @@ def test_a_drop_capital_begins_its_word(sheet, initial, rest, start):
     assert sheet.parse().elements[1].text.startswith(start)
 
 
-def test_a_bibliography_needs_no_heading_and_a_legend_after_it_is_a_figure(sheet):
+def test_a_bibliography_needs_no_heading_and_what_follows_it_is_text(sheet):
     sheet.prose(100)
     for at, entry in enumerate(ENTRIES):
         sheet.put(90, 220 + 20 * at, entry, 8)
@@ -91,24 +98,83 @@ def test_a_bibliography_needs_no_heading_and_a_legend_after_it_is_a_figure(sheet
     assert [element.kind for element in sheet.parse().elements] == ["text", *["reference"] * 6, "text"]
 
 
-def test_a_figure_that_fills_a_page_takes_its_caption_from_the_next(sheet):
+CAPTION = "Figure 1. Silt load by the hour, at three weirs."
+
+
+def only_figure(sheet):
+    (figure,) = (element for element in sheet.parse().elements if element.kind == "figure")
+    assert figure.text.splitlines()[0] == CAPTION
+    return figure
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_a_figure_takes_its_caption_from_the_next_page(sheet, with_text):
     sheet.prose(100)
     sheet.new_page()
-    for y in (100, 300, 500):
+    for y in (100, 300):
         sheet.plot(200, y, "Hours")
+    if with_text:
+        sheet.prose(500)
     sheet.new_page()
-    sheet.put(90, 80, "Figure 1. Silt load by the hour, at three weirs.", 8)
-    sheet.prose(200)
-    figure = labelled(sheet.parse())["Figure 1"]
-    assert (figure.page, figure.text.splitlines()[0]) == (2, "Figure 1. Silt load by the hour, at three weirs.")
+    sheet.put(90, 80, CAPTION, 8)
+    sheet.prose(95, f"Next {PROSE}")
+    figure = only_figure(sheet)
+    assert (figure.page, figure.text.splitlines()[1]) == (2, "Hours Hours")
+    assert figure.bbox == pytest.approx((200, 100, 330, 380), abs=3)
+    assert openings(sheet.parse())[-1] == "Next"
 
 
-def test_a_legend_goes_on_over_its_paragraphs(sheet):
+@pytest.mark.parametrize("label", ["Figure 1", "Figure 1."])
+def test_a_manuscripts_figure_finds_its_legend_by_its_label(sheet, label):
+    sheet.prose(100)
+    sheet.put(90, 200, CAPTION)
+    for _ in range(2):
+        sheet.new_page()
+        sheet.prose(100)
+    sheet.new_page()
+    sheet.plot(200, 100, "Hours")
+    sheet.put(200, 205, label)
+    assert only_figure(sheet).page == 4
+
+
+def test_a_caption_far_to_one_side_takes_all_the_panels(sheet):
+    sheet.prose(100)
+    sheet.new_page()
+    sheet.put(60, 100, CAPTION, 7)
+    for y in (95, 250):
+        sheet.plot(390, y, "Hours")
+    sheet.prose(400)
+    assert only_figure(sheet).bbox == pytest.approx((390, 95, 520, 330), abs=3)
+
+
+def test_a_banner_on_every_page_is_no_part_of_a_figure(sheet):
+    for page in range(4):
+        sheet.page.draw_rect((90, 25, 522, 45), fill=(0, 0, 1))
+        if page == 3:
+            sheet.plot(200, 55, "Hours")
+            sheet.put(200, 155, CAPTION, 8)
+        sheet.prose(200)
+        sheet.new_page()
+    assert only_figure(sheet).bbox == pytest.approx((200, 55, 330, 135), abs=3)
+
+
+def test_a_sentence_that_ends_in_a_label_at_the_top_of_a_page_is_no_caption(sheet):
+    sheet.prose(100, f"Figure 2. {PROSE}")
+    for at in range(3):
+        sheet.plot(200, 200 + 150 * at, "Hours")
+        sheet.put(200, 305 + 150 * at, f"Figure {at + 1}. Silt load.", 8)
+    assert [element.kind for element in sheet.parse().elements] == ["text", "figure", "figure", "figure"]
+
+
+@pytest.mark.parametrize("ruled", [False, True])
+def test_a_legend_goes_on_over_its_paragraphs(sheet, ruled):
     sheet.prose(100)
     sheet.plot(200, 200, "Hours")
     sheet.put(90, 310, "Figure 1. Silt load by the hour", 8, "hebo")
-    sheet.put(90, 320, "(A) The load at the upper weir in the first year.", 8, "helv")
-    sheet.put(90, 330, "(B) The load at the lower weir in the second year.", 8, "helv")
+    if ruled:
+        sheet.rule(313, 90, 522)
+    sheet.put(90, 322, "(A) The load at the upper weir in the first year.", 8, "helv")
+    sheet.put(90, 332, "(B) The load at the lower weir in the second year.", 8, "helv")
     sheet.prose(360)
     assert labelled(sheet.parse())["Figure 1"].text.splitlines()[0].endswith("in the second year.")
 

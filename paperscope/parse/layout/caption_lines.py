@@ -20,6 +20,7 @@ _SMALL_CAPITAL = 0.7
 
 _MOST_OF = 0.8
 _FULL_LINE_WORDS = 8
+_TITLE_ROWS = 2
 _ROWS_BESIDE, _WIDENING = 6, 1.4
 """The fewest rows of a caption beside its figure, and how many times wider those under the figure are."""
 
@@ -70,9 +71,13 @@ class CaptionLines:
         drop = (line.baseline - last.baseline) / self._lines[0].size
         if not _LEAST_PITCH <= drop < _FARTHEST_LEGEND or line.box.x_gap(self._box) >= 0:
             return False
-        if not self._has_its_size(line) or is_ruled_off(last, line, self._page):
+        if not self._has_its_size(line):
             return False
-        return (self._goes_on(line, drop) or self._opens_legend(line, drop)) and not self._is_row_of_cells(line)
+        if is_ruled_off(last, line, self._page):
+            belongs = self._is_set_apart(line) and self._is_under_title(line, drop) and self._opens_legend(line, drop)
+        else:
+            belongs = self._goes_on(line, drop) or self._opens_legend(line, drop)
+        return belongs and not self._is_row_of_cells(line)
 
     def _has_its_size(self, line: Line) -> bool:
         size = self._lines[0].size
@@ -122,8 +127,13 @@ class CaptionLines:
         if not is_long(line) or line.bold:
             return False
         is_alike = abs(line.size - self._lines[-1].size) < ALIGNED or self._is_set_apart(line)
-        is_under_title = all(taken.bold for taken in self._lines) and drop < _DOUBLE_PITCH
-        return is_alike and (is_under_title or bool(_PANEL.match(line.text)))
+        return is_alike and (self._is_under_title(line, drop) or bool(_PANEL.match(line.text)))
+
+    def _is_under_title(self, line: Line, drop: float) -> bool:
+        """A title is bold. Where fonts do not say so, it is in another than its legend, and neither is the text's."""
+        in_another_font = self._is_set_apart(line) and all(taken.font != line.font for taken in self._lines)
+        is_alike = in_another_font and line.size == self._lines[-1].size and len(self._lines) <= _TITLE_ROWS
+        return drop < _DOUBLE_PITCH and (is_alike or all(taken.bold for taken in self._lines))
 
     def _is_set_apart(self, line: Line) -> bool:
         """Whether its type is not that of the running text, which may then begin right under the caption."""

@@ -72,7 +72,7 @@ def find_captions(pages: list[Page], style: Style) -> dict[int, list[Caption]]:
     """By page number."""
     found = {one: page for page in pages for line in page.lines if (one := _caption(line, page, style))}
     by_page: dict[int, list[Caption]] = {page.number: [] for page in pages}
-    for caption in _marked_as_usual(list(found)):
+    for caption in _marked_as_usual(list(found), style):
         page = found[caption]
         earlier = by_page[page.number]
         if not any(caption.lines[0] in other.lines for other in earlier):
@@ -80,21 +80,24 @@ def find_captions(pages: list[Page], style: Style) -> dict[int, list[Caption]]:
     return by_page
 
 
-def bare_label(line: Line) -> str | None:
+def bare_label(text: str) -> str | None:
     """The label of a line that says no more, or only that the caption is on another page."""
-    match = _match(line)
+    match = _match(text)
     return _label(match) if match and (not match["rest"] or _POINTER.match(match["rest"])) else None
 
 
-def _marked_as_usual(captions: list[Caption]) -> list[Caption]:
-    """A paper marks all its captions one way, and a label that is marked otherwise is a mention."""
+def _marked_as_usual(captions: list[Caption], style: Style) -> list[Caption]:
+    """A paper marks and sets all its captions one way, and a label that differs is a mention."""
     marks = {kind: Counter[str]() for kind in (True, False)}
     for caption in captions:
         marks[caption.kind == "algorithm"][caption.mark] += caption.mark != "continued"
+    like_text = {one for one in captions if style.is_body_size(one.lines[0]) and not one.lines[0].words[0].bold}
+    odd = like_text if len(like_text) < len(captions) / 3 else set()
 
     def is_usual(caption: Caption) -> bool:
         counts = marks[caption.kind == "algorithm"]
-        return caption.mark in (":", "continued") or counts[caption.mark] == max(counts.values())
+        is_alike = counts[caption.mark] == max(counts.values()) and caption not in odd
+        return is_alike or caption.mark in (":", "continued")
 
     taken = {caption.label for caption in captions if is_usual(caption) and caption.mark != "continued"}
     return [one for one in captions if is_usual(one) or (one.label not in taken and (one.mark or _is_east_asian(one)))]
@@ -104,9 +107,8 @@ def _is_east_asian(caption: Caption) -> bool:
     return bool(re.match(EAST_ASIAN_NAME, caption.lines[0].text))
 
 
-def _match(line: Line) -> re.Match[str] | None:
-    text = line.text
-    if text[0] not in _FIRST_LETTERS or not line.upright or (text[:4].islower() and text[0].islower()):
+def _match(text: str) -> re.Match[str] | None:
+    if text[:1] not in _FIRST_LETTERS or (text[:4].islower() and text[0].islower()):
         return None
     return _LABEL.match(text if text.isascii() else text.translate(_SMALL_CAPITALS))
 
@@ -116,8 +118,8 @@ def _label(match: re.Match[str]) -> str:
 
 
 def _caption(line: Line, page: Page, style: Style) -> Caption | None:
-    match = _match(line)
-    if not match or _CONTENTS_ENTRY.search(line.text):
+    match = _match(line.text)
+    if not match or not line.upright or _CONTENTS_ENTRY.search(line.text):
         return None
     kind = _KINDS[label_of(None, match["name"], "")]
     if kind == "figure" and _POINTER.match(match["rest"]):
@@ -170,7 +172,7 @@ def _continues_paragraph(line: Line, page: Page, pitch: float) -> bool:
 def _extended(caption: Caption, page: Page, style: Style) -> Caption:
     def begins_another(line: Line, within_sentence: bool) -> bool:
         """A caption in two languages has its label twice."""
-        match = _match(line)
+        match = _match(line.text)
         if not match or (_label(match) == caption.label and line.text[0] != caption.lines[0].text[0]):
             return False
         if within_sentence:
@@ -178,5 +180,7 @@ def _extended(caption: Caption, page: Page, style: Style) -> Caption:
         return not match["rest"][:1].islower()
 
     (first,) = caption.lines
-    gatherer = CaptionLines(first, page, style, is_bare=bool(bare_label(first)), is_figure=caption.kind == "figure")
+    gatherer = CaptionLines(
+        first, page, style, is_bare=bool(bare_label(first.text)), is_figure=caption.kind == "figure"
+    )
     return Caption(caption.kind, caption.label, gatherer.gather(begins_another), caption.mark)

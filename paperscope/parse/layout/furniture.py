@@ -44,12 +44,12 @@ def remove_furniture(pages: list[Page], style: Style) -> None:
     least = max(2, _RUNNING * len(pages))
     running = {page: [line for edge in stacks[page] for line in _running(edge, page, repeats, least)] for page in pages}
     stamps = _stamps(pages, running, style, least)
-    rules = _running_rules(pages, least)
+    shapes = _running_shapes(pages, least)
     for page in pages:
         for line in running[page]:
             page.furniture += _area_of(line, page, style)
         dropped = {*running[page], *stamps.intersection(page.lines)}
-        page.furniture += [line.box for line in dropped] + [rule for rule in page.rules if _place(rule) in rules]
+        page.furniture += [line.box for line in dropped] + [box for box in _on_rim(page) if _place(box) in shapes]
         page.lines = [line for line in page.lines if line not in dropped]
         furniture = set(page.furniture)
         page.rules = [rule for rule in page.rules if rule not in furniture]
@@ -119,10 +119,14 @@ def _area_of(line: Line, page: Page, style: Style) -> list[Rect]:
     return [Rect(0, 0, page.box.x1, line.box.y1 + 1), *rules]
 
 
-def _running_rules(pages: list[Page], least: float) -> set[tuple[int, ...]]:
-    """The places of the rules on the rim that other pages repeat."""
-    places = Counter(_place(rule) for page in pages for rule in page.rules if _is_on_rim(rule.y, page.box.y1))
+def _running_shapes(pages: list[Page], least: float) -> set[tuple[int, ...]]:
+    """The places of the rules, banners and logos on the rim that other pages repeat."""
+    places = Counter(place for page in pages for place in set(map(_place, _on_rim(page))))
     return {place for place, count in places.items() if count >= max(least, _RUNNING_ON_RIM)}
+
+
+def _on_rim(page: Page) -> list[Rect]:
+    return [box for box in (*page.rules, *page.boxes, *page.images) if _is_on_rim(box.y, page.box.y1)]
 
 
 def _place(box: Rect) -> tuple[int, ...]:

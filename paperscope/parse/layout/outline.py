@@ -22,6 +22,8 @@ from paperscope.parse.layout.style import LARGER, Style, is_long
 from paperscope.parse.pages.page import Line
 
 _NO_HEADING = re.compile(r"(theorem|lemma|proof|definition|corollary|proposition|remark|fig(ure)?|table)\b", re.I)
+_SMALL_START = re.compile(r"[\W\d]*[a-z][^A-Z\s]*(\s|$)")
+"""As of a sentence that goes on, or an item of a list. A heading may begin with a name such as mRNA."""
 _SMALLER = 1.1
 """In points: the most by which a heading is smaller than its text."""
 _FARTHEST_TEXT, _INDENT = 5, 3.5
@@ -60,7 +62,7 @@ def _typeface(line: Line) -> Typeface:
 def _length_of_heading(lines: list[Line], style: Style) -> int:
     """How many of the first lines are a phrase in a type of their own."""
     first = lines[0]
-    if first.words[0].text.islower() or not _is_emphasised(first, style):
+    if not _is_emphasised(first, style) or _SMALL_START.match(first.text):
         return 0
     if not is_short_phrase(first) or _NO_HEADING.match(first.text):
         return 0
@@ -114,7 +116,7 @@ def _stands_over(lines: list[Line], text: Line, style: Style) -> bool:
 
 def find_headings(blocks: Sequence[Block]) -> set[int]:
     """The places of the headings among all the blocks of a paper."""
-    texts = {at: block.fields["text"] for at, block in enumerate(blocks) if block.typeface}
+    texts = {at: block.fields["text"] for at, block in enumerate(blocks) if block.typeface and not block.footnote}
     start = _end_of_front_matter(blocks)
     texts = {at: text for at, text in texts.items() if at >= start}
     sure = {at for at, text in texts.items() if blocks[at].heading or BACK_MATTER.fullmatch(text)}

@@ -14,6 +14,8 @@ _NAMED = re.compile(
     re.I,
 )
 """Headings that hardly occur as anything else, such as a heading in a table."""
+_ENDS_A_PHRASE = re.compile(r"\.$|[a-z)]{3}\. [A-Z]")
+"""A heading that ends in a full stop runs on into its paragraph."""
 _SENTENCE_ENDS = (".", ":", "?", "。")
 # In font sizes.
 _CLOSEST_PITCH, _PITCH, _STRETCHED_PITCH = 0.7, 1.42, 2.0
@@ -167,7 +169,7 @@ def _reads_as_heading(line: Line, style: Style) -> bool:
 def _is_numbered_heading(line: Line, style: Style, is_subsection: bool, large: bool) -> bool:
     """The items of a list have numbers too, and a sentence may begin with one."""
     if is_subsection:
-        return line.bold or (line.font != style.font and not line.text.endswith("."))
+        return line.bold or (line.font != style.font and not _ENDS_A_PHRASE.search(line.text))
     is_item = line.text.endswith((".", ":")) or line.words[0].text.endswith(".")
     return line.bold and (large or not is_item)
 

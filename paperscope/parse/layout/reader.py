@@ -10,7 +10,7 @@ from paperscope.parse.layout.furniture import remove_furniture
 from paperscope.parse.layout.initials import join_initials
 from paperscope.parse.layout.order import in_reading_order, rows_by_column
 from paperscope.parse.layout.outline import find_headings, with_typefaces
-from paperscope.parse.layout.plates import take_plates
+from paperscope.parse.layout.pictures import PictureFinder
 from paperscope.parse.layout.prose import footnotes, paragraphs
 from paperscope.parse.layout.style import Style, find_style
 from paperscope.parse.layout.title import find_title
@@ -51,18 +51,16 @@ def _read_layout(pages: list[Page], declared_title: str) -> tuple[str, list[tupl
     remove_furniture(pages, usual)
     title_page, title_lines = find_title(pages, usual, declared_title)
     title = cleaner.join(line.text for line in title_lines)
+    styles = {page: usual.on(page) for page in pages}
     captions = find_captions(pages, usual)
-    plates = take_plates(pages, captions, usual, cleaner)
-    floats = FloatReader(pages, captions, cleaner)
+    reader = FloatReader(pages, captions, cleaner)
+    titles = {title_page: [_take_title(title, title_lines, title_page)]} if title else {}
+    floats = {page: reader.take(page, styles[page]) for page in pages}
+    PictureFinder(floats, captions, styles, cleaner).complete_figures()
     found = []
     for page in pages:
-        if page in plates:
-            found.append((page, plates[page]))
-            continue
-        style = usual.on(page)
-        blocks = [_take_title(title, title_lines, page)] if title and page is title_page else []
-        blocks += floats.take(page, style)
-        style = style.of_text(page)
+        style = styles[page].of_text(page)
+        blocks = titles.get(page, []) + floats[page]
         blocks += _formulas(page, style)
         blocks += _paragraphs(page, style, cleaner)
         found += [(page, block) for block in in_reading_order(blocks, style)]

@@ -7,6 +7,11 @@ from paperscope.parse.headings import USUAL
 from paperscope.parse.layout.style import SAME_ROW, Style, word_count
 from paperscope.parse.pages.page import Line, Page
 
+_KIND_OF_ARTICLE = re.compile(
+    r"((original|research|review|regular|brief|short|rapid|full|case|clinical|technical) ){1,2}"
+    r"(article|paper|research|report|communication|investigation|study|note)|article|review|letter|editorial",
+    re.IGNORECASE,
+)
 _MOST_ROWS, _FEWEST_CHARACTERS = 6, 4
 _FEWEST_WORDS = 4
 """Fewer may be the name of a journal, or of the kind of article."""
@@ -51,7 +56,7 @@ def _candidates(page: Page, style: Style) -> list[_Candidate]:
     found: list[_Candidate] = []
     for line in sorted(upper, key=lambda line: (round(line.baseline / SAME_ROW), line.box.x0)):
         size = max((word.size for word in line.words if not word.math), default=0)
-        if size < style.size - _LARGER:
+        if size < style.size - _LARGER or _KIND_OF_ARTICLE.fullmatch(line.text):
             continue
         if above := next((one for one in reversed(found) if _goes_on(one, line, size, style)), None):
             above.lines.append(line)
