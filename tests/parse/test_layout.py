@@ -76,7 +76,7 @@ def test_numbers_on_every_fifth_line_are_dropped(sheet):
         sheet.prose(100)
         sheet.prose(200)
         for at in range(3):
-            sheet.put(60, 110 + 60 * at, f"{105 + 15 * page + 5 * at}", 8)
+            sheet.put(60, 110 + 60 * at, f"{105 + 20 * page + 5 * at}", 8)
         sheet.new_page()
     assert not any(map(str.isdigit, all_text(sheet.parse())))
 

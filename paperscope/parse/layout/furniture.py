@@ -32,6 +32,7 @@ _SHORTEST_TEXT = 5
 """In characters."""
 _FEWEST_NUMBERS, _NUMBER_STEP, _RISING = 5, 5, 0.7
 """Of line numbers: how many show themselves to be that, their greatest step, and the share that must rise."""
+_FEWEST_FIVES = 3
 
 _Signature = tuple[str, int]
 
@@ -160,7 +161,9 @@ def _remove_line_numbers(pages: list[Page], style: Style, on_left: bool) -> None
     """Runs of rising numbers beside the text. Where only every fifth line has one, it takes several pages to tell."""
     numbers = {page: _numbers_beside_text(page, style, on_left) for page in pages}
     steps = _steps([word for words in numbers.values() for word in words])
-    counts_in_fives = steps.count(_NUMBER_STEP) >= max(_FEWEST_NUMBERS - 1, len(steps) / 2)
+    # One on a page's first line may have been dropped as a page number.
+    fives = steps.count(_NUMBER_STEP) + steps.count(2 * _NUMBER_STEP)
+    counts_in_fives = fives >= max(_FEWEST_FIVES, len(steps) / 2)
     for page, words in numbers.items():
         if words and (counts_in_fives or _is_rising(words)):
             gone = {id(word) for word in words}
