@@ -16,6 +16,8 @@ from paperscope.report.web.resources import resource_name
 from paperscope.report.web.runs import OpenRun
 from paperscope.terminal import progress, warn
 
+_COMPRESSION = 2
+"""On the text of papers, it takes a third of the time of the usual level, and a tenth more room."""
 _IMAGE_SIDE = 1000
 _IMAGE_BYTES = 60 * 2**20
 
@@ -53,7 +55,7 @@ class Embedder:
                 self._add(resource_name("answer", opened.run.name, scorer, name), details.answer(scorer))
 
     def _add(self, name: str, value: object) -> None:
-        packed = gzip.compress(json.dumps(value).encode(), 6, mtime=0)
+        packed = gzip.compress(json.dumps(value).encode(), _COMPRESSION, mtime=0)
         self.blobs[name] = Blob("gzip", base64.b64encode(packed).decode())
 
     def _add_list(self, name: str, value: object) -> None:
