@@ -70,13 +70,18 @@ def reviews(folder: Path, size: int, papers: Path) -> None:
 
 
 def corpus(folder: Path, size: int, papers: Path) -> None:
-    """`data` has the first papers of the dataset, cited ones first. `agent` has a question on each of them."""
+    """`data` has the first papers of the dataset, cited ones first. `agent` has a question on each of them.
+
+    `broken` has those questions with no gold.
+    """
     rows = read_rows(papers / "reasoning_corpus_1.jsonl")
     cited = {id for row in rows for id in row["answer_docs"]}
     listed = sorted(read_rows(papers / "corpus_1.jsonl"), key=lambda paper: paper["id"] not in cited)[:size]
     ids = {paper["id"] for paper in listed}
     on_each = [{"question": f"What does “{one['title']}” ({one['id']}) report?", "answer": "42"} for one in listed]
-    for name, asked in (("data", [row for row in rows if ids >= {*row["answer_docs"]}]), ("agent", on_each)):
+    broken = [row | {"answer": "", "answer_docs": [one["id"]]} for row, one in zip(on_each, listed, strict=True)]
+    datasets = {"data": [row for row in rows if ids >= {*row["answer_docs"]}], "agent": on_each, "broken": broken}
+    for name, asked in datasets.items():
         write_rows(folder / name / "corpus_1.jsonl", listed)
         write_rows(folder / name / "reasoning_corpus_1.jsonl", asked)
         (folder / name / "pdfs").mkdir()

@@ -115,7 +115,7 @@ BUILDING = [
     Job("`build graph`", "build graph --data corpus --out graph"),
     Job("`build tasks`, with no model", "build tasks --data corpus --graph graph --out mine --no-scores"),
     Job("`build check`", "build check ./mine"),
-    Job("`build repair --dry-run`", f"build repair --data data --out repaired {MODEL} --dry-run"),
+    Job("`build repair --dry-run`", f"build repair --data broken --out repaired {MODEL} --dry-run"),
 ]
 REVIEWS = [
     Job("`review stats`", "review stats --data reviews.jsonl"),
