@@ -47,6 +47,7 @@ SENT = {
     "qa task 2": "aac220db26c670a3",
     "rag v1": "823e9db66552087b",
     "rag v2": "d8f1920832245ccf",
+    "rag v3": "d8f1920832245ccf",
     "react v1": "f604888d0a5564c6",
     "react v2": "f604888d0a5564c6",
     "reasoning task 1": "f2bfb1250ce60409",
