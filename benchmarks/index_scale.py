@@ -42,7 +42,7 @@ def library_of(folder: Path) -> Library:
 
 def synthesise(source: Path, size: int, data: Path, home: Path) -> None:
     originals = open_index(library_of(source), IndexSettings()).papers
-    originals.embed(range(len(originals.listed)))
+    originals.build_all(with_figures=())
     builder, keys = originals.builder, originals.content_keys
     shards = [unpacked(builder.shard_path(key).read_bytes()) for key in keys]
     vectors = [Path(shutil.copy(builder.vectors_path(key), data)) for key in keys]

@@ -14,18 +14,20 @@ from typing import Any
 from retrieval_measures import Sets
 
 from paperscope.index.ranking import RankingParams
-from paperscope.index.structure import Trait
 
-KINDS = ("table", "algorithm", "formula", "asked_figure", "asked_algorithm", "asked_formula", "asked_table")
+KINDS = ("table_or_algorithm", "later_table", "asked_table", "asked_other_kind")
+TRAITS = ("overview", "aside", "setup", "settings", "table_of_words", "plot")
 ABLATIONS: dict[str, dict[str, Any]] = {
     "Nothing": {},
     "Clauses": {"clauses": False},
     "The second round, by topic": {"same_topic": 0},
-    "Vectors of papers": {"paper_vector": 0, "clause_vector": 0},
-    "Vectors of passages": {"vector": 0, "clause_vectors": 0},
-    "Keywords of passages": {"keywords": 0, "clause_keywords": 0, "table_keywords": 0},
+    "Exact names, numbers and phrases": {"exact": 0, "float_names": 0},
+    "A float that holds the query": {"paper_float": 0, "float_coverage": 0},
+    "Vectors of papers": {"paper_vector": 0},
+    "Vectors of passages": {"vector": 0},
+    "Keywords of passages": {"keywords": 0},
     "Kinds of passage": dict.fromkeys(KINDS, 0),
-    "Sections and other traits": {str(trait.name).lower(): 0 for trait in Trait},
+    "Sections and other traits": dict.fromkeys(TRAITS, 0),
     "References and neighbours": {"cited": 0, "goes_on": float("inf")},
 }
 COLUMNS = ("Complete prompts, held out", "Items sent, held out", "Evidence pages, held out", "Recall@5, held out")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from paperscope.environment import cores
 from paperscope.errors import PaperScopeError
@@ -38,6 +38,8 @@ class Encoder:
     """Unit vectors, through sentence-transformers. The model is loaded when the first one is needed."""
 
     weights: Weights
+    embeds_singly: ClassVar[bool] = False
+    """Whether a text's vector is the same to the last bit, whichever texts are embedded with it."""
 
     @property
     def identity(self) -> dict[str, str]:
@@ -73,6 +75,7 @@ class QuantizedEncoder(Encoder):
     """The default model in 8 bits, through ONNX Runtime. Each calling thread uses one core."""
 
     tokens: int = _DEFAULT_TOKENS
+    embeds_singly: ClassVar[bool] = True
 
     def for_bulk(self) -> Encoder:
         return replace(self, tokens=_BULK_TOKENS)
@@ -81,6 +84,8 @@ class QuantizedEncoder(Encoder):
         """A search waits for these, so a query and its clauses are encoded side by side."""
         import numpy as np
 
+        if len(texts) == 1:
+            return super().queries(texts)
         with ThreadPoolExecutor(cores()) as pool:
             return np.concatenate(list(pool.map(lambda text: self._encode([text], "encode_query"), texts)))
 

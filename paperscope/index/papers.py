@@ -5,9 +5,10 @@ there before.
 """
 
 import errno
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
@@ -16,7 +17,17 @@ import numpy as np
 
 from paperscope.environment import cores, home
 from paperscope.errors import FatalServiceError
-from paperscope.index.shards import FAILURE, PaidVectorsLost, PaperFault, ShardBuilder, document_of
+from paperscope.index.encoder import Encoder
+from paperscope.index.shards import (
+    FAILURE,
+    PaidVectorsLost,
+    PaperFault,
+    PaperText,
+    ShardBuilder,
+    as_paper_fault,
+    document_of,
+    packed_vectors,
+)
 from paperscope.index.stored import (
     Array,
     Arrays,
@@ -33,6 +44,7 @@ from paperscope.parse.workers import Workers, on_all_cores
 from paperscope.terminal import warn_once
 
 _PAPERS_KEPT_IN_MEMORY = 1000
+_TEXTS_KEPT_IN_MEMORY = 200
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 
@@ -50,7 +62,9 @@ class Papers:
         self.keys = [f"{paper.id} {key}" for paper, key in zip(self.listed, self.content_keys, strict=True)]
         """What a segment knows each paper by."""
         self.shard = lru_cache(_PAPERS_KEPT_IN_MEMORY)(self.read_shard)
-        self.vectors = lru_cache(_PAPERS_KEPT_IN_MEMORY)(self._read_vectors)
+        self._vectors_so_far = lru_cache(_PAPERS_KEPT_IN_MEMORY)(self._read_vectors_so_far)
+        self._texts_to_embed = lru_cache(_TEXTS_KEPT_IN_MEMORY)(self._read_texts_to_embed)
+        self._filling = threading.Lock()
         self._figures: dict[int, Array] = {}
 
     def read_shard(self, place: int) -> Shard:
@@ -75,12 +89,36 @@ class Papers:
             with suppress(PaperFault):
                 self._figures[place] = self._read_figures(place, workers)
 
-    def embed(self, places: Iterable[int]) -> None:
-        """Make the passage vectors of the few papers that one search reads, side by side."""
-        lacking = [place for place in places if not seems_stored(self.builder.vectors_path(self.content_keys[place]))]
-        if lacking:
-            with ThreadPoolExecutor(cores()) as pool:
-                list(pool.map(self.vectors, lacking))
+    def vectors(self, passages: Mapping[int, Array]) -> Array:
+        """A row for each of these passages of each of these papers. Those that are not stored are made on all cores."""
+        known = {place: self._vectors_so_far(place) for place in passages}
+        lacking = {place: wanted[~known[place][wanted].any(axis=1)] for place, wanted in passages.items()}
+        if lacking := {place: wanted for place, wanted in lacking.items() if len(wanted)}:
+            self._embed(lacking, known)
+        with self._filling:
+            return np.concatenate([known[place][wanted] for place, wanted in passages.items()]).astype(np.float32)
+
+    def _embed(self, passages: Mapping[int, Array], vectors: Mapping[int, Array]) -> None:
+        """Fill in these rows of each paper's `vectors`, and store them."""
+
+        def embed(place: int, passage: int, text: str) -> None:
+            with self._giving_up_on(place):
+                vector = self.builder.passage_vector(text)
+            with self._filling:
+                vectors[place][passage] = vector
+
+        with ThreadPoolExecutor(cores()) as pool:
+            jobs = [
+                pool.submit(embed, place, passage, self._texts_to_embed(place)[passage])
+                for place, wanted in passages.items()
+                for passage in wanted.tolist()
+            ]
+        for job in jobs:
+            job.result()
+        for place in passages:
+            with self._filling:
+                content = packed_vectors(vectors[place])
+            self.store(self.builder.some_vectors_path(self.content_keys[place]), content)
 
     def build_all(self, with_figures: Sequence[int]) -> None:
         """Check every file, and make those that are absent or damaged. Figures that ran into a limit are retried."""
@@ -88,6 +126,9 @@ class Papers:
         def build_text(place: int) -> None:
             self.read_shard(place)
             self._read_vectors(place)
+            superseded = self.builder.some_vectors_path(self.content_keys[place])
+            with suppress(OSError):  # it is absent, or the home is read-only
+                superseded.unlink()
 
         self.for_each("Embedding passages", build_text, range(len(self.listed)))
         for path in map(self._figures_path, with_figures):
@@ -120,7 +161,22 @@ class Papers:
         def make(document: Document) -> bytes:
             return self.builder.passage_vectors(key, paper.title, document)
 
-        return self._read_or_make(place, self.builder.vectors_path(key), make)["vectors"].astype(np.float32)
+        return self._read_or_make(place, self.builder.vectors_path(key), make)["vectors"]
+
+    def _read_vectors_so_far(self, place: int) -> Array:
+        """A row for each passage, which is zero if it has yet to be made. Most encoders make a paper's all at once."""
+        key, encoder = self.content_keys[place], self.builder.encoder
+        if not (isinstance(encoder, Encoder) and encoder.embeds_singly) or self.builder.vectors_path(key).exists():
+            return self._read_vectors(place)
+        if arrays := read_arrays(self.builder.some_vectors_path(key)):
+            return arrays["vectors"].copy()
+        shard = self.shard(place)
+        return np.zeros((len(shard), len(shard.vector)), np.float16)
+
+    def _read_texts_to_embed(self, place: int) -> list[str]:
+        paper = self.listed[place]
+        with self._giving_up_on(place), as_paper_fault("it could not be indexed"):
+            return PaperText(paper.title, document_of(self.library, paper.id)).texts_to_embed
 
     def _read_figures(self, place: int, workers: Workers) -> Array:
         def make(document: Document) -> bytes:
@@ -135,15 +191,21 @@ class Papers:
         if arrays := read_arrays(path):
             return arrays
         try:
-            content = make(document_of(self.library, self.listed[place].id))
-        except PaperFault as fault:
-            self._give_up(place, str(fault))
+            with self._giving_up_on(place):
+                content = make(document_of(self.library, self.listed[place].id))
         except PaidVectorsLost:
             if arrays := read_arrays(path):  # another process has just made it
                 return arrays
             self._stop_to_buy_again(path)
         self.store(path, content)
         return unpacked(content)
+
+    @contextmanager
+    def _giving_up_on(self, place: int) -> Iterator[None]:
+        try:
+            yield
+        except PaperFault as fault:
+            self._give_up(place, str(fault))
 
     def _give_up(self, place: int, cause: str) -> NoReturn:
         self.library.mark_unreadable(self.listed[place].id, cause)

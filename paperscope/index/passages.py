@@ -6,18 +6,20 @@ from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
 
+from paperscope.index.ticks import without_ticks
 from paperscope.parse.document import Document, warning
 from paperscope.parse.labels import NUMBER, PREFIX, label_of
 from paperscope.parse.pages.geometry import union
 from paperscope.records import Element
 
-VERSION = 4
+VERSION = 5
 """Raise it whenever a paper would be cut, or its passages turned into terms and vectors, differently."""
 WORDS = 160
 _SHORTEST = 40
 MOST_MENTIONS = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bal\.)(?<!Fig\.)(?<!Tab\.)(?<!Eq\.)(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z0-9(])")
-_MENTION = re.compile(rf"\b((?i:{PREFIX}) )?(Fig|Tab|Alg|Eq|Exhibit)[a-z]*\.? ?\(?({NUMBER})")
+_MAY_MENTION = re.compile("Fig|Tab|Alg|Eq|Exhibit")
+_MENTION = re.compile(rf"\b((?i:{PREFIX}) )?({_MAY_MENTION.pattern})[a-z]*\.? ?\(?({NUMBER})")
 
 
 class Passage(NamedTuple):
@@ -40,7 +42,8 @@ def passages(document: Document) -> list[Passage]:
                 found.append(Passage(_with_context(element, running[:at], running[at + 1 :])))
         for element in on_page:
             if element.kind not in ("text", "formula"):
-                found.append(Passage(element, " ".join(mentions[element.label or ""][:MOST_MENTIONS])))
+                shown = _without_ticks(element) if element.kind == "figure" else element
+                found.append(Passage(shown, " ".join(mentions[element.label or ""][:MOST_MENTIONS])))
     return found
 
 
@@ -49,14 +52,22 @@ def title_only(title: str) -> Passage:
 
 
 def mentioned_labels(text: str) -> list[str]:
+    if not _MAY_MENTION.search(text):  # many times quicker than the full pattern
+        return []
     return list(dict.fromkeys(label_of(*parts) for parts in _MENTION.findall(text)))
+
+
+def _without_ticks(figure: Element) -> Element:
+    caption, newline, content = figure.text.partition("\n")
+    return figure.model_copy(update={"text": caption + newline + without_ticks(content)})
 
 
 def _mentions(elements: list[Element]) -> defaultdict[str, list[str]]:
     """For each label, the sentences that refer to it, each with the one after."""
     found: defaultdict[str, list[str]] = defaultdict(list)
     for element in elements:
-        sentences = _SENTENCE_END.split(element.text) if element.kind == "text" else []
+        may_mention = element.kind == "text" and _MAY_MENTION.search(element.text)
+        sentences = _SENTENCE_END.split(element.text) if may_mention else []
         for at, sentence in enumerate(sentences):
             for label in mentioned_labels(sentence[:2000]):
                 found[label].append(" ".join(sentences[at : at + 2])[:1000])

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
+from itertools import pairwise
 
 from paperscope.index.terms import terms
 from paperscope.parse.labels import NUMBER, PREFIX, label_of
@@ -15,12 +16,18 @@ _CLAUSE_END = re.compile(
     r"|\s(?=(?:the|a|one|another) (?:[\w-]{1,30} ){0,3}(?:paper|work|study|method)s? "
     r"(?:that|on|whose|which|where|in which|\w{1,20}ing)\b)"
 )
+_REQUEST = re.compile(
+    r"^(?:(?:is|are) there(?: an?| any)?|(?:which|what|(?:can|could) you|help me|please|find|i am looking|i'm looking)"
+    r"(?=(?: \w+){0,4} (?:papers?|works?|stud(?:y|ies)|research|articles?)\b))"
+    r"(?:(?: \w+){0,4}? (?:papers?|works?|stud(?:y|ies)|research|articles?)\b)?"
+    r"(?: (?:that|which|on|about|first|has|have|propose[sd]?|present(?:s|ed)?|introduce[sd]?|to)\b)*\s*",
+    re.I,
+)
+"""The words with which a request for papers begins. They say nothing about which papers."""
 _SHORTEST_CLAUSE = 4
 """In terms."""
 _MOST_CLAUSES = 12
-_WORD = re.compile(r"\w+")
-_SHORTEST_TITLE = 4
-"""In words."""
+_WITHIN_A_NAME = re.compile(r"\d|.[A-Z_]")
 CUES = {
     "figure": re.compile(
         r"\b(plot|chart|curve|bars?\b|figure|graph|legend|axis|diagram|heat ?map|panel|visuali)", re.I
@@ -56,14 +63,19 @@ _LONGEST_RANGE = 20
 def text_and_clauses(query: str) -> list[str]:
     """The query, and then its clauses if it has several, each of which may describe another paper."""
     text = unicodedata.normalize("NFKC", query[:LONGEST_QUERY])
+    text = _REQUEST.sub("", text) or text
     clauses = [part for part in _CLAUSE_END.split(text) if len(terms(part)) >= _SHORTEST_CLAUSE]
     return [text, *clauses[:_MOST_CLAUSES]] if len(clauses) > 1 else [text]
 
 
-def quotes_title(text: str, title: str) -> bool:
-    """Case and punctuation are ignored. A short title never counts, because it could be any phrase."""
-    wanted = _WORD.findall(title.casefold())
-    return len(wanted) >= _SHORTEST_TITLE and " ".join(wanted) in " ".join(_WORD.findall(text.casefold()))
+def names_in(text: str) -> list[str]:
+    """The names and numbers: words with a digit, or with a capital that does not begin a sentence."""
+    words = text.split()
+    return [
+        word
+        for before, word in pairwise([".", *words])
+        if _WITHIN_A_NAME.search(word) or (word[0].isupper() and not before.endswith((".", "?", "!", ":")))
+    ]
 
 
 def label_key(label: str | None) -> int:

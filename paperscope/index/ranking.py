@@ -10,7 +10,7 @@ import numpy as np
 
 from paperscope.index.stored import Array
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever a search would rank differently."""
 
 
@@ -18,62 +18,61 @@ VERSION = 3
 class RankingParams:
     """docs/internals/search.md says how they were chosen. benchmarks/retrieval_ablation.py measures each part."""
 
+    verbatim: float = 8.0
+    """Both stages use it, so that a rare number, name or phrase decides the paper and the passage."""
+
     # Which papers are meant
     clauses: bool = True
-    paper_keywords: float = 1.0
-    paper_vector: float = 0.85
-    clause_opening: float = 0.4
-    clause_passage: float = 0.5
-    clause_overview: float = 0.4
-    clause_vector: float = 0.9
+    paper_keywords: float = 0.4
+    paper_vector: float = 1.0
+    paper_float: float = 5.0
+    quoted_title: float = 5.0
+    opening: float = 0.5
+    best_passage: float = 0.9
+    exact: float = 0.2
     agreement: float = 0.4
-    same_topic: float = 0.6
-    quoted_title: float = 1.5
-    shortlist: int = 60
-    papers_read: int = 8
-    """How many papers have their passages ranked, unless more are needed to fill the hits."""
-    paper: float = 0.6
+    same_topic: float = 0.8
+    paper: float = 0.65
     """Below 1, so that a less likely paper still gets a share."""
     named_paper: float = 0.3
     """Replaces `paper` when the caller names a few papers, and so wants hits from all of them."""
 
     # How well a passage matches
-    keywords: float = 0.55
-    clause_keywords: float = 0.2
+    keywords: float = 0.35
     vector: float = 0.4
-    clause_vectors: float = 0.6
-    table_keywords: float = 0.4
+    float_coverage: float = 2.5
+    float_names: float = 0.15
 
     # What kind of passage it is
-    table: float = 1.7
-    algorithm: float = 1.5
-    formula: float = -0.25
-    asked_figure: float = 3.0
-    asked_algorithm: float = 1.6
-    asked_formula: float = 1.5
-    asked_table: float = 0.9
-    overview: float = -0.75
-    aside: float = -0.7
-    setup: float = 0.65
-    appendix: float = -0.45
-    states_setting: float = 0.8
-    states_settings: float = 0.8
-    holds_formula: float = 0.7
-    table_of_words: float = -1.1
-    table_of_settings: float = 0.6
-    ablation: float = -0.6
+    table_or_algorithm: float = 1.8
+    later_table: float = -0.5
+    asked_table: float = 1.2
+    asked_other_kind: float = 2.1
+    overview: float = -1.2
+    aside: float = -0.5
+    setup: float = 0.5
+    settings: float = 1.2
+    table_of_words: float = -1.4
+    plot: float = 0.8
 
     # How other passages lead to it
-    cited: float = 0.3
+    cited: float = 0.35
     goes_on: float = 1.5
     """When a passage stops in mid-sentence, the next one scores at most this much less."""
-    same_page: float = 0.9
+    same_page: float = 1.2
 
     # Pictures
     images: float = 1.0
     images_among_figures: float = 6.0
     longest_description: int = 30
     """In words. A longer query is unlikely to describe a picture, so image vectors are not used for it."""
+
+    # How much work a search does
+    shortlist: int = 60
+    papers_read: int = 8
+    """How many papers have their passages ranked, unless more are needed to fill the hits."""
+    passages_embedded: int = 48
+    """How many of their passages, the best by words and place, are also compared by their vectors."""
 
 
 def z_scores(scores: Array, least_std: float = 1e-4) -> Array:

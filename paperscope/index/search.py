@@ -82,14 +82,13 @@ class Index:
         if not (shortlist := self._shortlist(query, k, kinds, papers, vectors)):
             return []
         read = self._papers_to_read(shortlist, k, are_named=bool(papers))
-        self.papers.embed(shortlist.papers[read].tolist())
-        ranker = PassageRanker(shortlist, self.papers.vectors, self.params)
         each_gets_a_hit = 0 < len(set(papers)) <= k
         weight = self.params.named_paper if each_gets_a_hit else self.params.paper
-        by_paper = {paper: weight * shortlist.scores[paper] + ranker.scores(paper) for paper in read}
-        places = [(paper, passage) for paper in read for passage in range(len(by_paper[paper]))]
-        scores = np.concatenate(list(by_paper.values()))
-        promised = np.concatenate([np.arange(len(of_paper)) == of_paper.argmax() for of_paper in by_paper.values()])
+        log_odds = {paper: weight * shortlist.scores[paper] for paper in read}
+        by_paper = PassageRanker(shortlist, self.params).scores(log_odds, self.papers.vectors)
+        places = [(paper, passage) for paper in read for passage in range(len(shortlist.shards[paper]))]
+        scores = np.concatenate(by_paper)
+        promised = np.concatenate([np.arange(len(of_paper)) == of_paper.argmax() for of_paper in by_paper])
         promised &= each_gets_a_hit
         chosen = promised.copy()
         chosen[best(np.where(promised, -np.inf, scores), k - promised.sum())] = True

@@ -66,8 +66,10 @@ def _remove_damaged(path: Path) -> None:
 
 def summary_of(shard: Shard) -> Arrays:
     """One paper's entries in each of a segment's arrays."""
-    terms, places, passages = np.unique(shard.terms, return_inverse=True, return_counts=True)
-    counts = np.bincount(places, shard.counts, len(terms))
+    terms, counts = np.unique(shard.terms, return_counts=True)
+    holders = np.repeat(np.arange(len(shard)), shard.lengths)
+    once_a_passage, _ = np.unique(shard.terms.astype(np.int64) * len(shard) + holders, return_counts=True)
+    _, passages = np.unique(once_a_passage // len(shard), return_counts=True)
     return {
         "terms": terms,
         "counts": counts.clip(max=_MOST_COUNTED).astype(np.uint16),

@@ -4,11 +4,11 @@ They are named by a hash of the paper's content, so corpora share them.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -39,7 +39,7 @@ FORMAT = 1
 FAILURE = "failure"
 """In a file of figure vectors, the array that says why there are none."""
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_MOST_COUNTED = 255
+_NOT_EMBEDDED = "its passages could not be embedded"
 _MENTIONS_EMBEDDED, _CONTENT_EMBEDDED = 400, 300
 """The characters of a float that are embedded with its caption."""
 _CITATION = re.compile(r" ?(\([^()]{0,300}\b(19|20)\d\d[a-z]?\)|\[\d[\d,–\- ]{0,60}\])")
@@ -91,6 +91,10 @@ class ShardBuilder:
     def vectors_path(self, content_key: str) -> Path:
         return self.shard_path(content_key).with_suffix(".vectors")
 
+    def some_vectors_path(self, content_key: str) -> Path:
+        """The vectors of those passages that searches have needed so far. The rows of the others are zero."""
+        return self.shard_path(content_key).with_suffix(".some-vectors")
+
     def figures_path(self, sha256: str) -> Path:
         return home() / "shards" / fingerprint(FORMAT, self.parser, self.image_identity) / f"{sha256}.figures"
 
@@ -112,11 +116,17 @@ class ShardBuilder:
             return text.shard(_paid_vectors(self.encoder, [text.opening], self.shard_path(content_key))[0])
 
     def passage_vectors(self, content_key: str, title: str, document: Document) -> bytes:
-        with as_paper_fault("its passages could not be embedded", self._local_encoder):
+        with as_paper_fault(_NOT_EMBEDDED, self._local_encoder):
             texts = PaperText(title, document).texts_to_embed
             if isinstance(self.encoder, Encoder):
                 return packed_vectors(self.encoder.for_bulk().passages(texts))
             return packed_vectors(_paid_vectors(self.encoder, texts, self.vectors_path(content_key)))
+
+    def passage_vector(self, text: str) -> "Vectors":
+        """The very row that `passage_vectors` would have, from an encoder that `embeds_singly`."""
+        assert isinstance(self.encoder, Encoder)
+        with as_paper_fault(_NOT_EMBEDDED, self.encoder):
+            return self.encoder.for_bulk().passages([text]).ravel()
 
     def figure_vectors(self, pdf: Path, document: Document, workers: Workers) -> bytes:
         """A vector for each figure. If drawing runs into a limit, the file records that, so no search waits again."""
@@ -210,8 +220,7 @@ class PaperText:
     def shard(self, vector: "Vectors") -> bytes:
         elements = [chunk.element for chunk in self._chunks]
         words = [f"{chunk.element.section or ''} {chunk.element.text} {chunk.context}" for chunk in self._chunks]
-        counted = [Counter(terms(text)) for text in (f"{self._title} {words[0]}", *words[1:])]
-        counts = [count for counter in counted for count in counter.values()]
+        of_passages = [terms(text) for text in (f"{self._title} {words[0]}", *words[1:])]
         records = [element.model_dump_json(exclude_none=True).encode() for element in elements]
         links = list(structure.links(elements, self._document))
         arrays = {
@@ -222,10 +231,9 @@ class PaperText:
             "labels": np.array([label_key(element.label) for element in elements], np.uint32),
             "traits": np.array(structure.traits(elements, self._document, links), np.uint16),
             "links": np.array(links, np.int32).reshape(-1, 3),
-            "terms": np.array([term for counter in counted for term in counter], np.uint32),
-            "counts": np.array(counts).clip(max=_MOST_COUNTED).astype(np.uint8),
-            "term_sizes": np.array(list(map(len, counted)), np.int64),
-            "lengths": np.array([counter.total() for counter in counted], np.float32),
+            "terms": np.fromiter(chain.from_iterable(of_passages), np.uint32),
+            "title_terms": np.array(terms(self._title), np.uint32),
+            "lengths": np.array(list(map(len, of_passages)), np.int32),
             "vector": vector.astype(np.float16),
         }
         return packed(arrays)

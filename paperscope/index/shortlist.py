@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from paperscope.index.keywords import QueryTerms, bm25_tf, matmul
+from paperscope.index.keywords import QueryTerms, bm25_tf, idf, matmul, share_of
 from paperscope.index.papers import Papers
-from paperscope.index.query import quotes_title
 from paperscope.index.ranking import RankingParams, best, log_shares, weighted, z_scores
 from paperscope.index.segments import AllPapers
 from paperscope.index.shards import KINDS
 from paperscope.index.stored import Array, starts
-from paperscope.index.structure import Trait
 
 _OPENING_PAGES = 2
 _USUAL_CLAUSE = 10
@@ -21,6 +18,7 @@ _USUAL_CLAUSE = 10
 _PLACES_FOR_THE_WHOLE_QUERY = 4
 """The whole query fills this many places of the shortlist for each place that a clause fills."""
 _LEAST_STD_OF_COSINES = 0.01
+_LEAST_LIKENESS = -2.5
 _LEAST_SHARE = 1e-9
 
 
@@ -55,18 +53,23 @@ class Shortlist:
         self._vectors = np.array([shard.vector for shard in self.shards], np.float32)
         self._starts = starts(list(map(len, self.shards)))
         kinds = np.concatenate([shard.kinds for shard in self.shards])
+        self.is_float = (kinds == KINDS.index("table")) | (kinds == KINDS.index("figure"))
         self._lengths = np.concatenate([shard.lengths for shard in self.shards])
         self.allowed, self.visual = query.kinds[kinds], np.zeros(len(kinds), np.float32)
-        for at, paper in enumerate(self.papers):
+        for at, paper in enumerate(self.papers.tolist()):
             if paper in looks:
                 self.visual[self.span(at)][self.shards[at].kinds == KINDS.index("figure")] = looks[paper]
-        self.counts = query.terms.passage_counts(self.shards)
-        weights = bm25_tf(self.counts, self._lengths) * query.terms.passage_idf
-        self._keywords = np.where(self.allowed[:, None], matmul(weights, query.terms.membership), 0)
+        terms = query.terms
+        self.matches = terms.matches(self.shards)
+        self._has = np.sign(self.matches.counts) * self.allowed[:, None]
+        weights = bm25_tf(self.matches.counts, self._lengths)
+        self._keywords = matmul(weights, terms.passage_idf[:, None] * terms.membership) * self.allowed[:, None]
+        coverage = share_of(matmul(self._has, terms.paper_idf), terms.paper_idf.sum())
+        self.float_coverage = self.is_float * coverage**2
+        """For each table and figure, the square of the share of the query that it holds. Rare terms count more."""
+        self.verbatim = self._verbatim()
         self.log_claims, self.scores = self._scores()
         """How likely each clause is to be about each paper, and how likely the paper is to be meant, as logarithms."""
-        is_quoted = [quotes_title(query.texts[0], papers.listed[paper].title) for paper in self.papers]
-        self.scores += params.quoted_title * np.array(is_quoted)
 
     def span(self, paper: int) -> slice:
         """Where the paper at this place of the shortlist lies within the arrays about passages."""
@@ -82,30 +85,65 @@ class Shortlist:
         scores = clause_columns(self._keywords[span]) @ self.clause_weights(paper) + self.visual[span]
         return int(best(np.where(self.allowed[span], scores, -np.inf), 1)[0])
 
-    @cached_property
-    def signals(self) -> tuple[dict[str, Array], dict[str, Array]]:
+    def _signals(self) -> tuple[dict[str, Array], dict[str, Array]]:
         """The papers' signals for the whole query, and their signals for each clause."""
         terms, firsts = self.query.terms, self._starts[:-1]
-        cosines = z_scores(matmul(self._vectors, self.query.vectors.T), _LEAST_STD_OF_COSINES)
-        in_opening = np.concatenate([shard.pages for shard in self.shards]) <= _OPENING_PAGES
-        counts = np.add.reduceat(self.counts * in_opening[:, None], firsts)
-        lengths = np.add.reduceat(self._lengths * in_opening, firsts)
-        openings = bm25_tf(counts, lengths) * terms.paper_idf
-        in_overview = (np.concatenate([shard.traits for shard in self.shards]) & Trait.OVERVIEW) > 0
-        of_query = {"paper_keywords": z_scores(terms.whole_papers[self.papers, :1]), "paper_vector": cosines[:, :1]}
-        of_clauses = {
-            "clause_opening": z_scores(openings @ terms.membership),
-            "clause_passage": z_scores(np.maximum.reduceat(self._keywords, firsts)),
-            "clause_overview": z_scores(np.maximum.reduceat(self._keywords * in_overview[:, None], firsts)),
-            "clause_vector": cosines,
-        }
+        # Names and numbers mean little to an encoder, so vectors count by the share of the query that is neither.
+        described = 1 - share_of(terms.passage_idf @ terms.is_name, terms.passage_idf.sum())
+        cosines = described * _likeness(matmul(self._vectors, self.query.vectors.T))
         sizes = np.maximum(terms.membership.sum(axis=0), 1) / _USUAL_CLAUSE
         sizes[0] = 1
-        return of_query, {name: clause_columns(signal * sizes) for name, signal in of_clauses.items()}
+        of_query = {
+            "paper_keywords": z_scores(terms.whole_papers[self.papers, :1]),
+            "paper_vector": cosines[:, :1],
+            "quoted_title": np.array([[terms.quotes_title(shard)] for shard in self.shards]),
+            "verbatim": np.maximum.reduceat(self.verbatim, firsts)[:, None],
+            "paper_float": np.maximum.reduceat(self.float_coverage, firsts)[:, None],
+        }
+        of_clauses = {
+            "paper_vector": sizes * cosines,
+            "opening": sizes * z_scores(self._openings()),
+            "best_passage": sizes * z_scores(np.maximum.reduceat(self._keywords, firsts)),
+            "exact": self._exact_matches(),
+        }
+        return of_query, {name: clause_columns(signal) for name, signal in of_clauses.items()}
+
+    def _verbatim(self) -> Array:
+        """For each passage, the square of the share of the query that it holds word for word, where few others do.
+
+        The words of its paper's title do not count: a query uses those to name the paper, and not a place in it.
+        """
+        terms, matches, sizes = self.query.terms, self.matches, np.diff(self._starts)
+        beyond_title = (1 - matches.in_title) * terms.passage_idf
+        of_terms = beyond_title / np.sqrt(terms.passages_with)
+        of_phrases = terms.over_phrases(beyond_title.T).T / np.sqrt(matches.phrases.sum(axis=0).clip(min=1))
+        held = np.einsum("ij,ij->i", self._has, of_terms.repeat(sizes, axis=0))
+        held += np.einsum("ij,ij->i", matches.phrases, of_phrases.repeat(sizes, axis=0)) * self.allowed
+        return np.asarray(share_of(held, terms.passage_idf.sum()).clip(max=1) ** 2)
+
+    def _openings(self) -> Array:
+        """The BM25 of each paper's opening pages."""
+        terms, firsts = self.query.terms, self._starts[:-1]
+        in_opening = np.concatenate([shard.pages for shard in self.shards]) <= _OPENING_PAGES
+        counts = np.add.reduceat(self.matches.counts * in_opening[:, None], firsts)
+        lengths = np.add.reduceat(self._lengths * in_opening, firsts)
+        return np.asarray(bm25_tf(counts, lengths) * terms.paper_idf @ terms.membership)
+
+    def _exact_matches(self) -> Array:
+        """The summed idf of the names that one passage has, the phrases that the paper has, and its title's terms.
+
+        This is no z-score, so a single match that is rare enough decides.
+        """
+        terms, matches = self.query.terms, self.matches
+        names = matmul(self._has, (terms.passage_idf * terms.is_name)[:, None] * terms.membership)
+        in_papers = np.maximum.reduceat(matches.phrases, self._starts[:-1])
+        phrases = in_papers * idf(in_papers.sum(axis=0), len(self.papers)) @ terms.pairs_within_texts()
+        title = matches.in_title * terms.paper_idf @ terms.membership
+        return np.asarray(np.maximum.reduceat(names, self._starts[:-1]) + phrases + title)
 
     def _scores(self) -> tuple[Array, Array]:
         """The papers of one question tend to share a topic, so a second round favours those like the first's best."""
-        of_query, of_clauses = (weighted(signals, self._params) for signals in self.signals)
+        of_query, of_clauses = (weighted(signals, self._params) for signals in self._signals())
         of_query += np.maximum.reduceat(np.where(self.allowed, self.visual, 0), self._starts[:-1])[:, None]
         _, first = self._picked(of_query, of_clauses)
         return self._picked(of_query + self._params.same_topic * self._likeness_to_others(first), of_clauses)
@@ -124,12 +162,17 @@ class Shortlist:
         shares = np.exp(log_shares(self._params.paper * scores.astype(np.float64)))[:, None]
         vectors = self._vectors.astype(np.float64)
         others = ((shares * vectors).sum(axis=0) - shares * vectors) / np.maximum(1 - shares, _LEAST_SHARE)
-        return z_scores((vectors * others).sum(axis=1, keepdims=True), _LEAST_STD_OF_COSINES)
+        return _likeness((vectors * others).sum(axis=1, keepdims=True))
 
 
 def clause_columns(by_text: Array) -> Array:
     """The columns of the clauses. A query with no clauses counts as a single clause."""
     return by_text[:, 1:] if by_text.shape[1] > 1 else by_text
+
+
+def _likeness(cosines: Array) -> Array:
+    """Z-scores with a floor, so that the one paper on another topic can still be found by its words."""
+    return np.maximum(z_scores(cosines, _LEAST_STD_OF_COSINES), _LEAST_LIKENESS)
 
 
 def _candidates(corpus: AllPapers, query: Query, looks: Mapping[int, Array], size: int) -> Array:
@@ -140,7 +183,7 @@ def _candidates(corpus: AllPapers, query: Query, looks: Mapping[int, Array], siz
     by_keywords, by_vector = query.terms.whole_papers.T, corpus.nearest(query.vectors, size, eligible)
     by_picture = np.zeros(len(corpus))
     by_picture[list(looks)] = [gains.max() for gains in looks.values()]
-    of_parts = [by_picture, *by_keywords[1:], *by_vector[1:]]
+    of_parts = [by_picture, query.terms.held, *by_keywords[1:], *by_vector[1:]]
     lists = [(by_keywords[0], 1), (by_vector[0], 1), *((scores, _PLACES_FOR_THE_WHOLE_QUERY) for scores in of_parts)]
     ranks = np.where(eligible, _PLACES_FOR_THE_WHOLE_QUERY * size, np.inf)
     for scores, step in lists:

@@ -138,8 +138,9 @@ class Shard:
         self.labels, self.traits = arrays["labels"], arrays["traits"]
         self.links = arrays["links"]
         """A row for each link: its source passage, its target passage and its kind."""
-        self.terms, self.counts, self.term_sizes = arrays["terms"], arrays["counts"], arrays["term_sizes"]
-        """The distinct terms of all passages in a row, how often each occurs, and how many each passage has."""
+        self.terms = arrays["terms"]
+        """The terms of all passages in a row, in the order of the text. `lengths` says how many each passage has."""
+        self.title_terms = arrays["title_terms"]
         self.vector = arrays["vector"]
         """The vector of the paper's title and abstract."""
         self._records, self._record_starts = arrays["records"], arrays["record_starts"]

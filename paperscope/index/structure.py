@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, IntFlag, auto
+from functools import lru_cache
 from itertools import pairwise
+from string import digits
 
 from paperscope.index.passages import mentioned_labels
 from paperscope.parse.document import Document
@@ -15,17 +17,16 @@ class Trait(IntFlag):
     OVERVIEW = auto()
     """In the abstract, the introduction or the conclusion."""
     ASIDE = auto()
-    """In related work, acknowledgements, proofs or samples."""
+    """In related work, acknowledgements or an appendix, or among proofs or samples."""
     SETUP = auto()
     """In a section on how the experiments were run."""
-    APPENDIX = auto()
     STATES_SETTING = auto()
     STATES_SETTINGS = auto()
     """It states more than one setting."""
     HOLDS_FORMULA = auto()
     TABLE_OF_WORDS = auto()
-    TABLE_OF_SETTINGS = auto()
-    ABLATION = auto()
+    PLOT = auto()
+    """A figure with numbers in it, which a diagram or an example seldom has."""
 
 
 class Link(IntEnum):
@@ -50,12 +51,9 @@ _SECTIONS = {
 }
 _SETTING = re.compile(
     r"\b(we (set|use|train|choose|adopt|fix|run|sample)|(is|are) set to"
-    r"|default|batch size|learning rate|[GT]PUs?|epochs)\b",
-    re.I,
+    r"|default|batch size|learning rate|[gt]pus?|epochs)\b"
 )
-_CAPTION_OF_SETTINGS = re.compile(r"hyper-?param|configuration|statistics|setting|details", re.I)
-_START_OF_A_CAPTION = 80
-"""In characters."""
+_NUMBERS_IN_A_ROW = re.compile(r"\d[…. ]\d.*\d[…. ]\d")
 _LEAST_SHARE_OF_DIGITS = 0.04
 """A table with a smaller share of digits is taken to hold prompts or sample outputs."""
 
@@ -65,36 +63,34 @@ def traits(elements: Sequence[Element], document: Document, links: Sequence[tupl
     holders = {source for source, _, link in links if link == Link.HOLDS}
     found = []
     for at, element in enumerate(elements):
-        flags = _of_table(element) if element.kind == "table" else _of_text(element)
+        flags = _of_text(element) if element.kind in ("text", "formula") else _of_float(element)
         if references and element.page > references:
-            flags |= Trait.APPENDIX
+            flags |= Trait.ASIDE
         found.append(flags | Trait.HOLDS_FORMULA if at in holders else flags)
     return found
 
 
 def _of_text(element: Element) -> Trait:
-    """A float gets none of these traits: it is printed wherever there is room, so its section says nothing."""
-    flags = Trait(0)
-    if element.kind not in ("text", "formula"):
-        return flags
-    for trait, heading in _SECTIONS.items():
-        if heading.search(element.section or ("abstract" if element.page == 1 else "")):
-            flags |= trait
+    flags = _of_section(element.section or ("abstract" if element.page == 1 else ""))
     if element.kind == "text" and re.search(r"\d", element.text):
-        settings = len(_SETTING.findall(element.text))
+        settings = len(_SETTING.findall(element.text.lower()))
         flags |= Trait.STATES_SETTING if settings else 0
         flags |= Trait.STATES_SETTINGS if settings > 1 else 0
     return flags
 
 
-def _of_table(table: Element) -> Trait:
-    caption = table.text.partition("\n")[0]
-    conditions = {
-        Trait.TABLE_OF_WORDS: sum(map(str.isdigit, table.text)) < _LEAST_SHARE_OF_DIGITS * len(table.text),
-        Trait.TABLE_OF_SETTINGS: _CAPTION_OF_SETTINGS.search(caption[:_START_OF_A_CAPTION]),
-        Trait.ABLATION: "ablat" in caption.casefold(),
-    }
-    return Trait(sum(trait for trait, holds in conditions.items() if holds))
+@lru_cache(2**10)
+def _of_section(heading: str) -> Trait:
+    return Trait(sum(trait for trait, pattern in _SECTIONS.items() if pattern.search(heading)))
+
+
+def _of_float(element: Element) -> Trait:
+    """It is printed wherever there is room, so its section says nothing."""
+    if element.kind == "table" and sum(map(element.text.count, digits)) < _LEAST_SHARE_OF_DIGITS * len(element.text):
+        return Trait.TABLE_OF_WORDS
+    if element.kind == "figure" and _NUMBERS_IN_A_ROW.search(element.text.partition("\n")[2]):
+        return Trait.PLOT
+    return Trait(0)
 
 
 def links(elements: Sequence[Element], document: Document) -> Iterator[tuple[int, int, Link]]:

@@ -1,5 +1,7 @@
 """Small corpora of abstracts, and the ways in which the files of their index go wrong."""
 
+import json
+
 import safetensors.numpy
 from helpers import write_rows
 
@@ -20,6 +22,20 @@ def abstracts(folder, texts):
 
 def notes(folder, texts):
     return opened(abstracts(folder, texts))
+
+
+def text(page, words, section="3 Method"):
+    return {"kind": "text", "page": page, "text": words, "section": section}
+
+
+def parsed(folder, papers):
+    """The index of papers that come already parsed. They are given as their elements, by their titles."""
+    write_rows(folder / "corpus_1.jsonl", [{"id": paper, "title": paper} for paper in papers])
+    (folder / "documents").mkdir()
+    for paper, elements in papers.items():
+        document = {"title": paper, "pages": max(element["page"] for element in elements), "elements": elements}
+        (folder / "documents" / f"{paper}.json").write_text(json.dumps(document))
+    return opened(folder)
 
 
 def _in_place(change):

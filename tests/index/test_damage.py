@@ -41,7 +41,7 @@ def refuse_writes(monkeypatch, home, number):
 def test_each_file_is_made_again_as_it_was_and_the_hits_are_the_same(tmp_path, home, capsys, damage):
     hits = notes(tmp_path, NOTES).search("robots that knit", 10)
     files = {path: path.read_bytes() for path in index_files(home)}
-    assert {path.suffix for path in files} == {".terms", ".vectors", ".index"}
+    assert {path.suffix for path in files} == {".terms", ".some-vectors", ".index"}
     for path, content in files.items():
         DAMAGES[damage](path)
         assert opened(tmp_path).search("robots that knit", 10) == hits
@@ -112,7 +112,9 @@ def test_a_damaged_segment_of_an_earlier_corpus_is_not_built_upon(tmp_path, home
 
 def test_the_index_command_checks_every_file(cli, tmp_path, home):
     notes(tmp_path, NOTES).search("robots", 10)
+    cli("index", "--data", tmp_path)
     files = {path: path.read_bytes() for path in index_files(home)}
+    assert {path.suffix for path in files} == {".terms", ".vectors", ".index"}
     for path in home.glob("shards/*/*"):
         DAMAGES["bit flipped"](path)
     cli("index", "--data", tmp_path)

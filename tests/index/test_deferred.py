@@ -4,10 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
-from index_helpers import notes, opened
+from index_helpers import notes, opened, parsed, text
 
 from paperscope.demo import SAMPLE
 from paperscope.index import build
+from paperscope.index.encoder import QuantizedEncoder
 from paperscope.index.images import ImageEncoder
 
 TOPICS = ["wool", "robots", "caches", "proteins", "comets", "ledgers", "violins", "glaciers", "bees", "compilers"]
@@ -25,9 +26,34 @@ def stored(tmp_path, suffix):
 def test_only_the_papers_that_a_search_reads_have_their_passages_embedded(tmp_path):
     index = notes(tmp_path, NOTES)
     index.search_papers("robots", 10)
-    assert (stored(tmp_path, "terms"), stored(tmp_path, "vectors")) == (80, 0)
+    assert (stored(tmp_path, "terms"), stored(tmp_path, "some-vectors")) == (80, 0)
     index.search("robots", 2)
-    assert stored(tmp_path, "vectors") == index.params.papers_read
+    assert stored(tmp_path, "some-vectors") == index.params.papers_read
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The passages that have been embedded."""
+    texts, passages = [], QuantizedEncoder.passages
+    monkeypatch.setattr(QuantizedEncoder, "passages", lambda self, given: texts.extend(given) or passages(self, given))
+    return texts
+
+
+def long_paper(folder):
+    pages = [text(n + 1, note) for n, note in enumerate(NOTES.values())]
+    return parsed(folder, {"long": pages})
+
+
+def test_a_search_embeds_only_its_likeliest_passages_and_each_of_those_once(tmp_path, embedded):
+    index = long_paper(tmp_path)
+    embedded.clear()
+    hits = index.search("robots", 5)
+    assert len(embedded) == index.params.passages_embedded < len(NOTES)
+    assert opened(tmp_path).search("robots", 5) == hits
+    index.search("violins", 5)
+    assert len(embedded) == len(set(embedded)) > index.params.passages_embedded
+    index.papers.build_all(with_figures=())
+    assert opened(tmp_path).search("robots", 5) == hits
 
 
 @pytest.mark.slow

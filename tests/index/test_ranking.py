@@ -1,25 +1,18 @@
 """Each thing that the ranking knows about papers, on a small corpus in which it alone decides."""
 
-import json
 from dataclasses import replace
 
 import pytest
-from helpers import write_rows
+from index_helpers import notes, parsed, text
 
-from paperscope.data.dataset import open_dataset
-from paperscope.fetch.supply import open_library
-from paperscope.index.build import open_index
 from paperscope.index.passages import passages
 from paperscope.index.query import label_key, named_labels, named_pages, text_and_clauses
-from paperscope.index.settings import IndexSettings
+from paperscope.index.terms import terms
+from paperscope.index.ticks import without_ticks
 from paperscope.parse.document import Document
 from paperscope.records import Element
 
 FILLER = "Many things about other matters are said here at some length, and none of them is needed. " * 3
-
-
-def text(page, words, section="3 Method"):
-    return {"kind": "text", "page": page, "text": words, "section": section}
 
 
 def labelled(page, label, caption, cells="A | 1.0\nB | 2.0"):
@@ -28,16 +21,8 @@ def labelled(page, label, caption, cells="A | 1.0\nB | 2.0"):
 
 @pytest.fixture
 def corpus(tmp_path):
-    def index(**papers):
-        write_rows(tmp_path / "corpus_1.jsonl", [{"id": paper, "title": paper} for paper in papers])
-        (tmp_path / "documents").mkdir()
-        for paper, elements in papers.items():
-            padded = [*elements, *(text(page, FILLER) for page in range(20, 30))]
-            document = {"title": paper, "pages": 30, "elements": padded}
-            (tmp_path / "documents" / f"{paper}.json").write_text(json.dumps(document))
-        return open_index(open_library(open_dataset(tmp_path, "corpus_1", None)), IndexSettings())
-
-    return index
+    padding = [text(page, FILLER) for page in range(20, 30)]
+    return lambda **papers: parsed(tmp_path, {paper: [*elements, *padding] for paper, elements in papers.items()})
 
 
 def pages(hits):
@@ -88,17 +73,18 @@ def test_a_passage_that_stops_short_brings_the_next(corpus):
     assert pages(index.search("How long does the walrus dive?", 2)) == [5, 6]
 
 
-def test_main_results_and_settings_go_before_ablations_and_related_work(corpus):
+def test_earlier_tables_and_settings_go_before_later_tables_and_related_work(corpus):
     said = f"{FILLER} We set the number of walruses to 5."
     index = corpus(
         p=[
-            labelled(2, "Table 1", "Ablation of walrus accuracy."),
+            labelled(2, "Table 1", "Comparison of walrus accuracy."),
             labelled(3, "Table 2", "Comparison of walrus accuracy."),
             text(4, said, "2 Related Work"),
             text(5, said, "4.1 Setup"),
         ]
     )
-    assert pages(index.search("walrus accuracy", 2, ["table"])) == [3, 2]
+    first, second = index.search("walrus accuracy", 2, ["table"])
+    assert first.page == 2 and first.score > second.score + 0.1
     assert pages(index.search("number of walruses", 2, ["text"])) == [5, 4]
 
 
@@ -132,3 +118,56 @@ def test_a_paper_whose_title_is_quoted_gains_on_one_that_only_has_its_words(corp
     index.params = replace(index.params, quoted_title=0)
     without = {hit.paper: hit.score for hit in index.search_papers(query, 2)}
     assert first.score - second.score > without[first.paper] - without[second.paper] + 1
+
+
+@pytest.mark.slow
+def test_a_rare_number_name_or_phrase_brings_a_paper_on_another_topic(tmp_path):
+    on_topic = "Which method has the best ROUGE-L score? We compare each method by its ROUGE-L score."
+    papers = {f"Scoring methods {n}": [text(1, on_topic)] for n in range(70)}
+    papers["Walruses"] = [
+        text(1, "Walruses dive under arctic ice to find clams."),
+        labelled(2, "Table 1", "Results.", "Method | ROUGE-L\nTuskNet | 41.39\nFlipper | 40.02"),
+        text(3, "We call this the frozen whisker score."),
+    ]
+    index = parsed(tmp_path, papers)
+    wanted = {
+        "Which method has a ROUGE-L of 41.39?": 2,
+        "Which method has a better ROUGE-L score than TuskNet?": 2,
+        "Which method is the frozen whisker score?": 3,
+    }
+    for query, page in wanted.items():
+        assert ("Walruses", page) in [(hit.paper, hit.page) for hit in index.search(query, 3)], query
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted", "other"),
+    [
+        ("B002", "The sample B002 melts.", "The sample A002 melts."),
+        ("注意力", "我们提出了一种新的注意力机制。", "我们提出了一种新的卷积网络。"),
+        ("GPT4", "We ask GPT-4 and Llama 2.", "We ask GPT-2 and Llama 4."),
+    ],
+)
+def test_a_keyword_finds_its_own_term_and_not_a_near_one(tmp_path, query, wanted, other):
+    assert set(terms(query)) <= set(terms(wanted)) and not set(terms(query)) <= set(terms(other))
+    assert notes(tmp_path, {"a": other, "b": wanted}).search(query, 1)[0].paper == "b"
+
+
+@pytest.mark.parametrize(
+    ("typed", "printed"),
+    [("Schrodinger", "Schrödinger"), ("0.191", "(.191)"), ("12000", "12,000"), ("J_k", "$J_{k}$"), ("R2", "R²")],
+)
+def test_a_term_is_the_same_however_it_is_written(typed, printed):
+    assert terms(typed) == terms(printed) != []
+
+
+@pytest.mark.parametrize(
+    ("printed", "kept"),
+    [
+        ("Accuracy 0 20 40 60 80 100 Steps", "Accuracy 0…100 Steps"),
+        ("0.1 0.2 0.3 0.4 1k 2k 3k 4k 71.5", "0.1…0.4 1k…4k 71.5"),
+        ("41.2 43.9 47.0 52.3", "41.2 43.9 47.0 52.3"),
+        ("5 5 5 5", "5 5 5 5"),
+    ],
+)
+def test_an_axis_is_shortened_to_its_range_and_the_labels_of_data_stay(printed, kept):
+    assert without_ticks(printed) == kept

@@ -13,7 +13,10 @@ RAISED_SINCE = {
         "paperscope.baselines.agent.VERSION": 2,
         "paperscope.baselines.command.VERSION": 2,
         "paperscope.baselines.deep_research.VERSION": 2,
+        "paperscope.baselines.rag.VERSION": 2,
         "paperscope.baselines.react.VERSION": 1,
+        "paperscope.index.passages.VERSION": 4,
+        "paperscope.index.ranking.VERSION": 3,
         "paperscope.runs.code.baseline.TOOLS_VERSION": 2,
     }
 }
