@@ -29,9 +29,11 @@ _QUIET = {
     "LITELLM_MODE": "PRODUCTION",
 }
 """These keep it from fetching its own tables and from reading `.env`."""
+_ASKED_LIVE = ("huggingface", "lemonade")
+"""For these providers LiteLLM asks a server, whose answer may change."""
 _importing = threading.Lock()
-_has_stock_tables = threading.Event()
-"""It was imported in order to look up a model, and no code of the user's can have registered one since."""
+_stock_table: dict[str, dict[str, Any]] = {}
+"""Its table of models before any code of the user's could register one. Empty if that code imported LiteLLM first."""
 
 
 class ModelFacts(Record):
@@ -58,7 +60,6 @@ def start_loading() -> threading.Thread:
 
 
 async def close_connections() -> None:
-    _has_stock_tables.clear()
     if _imported.cache_info().currsize:
         await load_litellm().close_litellm_async_clients()
 
@@ -69,12 +70,12 @@ def facts_of(name: str) -> ModelFacts | None:
     variables = sorted(item for item in os.environ.items() if "LITELLM" in item[0])
     installed = (_package_folder() / "__init__.py").stat()
     file = home() / "litellm" / f"{fingerprint(name, variables, installed.st_mtime_ns, installed.st_size)}.json"
-    if "litellm" not in sys.modules and os.environ["LITELLM_LOCAL_MODEL_COST_MAP"].casefold() == "true":
+    has_own_table = os.environ["LITELLM_LOCAL_MODEL_COST_MAP"].casefold() == "true"
+    if has_own_table and "litellm" not in sys.modules:
         with suppress(OSError, PaperScopeError, ValueError):
             return ModelFacts(**read_json(file, FORMAT))
-        _has_stock_tables.set()
     facts = _look_up(name)
-    if facts and _has_stock_tables.is_set():
+    if facts and has_own_table and facts.provider not in _ASKED_LIVE and load_litellm().model_cost == _stock_table:
         with suppress(OSError, TypeError):
             write_json(file, facts.model_dump())
     return facts
@@ -127,7 +128,7 @@ def _keep_quiet() -> None:
 def _imported() -> Any:
     _keep_quiet()
     # The import makes a million objects that live for good, and the collector would walk them again and again.
-    collecting = gc.isenabled()
+    collecting, is_untouched = gc.isenabled(), "litellm" not in sys.modules
     gc.disable()
     try:
         import litellm
@@ -137,6 +138,8 @@ def _imported() -> Any:
         gc.freeze()
         if collecting:
             gc.enable()
+    if is_untouched:
+        _stock_table.update({model: dict(entry) for model, entry in litellm.model_cost.items()})
     warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")  # about LiteLLM's own types
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
