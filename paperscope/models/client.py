@@ -124,6 +124,18 @@ class Client:
         kept = {name: value for name, value in self.identity.items() if name not in changes}
         return kept | {name: value for name, value in changes.items() if value is not None}
 
+    def former_identities(self) -> list[dict[str, Any]]:
+        """A run with no record of its weights may be today's only if it is older than the folder's scope."""
+        known = self.backend.former_identities()
+        return [
+            changes for changes in known if "weights" not in changes or self._scope.asked_before(self.settings.name)
+        ]
+
+    def mark_scope(self) -> None:
+        """Before a run begins, or it would pass for one whose replies an earlier release cached with no scope."""
+        if not self.backend.weights_are_pinned or self.backend.identity.keys() & {"weights", "model_revision"}:
+            self._scope.id()
+
     def take_former_identity(self, changes: dict[str, Any]) -> None:
         """Be the model that an earlier release recorded, so that its runs continue."""
         if "weights" in changes:
@@ -153,10 +165,11 @@ class Client:
         return reply.model_copy(update={"usage": self.priced(reply.usage), "earlier_tries": earlier_tries})
 
     def cached(self, call: Call) -> Reply | None:
-        return self.cached_despite_no_cache(call) if self._read_cache else None
+        return self._first_cached(self._keys(call)) if self._read_cache else None
 
     def cached_despite_no_cache(self, call: Call) -> Reply | None:
-        return self._first_cached(self._keys(call))
+        """For an encoder. It also serves while the server is down, with the vectors of the weights that it had last."""
+        return self._first_cached(self._keys(call, scopes=[{}]))
 
     def keep(self, call: Call, reply: Reply) -> None:
         """Cache a part of a batch's reply, as if it had been asked for alone."""
@@ -182,11 +195,11 @@ class Client:
     def priced(self, usage: Usage) -> Usage:
         return at_price(usage, self.price)
 
-    def _keys(self, call: Call) -> list[str]:
+    def _keys(self, call: Call, scopes: list[dict[str, str]] | None = None) -> list[str]:
         """The one under which a new reply is cached, and then any others that the same reply may have."""
         request = json.dumps([call.messages, call.parameters, call.draw], sort_keys=True).removeprefix("[")
         spellings = (self.backend.identity, *self.backend.other_identities)
-        models = (json.dumps(one | scope, sort_keys=True) for scope in self._scopes() for one in spellings)
+        models = (json.dumps(one | scope, sort_keys=True) for scope in scopes or self._scopes() for one in spellings)
         return [hashlib.sha256(f"[{model}, {request}".encode()).hexdigest() for model in models]
 
     def _scopes(self) -> list[dict[str, str]]:

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -200,6 +201,9 @@ class Backend(ABC):
     def former_identities(self) -> list[dict[str, Any]]:
         """Each way in which an earlier release may have recorded `system.model` otherwise. None stands for no field."""
         return []
+
+    def compare_weights(self, results: Path) -> None:  # noqa: B027
+        """Take another identity if this one stands for other weights in the results folder."""
 
     def forget_weights(self) -> None:  # noqa: B027
         """Go on as if the server had said nothing of its weights."""

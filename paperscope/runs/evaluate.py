@@ -39,6 +39,8 @@ async def run_evaluation(experiment: Experiment) -> AsyncIterator[Summary]:
         with ExitStack() as locks:
             for choice in sorted(choices, key=lambda choice: not choice.run.exists):  # a refusal then leaves nothing
                 locks.enter_context(choice.run.locked())
+            for client in {client for choice in choices for client in choice.prepared.clients}:
+                client.mark_scope()
             for choice in choices:
                 _begin(choice, runner, experiment.file)
             runner.charge_setup(list(runner.setup_ledgers), choices[0].run.ledger)
@@ -54,7 +56,8 @@ async def ready_runs(experiment: Experiment, runner: Runner) -> tuple[list[Choic
     plans = plan_runs(experiment.variants)
     for variant in experiment.variants:
         load_scorers(variant.options.scorer)
-    prepared = await prepare_runs(plans, runner, check_keys=not _have_run_before(plans, readable_runs(results)))
+    check_keys = not _have_run_before(plans, readable_runs(results))
+    prepared = await prepare_runs(plans, runner, check_keys=check_keys, results=results)
     stored = readable_runs(results)  # again, since preparing may have taken an hour
     keep_former_identities(prepared, stored)
     choices = await choose_runs(prepared, results, stored)
@@ -102,6 +105,11 @@ def _warn_of_unpinned_weights(choice: Choice) -> None:
                 f"The stored answers of {client.settings.name} are kept, though they may come from other weights than "
                 f"its server has now. For a new checkpoint, give {flag}."
             )
+    if (encoder := answerer.encoder_client) and not encoder.backend.weights_are_pinned:
+        warn_once(
+            f"The server of {encoder.settings.name} does not answer. The stored answers are kept, though they may come "
+            "from other weights than it has now."
+        )
 
 
 class _Services:

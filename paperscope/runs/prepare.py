@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from paperscope.data.dataset import Dataset
 from paperscope.errors import PaperScopeError
@@ -42,8 +43,10 @@ class PreparedRun:
         return list(filter(None, clients))
 
 
-async def prepare_runs(plans: Sequence[RunPlan], runner: Runner, *, check_keys: bool = True) -> list[PreparedRun]:
-    """A wrong flag or key is found first, since the work on papers can take an hour."""
+async def prepare_runs(
+    plans: Sequence[RunPlan], runner: Runner, *, check_keys: bool = True, results: Path | None = None
+) -> list[PreparedRun]:
+    """A wrong flag or key is found first, since the work on papers can take an hour. `results` will hold the runs."""
     _explain_batches(plans)
     models = {plan: await _connect_model(plan, runner) for plan in plans}
     roles = {plan: await _connect_roles(plan, runner) for plan in plans}
@@ -53,6 +56,9 @@ async def prepare_runs(plans: Sequence[RunPlan], runner: Runner, *, check_keys: 
     for plan in plans:
         by_index[_index_key(plan)].append(plan)
     encoders = {key: await connect_encoder(group[0].settings, runner) for key, group in by_index.items()}
+    if results:
+        for encoder in filter(None, encoders.values()):
+            encoder.client.backend.compare_weights(results)
     _warn_of_unknown_vision([models[plan] for plan in plans if plan.reads_papers])
     if check_keys:
         for client in filter(None, (models[plan] for plan in plans if plan.reads_papers and not runner.is_dry_run)):

@@ -143,10 +143,11 @@ def test_a_server_that_now_runs_another_model_is_noticed(cli, serve):
     assert "another length" in cli("search", "x", *encoder(server), status=1).err
 
 
-def test_an_encoders_next_checkpoint_gets_its_own_vectors_and_run(cli, serve):
-    def next_checkpoint(request):
-        return embeddings(request | {"input": ["all alike" for _ in request["input"]]})
+def next_checkpoint(request):
+    return embeddings(request | {"input": ["all alike" for _ in request["input"]]})
 
+
+def test_an_encoders_next_checkpoint_gets_its_own_vectors_and_run(cli, serve):
     server = serve(embeddings)
     command = ("eval", "--task", "retrieval", *encoder(server, "hosted_vllm/mine"), "--retriever", "dense", "--json")
     first = cli(*command).row
@@ -158,6 +159,25 @@ def test_an_encoders_next_checkpoint_gets_its_own_vectors_and_run(cli, serve):
     assert cli(*command).row["run"] == second["run"]
     server.script, asked = embeddings, len(server.requests)
     assert (cli(*command).row["run"], len(server.requests)) == (first["run"], asked + 1)
+
+
+def test_an_encoders_checkpoints_are_told_apart_though_each_job_has_a_new_home(cli, serve, monkeypatch, tmp_path):
+    server, runs = serve(None), []
+    command = ("eval", "--task", "retrieval", *encoder(server, "hosted_vllm/mine"), "--retriever", "dense", "--json")
+    for job, weights in enumerate((embeddings, next_checkpoint, embeddings)):
+        monkeypatch.setenv("PAPERSCOPE_HOME", str(tmp_path / f"home-{job}"))
+        server.script = weights
+        runs.append(cli(*command).row["run"])
+    assert runs[0] == runs[2] != runs[1]
+
+
+def test_an_encoders_server_that_is_down_gives_no_score_to_another_folder(cli, serve):
+    server = serve(embeddings)
+    command = ("eval", "--task", "retrieval", *encoder(server, "hosted_vllm/mine"), "--retriever", "dense", "--json")
+    cli(*command)
+    server.script = fault(503)
+    assert "may come from other weights" in " ".join(cli(*command).err.split())
+    assert cli(*command, "--results", "new", status=1).row["score"] is None
 
 
 def test_a_server_that_comes_up_late_with_other_weights_stops_the_command(cli, serve):

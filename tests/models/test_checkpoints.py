@@ -145,10 +145,60 @@ def test_a_server_that_is_down_leaves_its_run_found_and_gives_no_score_to_anothe
 def test_a_run_with_no_record_of_its_weights_continues_only_until_they_change(run, serve):
     server = serve(WRONG)
     stored = run(server).row["run"]
+    Path("results/cache-scope.json").unlink()  # an earlier release left neither of these
+    shutil.rmtree("home/servers")
     load(server, "/ckpt/0", WRONG)
     assert (run(server).row["run"], len(server.requests)) == (stored, 4)
     load(server, "/ckpt/500", answer_rightly)
     assert run(server).row["score"] == 100
+
+
+@pytest.mark.parametrize("forgotten", ["home/servers", "results/cache-scope.json"])
+def test_a_checkpoint_that_is_served_under_its_base_models_name_gets_its_own_run(run, vllm, forgotten):
+    load(vllm, "policy", WRONG)
+    run(vllm)
+    Path(forgotten).rename("forgotten")
+    load(vllm, "/ckpt/500", answer_rightly)
+    assert run(vllm).row["score"] == 100
+
+
+@pytest.mark.parametrize("first_in_the_folder", [None, ("--model-revision", "0")])
+def test_replies_that_were_cached_with_no_scope_stay_out_of_a_new_folder(run, serve, first_in_the_folder):
+    """An earlier release cached all replies so, as a price does now."""
+    server = serve(WRONG)
+    run(server, "--price", "1,2", model="openai/policy")
+    if first_in_the_folder:
+        run(server, "--results", "new", *first_in_the_folder, model="openai/policy")
+    server.script = answer_rightly
+    assert run(server, "--results", "new", model="openai/policy").row["score"] == 100
+
+
+@pytest.mark.parametrize("root", ["latest", "{here}/latest"])
+def test_a_checkpoint_that_is_saved_over_the_last_one_gets_its_own_run(run, vllm, root):
+    (weights := Path("latest/model.safetensors")).parent.mkdir()
+    weights.write_text("step 0")
+    load(vllm, root.format(here=Path.cwd()), WRONG)
+    first = run(vllm).row["run"]
+    Path("latest/notes.txt").write_text("no weights")
+    assert run(vllm).row["run"] == first
+
+    weights.write_text("step 500")
+    vllm.script = answer_rightly
+    second = run(vllm, "--results", "new").row
+    assert second["score"] == 100
+    shutil.rmtree("latest")  # the server still has them in memory
+    assert run(vllm, "--results", "new").row["run"] == second["run"]
+
+
+def test_saving_the_next_checkpoint_does_not_stop_a_run_on_the_loaded_one(run, vllm):
+    def save_and_answer(request):
+        weights.write_text("step " * len(vllm.requests))
+        return answer_rightly(request)
+
+    (weights := Path("latest/model.safetensors")).parent.mkdir()
+    weights.write_text("")
+    load(vllm, "latest", save_and_answer)
+    assert run(vllm).row["score"] == 100
 
 
 def test_a_judge_on_ones_own_server_judges_anew_with_new_weights(cli, run, serve, vllm):

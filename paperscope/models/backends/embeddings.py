@@ -4,6 +4,7 @@ import base64
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,12 @@ class EmbeddingBackend(Backend):
             if may_ask:
                 with suppress(ServiceError):
                     await self._test_once(self._weights)
+                self.weights_are_pinned = self._weights.has_answered
+            self.identity |= self._weights.identity
+
+    def compare_weights(self, results: Path) -> None:
+        if self._weights:
+            self._weights.compare_with(results)
             self.identity |= self._weights.identity
 
     async def _test_once(self, weights: EncoderWeights) -> None:
@@ -108,6 +115,7 @@ class EmbeddingBackend(Backend):
             await self._test_once(self._weights)
             if self._weights.identity.get("weights") != self.identity.get("weights"):
                 raise FatalServiceError(f"{self._name} has come up with other weights than it had. Repeat the command.")
+            self.weights_are_pinned = True
         return await self._embed([message["content"] for message in call.messages], call.parameters)
 
     async def _embed(self, texts: list[str], parameters: Mapping[str, Any]) -> Reply:

@@ -1,6 +1,7 @@
 """Telling apart the weights of an encoder on a user's own server, by the vector that they give to one text."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ class EncoderWeights:
         self._file = home() / "servers" / f"{fingerprint(name_and_address)}.json"
         self._seen: list[list[float]] = []
         self._latest, self.has_answered = 0, False
+        self._first_in_results: list[float] | None = None
         with suppress(OSError, PaperScopeError):
             remembered = read_json(self._file, FORMAT)
             self._seen, self._latest = remembered["vectors"], remembered["latest"]
@@ -29,7 +31,19 @@ class EncoderWeights:
     @property
     def identity(self) -> dict[str, str]:
         """The first weights under a name go by that name alone."""
-        return {"weights": fingerprint(self._seen[self._latest])[:12]} if self._latest else {}
+        if not self._seen:
+            return {}
+        vector = self._seen[self._latest]
+        are_the_first = not self._latest and _are_the_same(vector, self._first_in_results or vector)
+        return {} if are_the_first else {"weights": fingerprint(vector)[:12]}
+
+    def compare_with(self, results: Path) -> None:
+        """Its runs may come from another home, whose first weights were others."""
+        file = results / "encoders" / self._file.name
+        with suppress(OSError, PaperScopeError):
+            if self.has_answered and not self._latest and not file.exists():
+                write_json(file, {"format": FORMAT, "vector": self._seen[0]})
+            self._first_in_results = read_json(file, FORMAT)["vector"]
 
     def recognise(self, vector: list[float]) -> None:
         """`vector` is that of the `TEST_TEXT`."""

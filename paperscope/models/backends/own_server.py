@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -22,6 +23,7 @@ _SMALLEST = 256
 _LISTS_MODELS = ("openai", "hosted_vllm", "llamafile", "lm_studio", "litellm_proxy", "openai_like")
 _FIELDS = ("max_model_len", "n_ctx", "context_window", "context_length", "max_context_length", "max_input_tokens")
 """Those of vLLM and SGLang, of llama.cpp, and of the gateways."""
+_WEIGHT_FILES = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 _NO_SUCH_PAGE = (404, 405, 501)
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 _NO_ANSWER = (httpx.HTTPError, httpx.InvalidURL)
@@ -41,6 +43,7 @@ class OwnServer:
         """Otherwise `weights` are those that it had when it was last reached."""
         self._asking, self._last_asked = asyncio.Lock(), 0.0
         self._latest_weights: str | None = None
+        self._files_by_root: dict[str, str | None] = {}
 
     def find_window(self) -> int | None:
         with suppress(*_NO_ANSWER, *_MALFORMED):
@@ -51,7 +54,7 @@ class OwnServer:
     def find_weights(self) -> None:
         with suppress(*_NO_ANSWER):
             weights = self._ask_for_weights()
-            self._remember(weights=weights, first_weights=self._remembered.get("first_weights") or weights)
+            self._remember(weights=weights, first_weights=self._remembered.get("first_weights", weights))
             self.has_answered = True
         self.weights = self._latest_weights = self._remembered.get("weights")
 
@@ -89,7 +92,7 @@ class OwnServer:
         return httpx.Client(headers=headers, timeout=_SECONDS, event_hooks={"request": [KeyGuard(settings).check]})
 
     def _remember(self, **facts: object) -> None:
-        if any(self._remembered.get(name) != value for name, value in facts.items()):
+        if self._remembered | facts != self._remembered:
             self._remembered |= facts
             with suppress(OSError):
                 write_json(self._file, self._remembered | {"format": FORMAT})
@@ -115,8 +118,17 @@ class OwnServer:
             entry = self._listed()
             # A root that only repeats the name says nothing. SGLang's always does.
             if (root := entry.get("root")) and root != entry["id"]:
-                return _name_for(root)
+                return _name_for(root, self._files_at(root))
         return None
+
+    def _files_at(self, root: str) -> str | None:
+        """They are looked at once, since the server keeps what it has loaded while a trainer replaces or deletes it."""
+        if root not in self._files_by_root:
+            fact = f"files_{fingerprint(root)}"
+            if files := _weight_files_in(Path(root)):
+                self._remember(**{fact: files})
+            self._files_by_root[root] = self._remembered.get(fact)
+        return self._files_by_root[root]
 
     def _listed(self) -> dict[str, Any]:
         if self._provider not in _LISTS_MODELS:
@@ -132,10 +144,18 @@ class OwnServer:
         return response.json()
 
 
-def _name_for(root: str) -> str:
+def _weight_files_in(folder: Path) -> str | None:
+    """A fingerprint, which tells apart the checkpoints that are saved in one place. None if they are not in reach."""
+    with suppress(OSError):
+        if files := {file.name: file.stat() for file in sorted(folder.iterdir()) if file.suffix in _WEIGHT_FILES}:
+            return fingerprint([(name, file.st_size, file.st_mtime_ns) for name, file in files.items()])
+    return None
+
+
+def _name_for(root: str, files: str | None) -> str:
     """As in `checkpoint-500@1f3a9c02`. The whole path would carry the user's name into shared runs."""
     last_part = re.split(r"[/\\]", root.rstrip("/\\"))[-1]
-    return f"{last_part[:60]}@{fingerprint(root)[:8]}"
+    return f"{last_part[:60]}@{fingerprint(root, files)[:8]}"
 
 
 def _window_in(facts: dict[str, Any]) -> int | None:

@@ -19,7 +19,7 @@ def keep_former_identities(prepared_runs: Sequence[PreparedRun], stored: Sequenc
     """All the command's runs of a model are treated alike, so that they keep one row of the leaderboard."""
     by_client: dict[Client, list[PreparedRun]] = defaultdict(list)
     for prepared in prepared_runs:
-        if (client := prepared.answerer.client) and client.backend.former_identities():
+        if (client := prepared.answerer.client) and client.former_identities():
             by_client[client].append(prepared)
     for client, runs in by_client.items():
         manifests = list(map(manifest_of, runs))
@@ -30,7 +30,7 @@ def keep_former_identities(prepared_runs: Sequence[PreparedRun], stored: Sequenc
 
 def _continue_one(client: Client, alike: Sequence[Run]) -> None:
     window = client.backend.context_window
-    for changes, run in product(client.backend.former_identities(), alike):
+    for changes, run in product(client.former_identities(), alike):
         has_nothing_to_keep = "weights" in changes and not any(one.answer for one in run.answers().values())
         if has_nothing_to_keep:
             continue
