@@ -64,6 +64,7 @@ class Papers:
         self.shard = lru_cache(_PAPERS_KEPT_IN_MEMORY)(self.read_shard)
         self._vectors_so_far = lru_cache(_PAPERS_KEPT_IN_MEMORY)(self._read_vectors_so_far)
         self._texts_to_embed = lru_cache(_TEXTS_KEPT_IN_MEMORY)(self._read_texts_to_embed)
+        self.embeds_singly = isinstance(builder.encoder, Encoder) and builder.encoder.embeds_singly
         self._filling = threading.Lock()
         self._figures: dict[int, Array] = {}
 
@@ -97,6 +98,12 @@ class Papers:
             self._embed(lacking, known)
         with self._filling:
             return np.concatenate([known[place][wanted] for place, wanted in passages.items()]).astype(np.float32)
+
+    def embed_more(self, place: int, most: int) -> bool:
+        """Embed some of the passages that a paper still lacks, and say whether it lacked any."""
+        lacking = np.flatnonzero(~self._vectors_so_far(place).any(axis=1))[:most]
+        self.vectors({place: lacking})
+        return bool(len(lacking))
 
     def _embed(self, passages: Mapping[int, Array], vectors: Mapping[int, Array]) -> None:
         """Fill in these rows of each paper's `vectors`, and store them."""
@@ -165,8 +172,8 @@ class Papers:
 
     def _read_vectors_so_far(self, place: int) -> Array:
         """A row for each passage, which is zero if it has yet to be made. Most encoders make a paper's all at once."""
-        key, encoder = self.content_keys[place], self.builder.encoder
-        if not (isinstance(encoder, Encoder) and encoder.embeds_singly) or self.builder.vectors_path(key).exists():
+        key = self.content_keys[place]
+        if not self.embeds_singly or self.builder.vectors_path(key).exists():
             return self._read_vectors(place)
         if arrays := read_arrays(self.builder.some_vectors_path(key)):
             return arrays["vectors"].copy()

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from paperscope.index import ranking
+from paperscope.index.ahead import EmbeddingAhead
 from paperscope.index.encoder import Encoder
 from paperscope.index.keywords import QueryTerms
 from paperscope.index.papers import Papers
@@ -30,6 +31,7 @@ class Index:
     def __init__(self, papers: Papers, corpus: AllPapers) -> None:
         self.params = RankingParams()
         self.papers, self._corpus = papers, corpus
+        self._ahead = EmbeddingAhead(papers)
         self.dimensions = corpus.dimensions
         self._places = {paper.id: place for place, paper in enumerate(papers.listed)}
         builder, library = papers.builder, papers.library
@@ -69,6 +71,10 @@ class Index:
             return []
         scores = shortlist.scores
         return [self._hit(shortlist, (at, shortlist.telling_passage(at)), scores[at]) for at in best(scores, k)]
+
+    def embed_ahead(self, hits: Iterable[Hit]) -> None:
+        """Use a pause on the event loop to get ready for searches within these hits' papers."""
+        self._ahead.after_search([self._places[hit.paper] for hit in hits])
 
     def all_to_look_at(self, query: str, kinds: Collection[Kind], papers: Collection[str]) -> list[int]:
         """All eligible papers with figures, if the query asks for a figure and describes it. Otherwise none."""

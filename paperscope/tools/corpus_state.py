@@ -184,6 +184,8 @@ class CorpusState:
                 await self._require_real_pages(hits, self.retriever.name)
             else:
                 hits = await self._search_index(query, k, kinds, papers, of_papers)
+                if for_a_tool and self.index:
+                    self.index.embed_ahead(hits)
         entries = [hit.model_dump(exclude={"rows"}) for hit in hits]
         self.handouts.hits += entries
         self.handouts.passages += [] if for_a_tool else entries

@@ -136,6 +136,7 @@ def no_pdf(monkeypatch):
 
 def context_for(client):
     index = SimpleNamespace(search=lambda *_: HITS, search_papers=lambda *_: HITS[:1], all_to_look_at=lambda *_: [])
+    index.embed_ahead = lambda _: None
     model = Model(Transcript(client, Ledger()))
     return Context(
         model=model,

@@ -1,5 +1,6 @@
 """What is embedded when, and that results never depend on it."""
 
+import asyncio
 import shutil
 
 import numpy as np
@@ -7,9 +8,10 @@ import pytest
 from index_helpers import notes, opened, parsed, text
 
 from paperscope.demo import SAMPLE
-from paperscope.index import build
+from paperscope.index import ahead, build
 from paperscope.index.encoder import QuantizedEncoder
 from paperscope.index.images import ImageEncoder
+from paperscope.tools.corpus_state import CorpusState
 
 TOPICS = ["wool", "robots", "caches", "proteins", "comets", "ledgers", "violins", "glaciers", "bees", "compilers"]
 NOTES = {f"n{n:02}": f"On {TOPICS[n % 10]} and {TOPICS[n // 10]}, in {n} cases of {TOPICS[n % 7]}." for n in range(80)}
@@ -57,11 +59,34 @@ def test_a_search_embeds_only_its_likeliest_passages_and_each_of_those_once(tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("for_a_tool", "expected"), [(True, len(NOTES)), (False, 0)])
+def test_a_paper_that_a_tool_found_is_embedded_during_a_pause(tmp_path, monkeypatch, embedded, for_a_tool, expected):
+    monkeypatch.setattr(ahead, "QUIET_SECONDS", 0)
+    index = long_paper(tmp_path)
+    corpus = CorpusState(library=index.papers.library, index=index)
+    embedded.clear()
+
+    async def search_and_pause():
+        await corpus.search("robots", 1, of_papers=True, for_a_tool=for_a_tool)
+        await asyncio.sleep(0.01)
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+    asyncio.run(search_and_pause())
+    assert len(embedded) == expected
+    hits = index.search("violins", 5)
+    assert len(embedded) == (expected or index.params.passages_embedded)
+    shutil.rmtree(tmp_path / "home" / "shards")
+    assert opened(tmp_path).search("violins", 5) == hits
+
+
+@pytest.mark.slow
 def test_a_search_finds_the_same_in_an_empty_home_as_in_a_full_one(cli, sample, tmp_path):
     searches = [("memory of the cache",), ("a blue curve", "--kind", "figure"), ("falls", "--kind", "figure")]
-    ahead = [cli("search", *search, "--data", sample, "--json").row for search in searches]
+    stored_first = [cli("search", *search, "--data", sample, "--json").row for search in searches]
     shutil.rmtree(tmp_path / "home" / "shards")
-    assert [cli("search", *search, "--data", sample, "--json").row for search in reversed(searches)] == ahead[::-1]
+    assert [cli("search", *search, "--data", sample, "--json").row for search in reversed(searches)] == stored_first[
+        ::-1
+    ]
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ class OnePaper(Library):
 @pytest.fixture
 def corpus(monkeypatch):
     monkeypatch.setattr("paperscope.parse.workers.Workers.call", lambda *_: b"png")
-    index = SimpleNamespace(search=lambda *_: [HIT], all_to_look_at=lambda *_: [])
+    index = SimpleNamespace(search=lambda *_: [HIT], all_to_look_at=lambda *_: [], embed_ahead=lambda _: None)
     library = OnePaper({"p": Paper(id="p", title="Errors")}, {"p": Path("p.pdf")})
     return Corpus(CorpusState(library=library, index=index))
 
