@@ -176,9 +176,7 @@ def _atom(glyph: Glyph) -> Atom:
 def _reading(character: str, font: Font) -> tuple[str, str, Kind]:
     styled = symbols.unstyled(character)
     text, alphabet = styled or (_UNKNOWN.sub("\ufffd", character), "")
-    latex = symbols.SYMBOLS.get(text, text)
-    if font.alphabet and text.isascii() and (text.isupper() or (text.isalnum() and font.alphabet != "mathcal")):
-        alphabet = font.alphabet
+    latex, alphabet = symbols.SYMBOLS.get(text, text), _alphabet_of_font(text, font) or alphabet
     if text.isdecimal() and alphabet != "mathbb":
         return text, text, Kind.NUMBER
     if text in symbols.ACCENTS or not (text.isalnum() or text in symbols.GREEK):
@@ -191,31 +189,44 @@ def _reading(character: str, font: Font) -> tuple[str, str, Kind]:
     return text, f"\\{alphabet}{{{latex}}}" if alphabet else latex, Kind.VARIABLE
 
 
+def _alphabet_of_font(text: str, font: Font) -> str | None:
+    """TeX's calligraphic font has capitals only, and other symbols in place of the rest."""
+    is_styled = text.isupper() if font.alphabet == "mathcal" else text.isalnum()
+    return font.alphabet if is_styled and text.isascii() else None
+
+
 def _with_tall_brackets(atoms: list[Atom]) -> list[Atom]:
     """The tallest brackets are stacks of pieces."""
-    stacks: list[list[Atom]] = []
     places = {(atom.x0, atom.x1) for atom in atoms if atom.text in _PIECES}
     in_place = [atom for atom in atoms if (atom.x0, atom.x1) in places]
     if all(atom.text in _WHOLE for atom in in_place) and all(a.x1 <= b.x for a, b in pairwise(in_place)):
         return atoms
-    for piece in sorted(in_place, key=lambda atom: atom.y0):
+    gone: set[Atom] = set()
+    for first, *rest in _stacks(in_place):
+        if rest or first.text not in _WHOLE:
+            _make_whole(first, rest)
+            gone.update(rest)
+    return [atom for atom in atoms if atom not in gone]
+
+
+def _stacks(pieces: list[Atom]) -> list[list[Atom]]:
+    stacks: list[list[Atom]] = []
+    for piece in sorted(pieces, key=lambda atom: atom.y0):
         over = (stack for stack in stacks if -piece.size < stack[-1].x0 - piece.x0 < piece.size)
-        stack = next((stack for stack in over if _is_stacked(stack[-1], piece)), None)
-        if stack:
+        if stack := next((stack for stack in over if _is_stacked(stack[-1], piece)), None):
             stack.append(piece)
         else:
             stacks.append([piece])
-    for first, *rest in stacks:
-        pieces = "".join(sorted({piece.text for piece in (first, *rest) if piece.text in _BRACKET_PIECES}))
-        if pieces and (rest or first.text not in _WHOLE):
-            first.cover(rest)
-            first.text = (
-                _HALF_BRACKETS.get(pieces)
-                or _BRACKET_PIECES["⎷" if {"⎷", "√"} & set(pieces) else min(pieces, key="|∣⎪⎮".count)]
-            )
-            first.latex, first.axis, first.centred = symbols.SYMBOLS[first.text], first.y, True
-    gone = {piece for stack in stacks for piece in stack[1:]}
-    return [atom for atom in atoms if atom not in gone]
+    return stacks
+
+
+def _make_whole(first: Atom, rest: list[Atom]) -> None:
+    """The top piece becomes the bracket, if any of the pieces has a name."""
+    if names := "".join(sorted(_PIECES.intersection(piece.text for piece in (first, *rest)))):
+        telling = "⎷" if {"⎷", "√"} & set(names) else min(names, key="|∣⎪⎮".count)
+        first.cover(rest)
+        first.text = _HALF_BRACKETS.get(names) or _BRACKET_PIECES[telling]
+        first.latex, first.axis, first.centred = symbols.SYMBOLS[first.text], first.y, True
 
 
 def _is_stacked(upper: Atom, piece: Atom) -> bool:
@@ -249,36 +260,43 @@ def _with_overlays(atoms: list[Atom]) -> list[Atom]:
 
 def _with_accents(atoms: list[Atom]) -> list[Atom]:
     """The lowest accent first, since accents may be stacked."""
-    for accent in sorted((atom for atom in atoms if atom.text in symbols.ACCENTS), key=lambda atom: -atom.y1):
-        size = accent.size
-        # One that has a width, and only touches its neighbours, is a caret in typed text.
-        skew = (_ACCENT_SKEW if accent.x0 == accent.x1 else -_OVERLAID) * size
-        under = [
-            atom
-            for atom in atoms
-            if atom.text not in symbols.ACCENTS and atom.y > accent.y1 > atom.y0 - _ACCENT_RISE * size
-            if atom.x0 - skew < accent.x1 and accent.x0 < atom.x1 + skew
-        ]
-        if not under:
+    for accent in sorted((atom for atom in atoms if atom.text in _ACCENTS), key=lambda atom: -atom.y1):
+        if covered := _covered_by(accent, atoms):
+            _put_accent(accent, covered)
+            atoms = [atom for atom in atoms if atom is not accent and atom not in covered[1:]]
+        else:
             accent.latex = "\\text{\\^{}}" if accent.text in "^ˆ" else "\\" + symbols.ACCENTS[accent.text][0] + "{}"
-            continue
-        largest = max(atom.size for atom in under)
-        bases = [atom for atom in under if atom.size > SCRIPT_SIZE * largest]
-        covered = [atom for atom in bases if accent.x0 < atom.x < accent.x1]
-        if len(covered) < 2 or accent.x1 - accent.x0 < _WIDE_ACCENT * size:
-            covered = [min(bases, key=lambda atom: (atom.kind is Kind.SYMBOL, abs(atom.x - accent.x)))]
-        base, (command, combining) = covered[0], symbols.ACCENTS[accent.text]
-        base.latex = f"\\{'wide' if covered[1:] else ''}{command}{{{symbols.joined([a.latex for a in covered])}}}"
-        base.latex = base.latex.replace("\\widebar", "\\overline").replace("ı", "\\imath")
-        base.text = unicodedata.normalize("NFC", "".join(atom.text for atom in covered) + combining)
-        base.cover(covered)
-        base.y0 = accent.y0
-        if base.kind is not Kind.LETTERS or command in ("hat", "tilde", "bar", "vec", "dot"):
-            base.kind = Kind.VARIABLE
-            if base.font.bold and not base.font.math:
-                base.latex = f"\\{command}{{\\mathbf{{{base.latex.partition('{')[2]}}}"
-        atoms = [atom for atom in atoms if atom is not accent and atom not in covered[1:]]
     return atoms
+
+
+def _covered_by(accent: Atom, atoms: list[Atom]) -> list[Atom]:
+    """Several only if the accent is wide."""
+    # One that has a width, and only touches its neighbours, is a caret in typed text.
+    skew = (_ACCENT_SKEW if accent.x0 == accent.x1 else -_OVERLAID) * accent.size
+    across = [a for a in atoms if a.x0 - skew < accent.x1 and accent.x0 < a.x1 + skew and a.text not in _ACCENTS]
+    under = [atom for atom in across if atom.y > accent.y1 > atom.y0 - _ACCENT_RISE * accent.size]
+    if not under:
+        return []
+    largest = max(atom.size for atom in under)
+    bases = [atom for atom in under if atom.size > SCRIPT_SIZE * largest]
+    covered = [atom for atom in bases if accent.x0 < atom.x < accent.x1]
+    if len(covered) > 1 and accent.x1 - accent.x0 >= _WIDE_ACCENT * accent.size:
+        return covered
+    return [min(bases, key=lambda atom: (atom.kind is Kind.SYMBOL, abs(atom.x - accent.x)))]
+
+
+def _put_accent(accent: Atom, covered: list[Atom]) -> None:
+    """The first of those that it covers becomes the whole."""
+    base, (command, combining) = covered[0], symbols.ACCENTS[accent.text]
+    base.latex = f"\\{'wide' if covered[1:] else ''}{command}{{{symbols.joined([a.latex for a in covered])}}}"
+    base.latex = base.latex.replace("\\widebar", "\\overline").replace("ı", "\\imath")
+    base.text = unicodedata.normalize("NFC", "".join(atom.text for atom in covered) + combining)
+    base.cover(covered)
+    base.y0 = accent.y0
+    if base.kind is not Kind.LETTERS or command in ("hat", "tilde", "bar", "vec", "dot"):
+        base.kind = Kind.VARIABLE
+        if base.font.bold and not base.font.math:
+            base.latex = f"\\{command}{{\\mathbf{{{base.latex.partition('{')[2]}}}"
 
 
 def _with_dots(atoms: list[Atom]) -> list[Atom]:

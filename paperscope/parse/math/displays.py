@@ -56,12 +56,7 @@ def take_displays(page: Page, style: Style) -> list[Display]:
     numbers = {line: number for line in lines if (number := _number(line, style))}
     if not (numbers or page.bars or any(_RELATION.search(line.text) for line in lines)):
         return []
-    prose: list[Line] = []
-    loose: list[Line] = []
-    for line in lines:
-        beside_number = any(_level(line, number, style) for number in numbers.values())
-        is_prose = line not in numbers and _is_prose(line, prose[-1] if prose else None, style, beside_number)
-        (prose if is_prose else loose).append(line)
+    prose, loose = _prose_and_others(lines, numbers, style)
     displays, taken = [], set()
     for cluster in _clusters(loose, prose, style):
         its_numbers = sorted((numbers[line] for line in cluster if line in numbers), key=lambda word: word.baseline)
@@ -72,6 +67,16 @@ def take_displays(page: Page, style: Style) -> list[Display]:
             taken.update(cluster)
     page.lines = [line for line in page.lines if line not in taken]
     return displays
+
+
+def _prose_and_others(lines: list[Line], numbers: dict[Line, Word], style: Style) -> tuple[list[Line], list[Line]]:
+    prose: list[Line] = []
+    others: list[Line] = []
+    for line in lines:
+        beside_number = any(_level(line, number, style) for number in numbers.values())
+        is_prose = line not in numbers and _is_prose(line, prose[-1] if prose else None, style, beside_number)
+        (prose if is_prose else others).append(line)
+    return prose, others
 
 
 def _number(line: Line, style: Style) -> Word | None:
@@ -223,18 +228,22 @@ def _labels(cluster: list[Line], prose: list[Line], bars: list[Rect], style: Sty
         bar for bar in bars if box.y0 - reach < bar.y < box.y1 + reach and bar.width < _WIDEST_BAR * (right - left)
     ]
 
-    def belongs(line: Line) -> bool:
-        if line.box.x0 - style.column(line.box)[0] < _AT_EDGE * style.size:
-            return False
-        inside = box.y0 < line.box.y < box.y1 and not _CONNECTIVE.match(line.text)
-        inside |= box.y0 < line.box.y < box.y1 and line.box.x0 - left > _DEEPEST_INDENT * style.size
-        on_bar = any(
-            bar.y_gap(line.box) < reach / 2 and bar.x0 - 1 < line.box.x0 < line.box.x1 < bar.x1 + 1 for bar in strokes
-        )
-        braced = line.size < SCRIPT_SIZE * style.size and any("⏟" in other.text for other in cluster)
-        return inside or on_bar or braced
+    is_braced = any("⏟" in line.text for line in cluster)
 
-    return [line for line in near if belongs(line)]
+    def belongs(line: Line) -> bool:
+        is_level = box.y0 < line.box.y < box.y1
+        is_inside = is_level and (line.box.x0 - left > _DEEPEST_INDENT * style.size or not _CONNECTIVE.match(line.text))
+        return (
+            is_inside
+            or _is_on_bar(line.box, strokes, reach / 2)
+            or (is_braced and line.size < SCRIPT_SIZE * style.size)
+        )
+
+    return [line for line in near if line.box.x0 - style.column(line.box)[0] >= _AT_EDGE * style.size and belongs(line)]
+
+
+def _is_on_bar(box: Rect, bars: list[Rect], reach: float) -> bool:
+    return any(bar.y_gap(box) < reach and bar.x0 - 1 < box.x0 < box.x1 < bar.x1 + 1 for bar in bars)
 
 
 def _is_formula(words: list[Word], numbered: bool, bars: list[Rect], style: Style) -> bool:

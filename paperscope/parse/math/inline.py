@@ -72,26 +72,33 @@ def bars_in(box: Rect, bars: Sequence[Rect], reach: float) -> list[Rect]:
 def _row_text(words: Sequence[Word], bars: Sequence[Rect], continued: bool) -> str:
     spelled = [word for word in words if word.glyphs]
     if not spelled:
-        return " ".join([word.text for word in words])
+        return _as_printed(words)
     size = max([word.size for word in words])
     bars = _bars_of_row(words, bars, size)
-    suspects = {id(word) for word in spelled if word.math or _is_suspect(word)}
-    if bars:
-        suspects.update([id(word) for bar in bars for word in words if _is_under(word, bar)])
-    in_tex_roman = [word for word in spelled if not word.math and word.font.startswith("CM")]
-    if not (suspects or continued or in_tex_roman):
-        return " ".join([word.text for word in words])
-    prose = _prose_font(words)
-    suspects.update([id(w) for w in in_tex_roman if is_math_roman(w.font, prose.name) and _LONE_LETTER.search(w.text)])
-    texts = []
+    suspects = _suspects(spelled, words, bars)
+    if not (suspects or continued):
+        return _as_printed(words)
+    prose, texts = _prose_font(words), []
     for possible, run in _runs(words, prose, size, bars):
         if possible and (continued or not suspects.isdisjoint(map(id, run))):
             atoms = stacked([glyph for word in run for glyph in word.spelled()], _bars_over(run, bars, size))
             texts += [_terms_text(terms(row), prose, continued) for row in split_rows(atoms)]
         else:
-            texts += [word.text for word in run]
+            texts.append(_as_printed(run))
         continued = False
     return " ".join(texts)
+
+
+def _as_printed(words: Sequence[Word]) -> str:
+    return " ".join([word.text for word in words])
+
+
+def _suspects(spelled: list[Word], words: Sequence[Word], bars: list[Rect]) -> set[int]:
+    """The ids of the words that show signs of mathematics. `spelled` are those of the words that are not plain."""
+    suspects = {id(word) for word in spelled if word.math or _is_suspect(word, words)}
+    for bar in bars:
+        suspects.update([id(word) for word in words if _is_under(word, bar)])
+    return suspects
 
 
 def _bars_of_row(words: Sequence[Word], bars: Sequence[Rect], size: float) -> list[Rect]:
@@ -133,8 +140,14 @@ def _bars_over(words: list[Word], bars: Sequence[Rect], size: float) -> list[Rec
     return [bar for bar in bars if words[0].box.x0 - _BAR_REACH * size < bar.x < right]
 
 
-def _is_suspect(word: Word) -> bool:
+def _is_suspect(word: Word, row: Sequence[Word]) -> bool:
     if _MATH_CHARACTER.search(word.text):
+        return True
+    if (
+        word.font.startswith("CM")
+        and _LONE_LETTER.search(word.text)
+        and is_math_roman(word.font, _prose_font(row).name)
+    ):
         return True
     if "(" in word.text and len({glyph.font.italic for glyph in word.glyphs}) > 1:  # as in f(x)
         return True

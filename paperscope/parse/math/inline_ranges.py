@@ -99,8 +99,7 @@ def _role(row: list[Term], at: int, prose: Font) -> _Role:
         if _is_variable(atom, prose):
             return _Role.MATH
     if base.kind is Kind.SYMBOL:
-        known = base.text in symbols.SYMBOLS or base.font.math or base.text in _PUNCTUATION or base.text in ("!", "")
-        return _Role.EITHER if known and base.text not in _SYMBOLS_OF_TEXT else _Role.TEXT
+        return _Role.EITHER if _is_symbol_of_formulas(base) else _Role.TEXT
     beside = _Neighbours(row[at - 1].base.text if at else "", row[at + 1].base.text if at + 1 < len(row) else "")
     if base.kind is Kind.NUMBER:
         return _Role.MATH if _is_power(term, beside) else _Role.EITHER
@@ -110,6 +109,11 @@ def _role(row: list[Term], at: int, prose: Font) -> _Role:
         return _Role.MATH if _is_set_as_variable(term, beside, prose) else _Role.EITHER
     is_applied = beside.after in ("(", "[") and row[at + 1].gap < WORD_SPACE
     return _Role.EITHER if _may_be_name(term, beside, is_applied, prose) else _Role.TEXT
+
+
+def _is_symbol_of_formulas(atom: Atom) -> bool:
+    is_known = atom.text in symbols.SYMBOLS or atom.font.math or atom.text in _PUNCTUATION or atom.text in ("!", "")
+    return is_known and atom.text not in _SYMBOLS_OF_TEXT
 
 
 def _is_power_of_ten(row: list[Term], at: int) -> bool:

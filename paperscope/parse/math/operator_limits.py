@@ -29,30 +29,47 @@ _SLANTED_NAME, _OF_SLANTED_NAMES = re.compile("(arg)?m(ax|in)"), set("argminx")
 def limit_rows(atoms: list[Atom], base: Rect, side: int, size: float, off_centre: float) -> list[list[Atom]]:
     """The rows of small type that are centred under the base (side 1) or over it (side -1), nearest first."""
     rows: list[list[Atom]] = []
-    edge, allowed = base.y1 if side > 0 else base.y0, _LIMIT_DISTANCE * size
+    edge, allowed = _far_edge(base, side), _LIMIT_DISTANCE * size
     largest, reach = SCRIPT_SIZE * size, _LIMIT_REACH * size
     small = [atom for atom in atoms if atom.size < largest and 0 < side * ((atom.y0 + atom.y1) / 2 - edge) < reach]
-    while any(base.x0 - _LIMIT_GAP * size < atom.x1 and atom.x0 < base.x1 + _LIMIT_GAP * size for atom in small):
-        beyond = [a for a in small if side * ((a.y0 if side > 0 else a.y1) - edge) > -ON_AXIS * size / 2]
-        near = [a for a in beyond if side * ((a.y0 if side > 0 else a.y1) - edge) < allowed]
-        seeds = [atom for atom in near if abs(atom.x - base.x) < (atom.x1 - atom.x0) / 2 + _LIMIT_GAP * size]
-        if not seeds:
-            return rows
-        seed = min(seeds, key=lambda atom: (-atom.size, abs(atom.x - base.x)))
-        band = [
-            a
-            for a in beyond
-            if abs(a.axis - seed.axis) < (_SCRIPT_HEIGHT if a.size < seed.size else _ROW_HEIGHT) * seed.size
-        ]
-        operators = [atom for atom in atoms if atom.text in _WITH_LIMITS]
-        rivals = [a.x for a in operators if a.y0 < base.y < a.y1 and not base.x0 <= a.x <= base.x1]
-        row = _centred_run(band, seed, base.x, size, off_centre, rivals)
+    while small:
+        gaps = _gaps(small, edge, side)
+        beyond = [atom for atom in small if gaps[atom] > -ON_AXIS * size / 2]
+        seed = _seed([atom for atom in beyond if gaps[atom] < allowed], base.x, size)
+        row = _centred_run(_band(beyond, seed), seed, base.x, size, off_centre, _rivals(atoms, base)) if seed else []
         if not row or (rows and _follows_base(row, atoms, size)):
-            return rows
+            break
         rows.append(row)
         small = [atom for atom in small if atom not in row]
-        edge, allowed = extent(row).y1 if side > 0 else extent(row).y0, _SUBSTACK_DISTANCE * size
+        edge, allowed = _far_edge(extent(row), side), _SUBSTACK_DISTANCE * size
     return rows
+
+
+def _far_edge(box: Rect, side: int) -> float:
+    return box.y1 if side > 0 else box.y0
+
+
+def _gaps(atoms: list[Atom], edge: float, side: int) -> dict[Atom, float]:
+    return {atom: atom.y0 - edge if side > 0 else edge - atom.y1 for atom in atoms}
+
+
+def _seed(near: list[Atom], centre: float, size: float) -> Atom | None:
+    """The largest of those at the centre, which is surely no script within the limit."""
+    reach = _LIMIT_GAP * size
+    central = [atom for atom in near if atom.x0 - reach < centre < atom.x1 + reach]
+    return min(central, key=lambda atom: (-atom.size, abs(atom.x - centre)), default=None)
+
+
+def _band(atoms: list[Atom], seed: Atom) -> list[Atom]:
+    """Those that are level with the seed, or may be scripts in its row."""
+    script, level = _SCRIPT_HEIGHT * seed.size, _ROW_HEIGHT * seed.size
+    return [atom for atom in atoms if abs(atom.axis - seed.axis) < (script if atom.size < seed.size else level)]
+
+
+def _rivals(atoms: list[Atom], base: Rect) -> list[float]:
+    """Where the other operators of the base's row stand."""
+    operators = [atom for atom in atoms if atom.text in _WITH_LIMITS]
+    return [atom.x for atom in operators if atom.y0 < base.y < atom.y1 and not base.x0 <= atom.x <= base.x1]
 
 
 def _centred_run(

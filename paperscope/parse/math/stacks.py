@@ -52,37 +52,34 @@ def _inner(atoms: list[Atom]) -> str:
 
 def _beside(atoms: list[Atom], bar: Rect, side: int, bars: Sequence[Rect] = ()) -> list[Atom]:
     """The row that lies on the bar (side -1) or hangs under it (side 1), with its scripts and limits."""
+    y = bar.y
+    distance = {atom: atom.y0 - y if side > 0 else y - atom.y1 for atom in _spanned(atoms, bar, side, bars)}
+    rest = sorted((atom for atom in distance if distance[atom] > -_OVERHANG * atom.size), key=distance.__getitem__)
+    if not rest or distance[rest[0]] > _BAR_DISTANCE * rest[0].size:
+        return []
+    row: list[Atom] = []
+    reach = distance[rest[0]]
+    while found := [atom for atom in rest if distance[atom] <= reach or _goes_with(atom, row)]:
+        row += found
+        rest = [atom for atom in rest if atom not in found]
+        reach = max([distance[atom] + atom.y1 - atom.y0 for atom in row])
+    return row
 
-    def distance(atom: Atom) -> float:
-        return atom.y0 - y if side > 0 else y - atom.y1
 
+def _spanned(atoms: list[Atom], bar: Rect, side: int, bars: Sequence[Rect]) -> list[Atom]:
+    """Those on one side of the bar and within its width, up to the next wider bar."""
     (left, _, right, _), x, y = bar, bar.x, bar.y
     outer = [side * (b.y - y) for b in bars if b.x0 < x < b.x1 and b.width > right - left]
     wall = min((away for away in outer if away > 0), default=float("inf"))
-    within = [
-        atom
-        for atom in atoms
-        if left - _OVERHANG * atom.size < atom.x0 and atom.x1 < right + _OVERHANG * atom.size
-        if 0 < side * (atom.y - y) < wall and distance(atom) > -_OVERHANG * atom.size
-    ]
-    within.sort(key=distance)
-    if not within or distance(within[0]) > _BAR_DISTANCE * within[0].size:
-        return []
-    row: list[Atom] = []
-    reach = distance(within[0])
+    within = [a for a in atoms if left - _OVERHANG * a.size < a.x0 and a.x1 < right + _OVERHANG * a.size]
+    return [atom for atom in within if 0 < side * (atom.y - y) < wall]
 
-    def belongs(atom: Atom) -> bool:
-        if distance(atom) <= reach:
-            return True
-        if any(other.size == atom.size and abs(atom.axis - other.axis) < ON_AXIS * atom.size for other in row):
-            return True
-        return any(_are_attached(atom, other) for other in row if other.size != atom.size)
 
-    while found := [atom for atom in within if belongs(atom)]:
-        row += found
-        within = [atom for atom in within if atom not in found]
-        reach = max(distance(atom) + atom.y1 - atom.y0 for atom in row)
-    return row
+def _goes_with(atom: Atom, row: list[Atom]) -> bool:
+    return any(
+        abs(atom.axis - other.axis) < ON_AXIS * atom.size if other.size == atom.size else _are_attached(atom, other)
+        for other in row
+    )
 
 
 def _are_attached(a: Atom, b: Atom) -> bool:

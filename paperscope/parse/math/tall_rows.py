@@ -44,29 +44,30 @@ def _same_row(first: Line, second: Line, bars: list[Rect], style: Style) -> bool
     is_small = min(first.size, second.size) < SCRIPT_SIZE * size
     if drop > _FRACTION_DROP:
         return is_small and (_is_limit(first, second) or _is_limit(second, first) or _is_fraction(first, second, bars))
-    # A line that is hard to justify stretches most around its relations.
-    related = drop < _LEVEL and (
-        first.text[-1] in symbols.RELATIONS or second.text.lstrip(":")[:1] in symbols.RELATIONS
-    )
-    if first.box.x_gap(second.box) > (_STRETCHED_GAP if related else _WIDEST_GAP) * size:
+    if first.box.x_gap(second.box) > _widest_gap(first, second, drop) * size:
         return False
     if is_small and (_is_limit(first, second) or _is_limit(second, first)):
         return True
     both = union((first.box, second.box))
     if style.column(both) not in (style.column(first.box), style.column(second.box)):
         return False
-    upper, lower = sorted((first.baseline, second.baseline))
-    between = (
-        bar
-        for bar in bars_in(both, bars, size)
-        if upper - _BAR_HEIGHTS[1] * size < bar.y < lower - _BAR_HEIGHTS[0] * size
-    )
-    if drop > _LEVEL and any(between):
+    if drop > _LEVEL and _has_bar_between(first, second, bars_in(both, bars, size), size):
         return True
     if not (has_math(first) or has_math(second)):
         return False
     side_by_side = first.box.x_gap(second.box) > -_OFF_CENTRE * size
     return drop < _SCRIPT_DROP or side_by_side or ink(first.words).holds(second.box)
+
+
+def _widest_gap(first: Line, second: Line, drop: float) -> float:
+    """A line that is hard to justify stretches most around its relations."""
+    is_related = first.text[-1] in symbols.RELATIONS or second.text.lstrip(":")[:1] in symbols.RELATIONS
+    return _STRETCHED_GAP if drop < _LEVEL and is_related else _WIDEST_GAP
+
+
+def _has_bar_between(first: Line, second: Line, bars: list[Rect], size: float) -> bool:
+    upper, lower = sorted((first.baseline, second.baseline))
+    return any(upper - _BAR_HEIGHTS[1] * size < bar.y < lower - _BAR_HEIGHTS[0] * size for bar in bars)
 
 
 def _is_fraction(above: Line, below: Line, bars: list[Rect]) -> bool:
