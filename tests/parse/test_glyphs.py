@@ -125,6 +125,7 @@ def band(page, colour, **style):
         lambda page: (write(page), band(page, WHITE)),
         lambda page: (write(page), picture(page, BAND, 0, 255)),
         lambda page: (band(page, NAVY), write(page, color=NAVY)),
+        lambda page: (band(page, NAVY, radius=0.4), write(page, color=NAVY)),
         lambda page: (picture(page, BAND, 254, 255), write(page, color=WHITE)),
     ],
 )
@@ -225,3 +226,17 @@ def test_a_soft_hyphen_that_takes_no_room_is_dropped(page):
     write_mislabelled(page, "Times-Roman", "pre_", "pre\xad", shapes="tiro")
     write(page, "set", at=(100 + pymupdf.get_text_length("pre", "tiro", 10), 200))
     assert added_text(page) == "preset"
+
+
+def test_a_slanted_label_is_kept_beside_the_patch_of_the_next(page):
+    for x, label in ((100, "Transition_to_state"), (135, "Experiencer_focus")):
+        turn = pymupdf.Point(x, 200), pymupdf.Matrix(-30)
+        page.draw_rect((x - 2, 191, x + 90, 203), color=None, fill=(0.8, 0.9, 0.8), morph=turn)
+        write(page, label, (x, 200), morph=turn)
+    assert added_text(page) == "Transition_to_state Experiencer_focus"
+
+
+@pytest.mark.parametrize("claimed", ["\x07", "\x08", "\ufeff"])
+def test_a_marker_with_no_ink_is_a_space(page, claimed):
+    write_mislabelled(page, "Publisher7", "Zika virus", f"Zika{claimed}virus", shapes="tiro")
+    assert added_text(page) == "Zika virus"

@@ -28,8 +28,8 @@ _RELIABLE = re.compile(
 )
 """Fonts whose letters and digits are what the PDF says."""
 _OF_SYMBOLS = re.compile(r"Greek|Math|Pi\b|Pi\d|Sym|^AdvP", re.I)
-_WORD = re.compile("[a-z]{4}|[A-Z]{5}")
-_BLANK = re.compile("[ \t\r\n\xa0\u2000-\u200b\u202f\u205f\u3000]")
+_WORD = re.compile("[A-Za-z][a-z]{3}|[A-Z]{5}")
+_BLANK = re.compile("[ \t\r\n\xa0\u2000-\u200b\u202f\u205f\u3000\ufeff]")
 _UNMAPPED = re.compile("[\x00-\x20\x7f-\x9f\ud800-\uf8ff\ufffd]")
 _OTHER_SCRIPTS = re.compile("[\u0180-\u02af\u0400-\u1cff]")
 """Word numbers the glyphs of its formulas so that they read as Syriac, Tamil, Malayalam and the like."""
@@ -41,6 +41,8 @@ _LOOK_ALIKE = (
     "⋃∪",
     "⋂∩",
     "l|I1/′",
+    "l⌊",
+    "1⌉",
     "-–−—",
     "Oo0○◦",
     ",’'′",
@@ -156,9 +158,11 @@ def _typeface(source: Any) -> _Typeface:
 
 
 def _blanks(glyphs: Glyphs, text: str) -> Mask:
+    """Spaces, and control codes with no ink: spaces that the PDF does not name, and the marks of tabs and indents."""
     blank: Mask = glyphs.code == SPACE
     for at in np.flatnonzero((glyphs.code < SPACE) | (glyphs.code > ord("~"))).tolist():
-        blank[at] = bool(_BLANK.match(text, at))
+        is_marker = text[at] < " " and glyphs.y0[at] == glyphs.y1[at]
+        blank[at] = is_marker or bool(_BLANK.match(text, at))
     has_ink = (glyphs.y1 - glyphs.y0 >= _LEAST_INK) & (glyphs.code <= SPACE) & (glyphs.dx > UPRIGHT)
     return blank & (glyphs.has(mupdf.FZ_STEXT_SYNTHETIC) | ~has_ink)
 

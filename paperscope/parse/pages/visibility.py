@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pymupdf import mupdf
 
 from paperscope.parse.pages.content import SPACE, Floats, Glyphs, Integers, Mask, Shapes, run_starts
-from paperscope.parse.pages.drawing import Drawing
+from paperscope.parse.pages.drawing import Drawing, Pixels
 from paperscope.parse.pages.geometry import Rect
 
 _WHITE, _BLACK = 0xFFFFFFFF, 0xFF000000
@@ -32,6 +32,8 @@ _DIAGONAL = 0.2
 _WATERMARK_RATIO = 2
 """To the size of most of the page's text."""
 _CROSSED_LINES = 2
+_LETTER_INK = (0.05, 0.5)
+"""The least and the greatest share of their box that letters fill."""
 _TALLEST_OUTLINE = 1.6
 """In font sizes: of a shape that may be a line of letters."""
 
@@ -48,15 +50,20 @@ def unseen_glyphs(glyphs: Glyphs, shapes: Shapes, drawing: Drawing) -> Mask:
     # The last entry, which -1 picks, is the paper.
     top_order, on_image = np.append(fills.order, -1)[top], np.append(fills.is_image, False)[top]
     contrast = _contrast(glyphs.argb, np.append(np.where(fills.is_image, _WHITE, fills.argb), _WHITE)[top])
-    unseen |= _watermarks(glyphs, painted & (contrast < _PALE) & ~on_image)
+    is_diagonal = np.minimum(abs(glyphs.dx), abs(glyphs.dy)) > _DIAGONAL
+    unseen |= _watermarks(glyphs, is_diagonal | (painted & (contrast < _PALE) & ~on_image))
     doubtful = (top_order > glyphs.order) | (contrast < np.where(on_image, _DARK, _FAINT))
     rows = np.flatnonzero(doubtful & letters & painted & ~unseen)
     if len(rows):
+        on_outline = np.append(~fills.is_image & ~fills.is_rectangle, False)[top]
         difference = _Difference(drawing, _box(glyphs, rows))
         for run in _runs(rows, glyphs.line, top, glyphs.argb):
             box, first = _box(glyphs, run), run[0]
-            replaced = top_order[first] > glyphs.order[first] and _is_written_over(glyphs, box, top_order[first])
-            unseen[run] = replaced or not difference.shows(box, int(glyphs.argb[first]))
+            colour, is_under = int(glyphs.argb[first]), top_order[first] > glyphs.order[first]
+            if is_under and not is_diagonal[first] and _is_written_over(glyphs, box, top_order[first]):
+                unseen[run] = True
+            elif not difference.shows(box, colour):
+                unseen[run] = is_under or not (on_outline[first] and difference.has_letters(box, colour))
     unseen[~letters] = False
     return unseen
 
@@ -148,19 +155,28 @@ class _Difference:
 
     def shows(self, box: Rect, argb: int) -> bool:
         """Whether text moves some pixel of the box towards this colour. Other text may lie there too."""
+        before, after = (self._distances(pixels, box, argb) for pixels in (self._before, self._after))
+        return bool((before - after > _FAINT / 2).any())
+
+    def has_letters(self, box: Rect, argb: int) -> bool:
+        """Whether shapes of this colour fill as much of the box as letters would. Text over them adds nothing."""
+        is_inked = self._distances(self._before, box, argb) < _DARK
+        return bool(_LETTER_INK[0] * is_inked.size < is_inked.sum() < _LETTER_INK[1] * is_inked.size)
+
+    def _distances(self, pixels: Pixels, box: Rect, argb: int) -> NDArray[np.int16]:
+        """From this colour, for each pixel of the box."""
         x0, y0, x1, y1 = (edge * self._zoom for edge in box)
         rows = slice(max(floor(y0) - self._top, 0), max(ceil(y1) - self._top, 0))
         columns = slice(max(floor(x0) - self._left, 0), max(ceil(x1) - self._left, 0))
         colour: NDArray[np.int16] = _channels(np.array([argb])).ravel().astype(np.int16)
-        before, after = (abs(pixels[rows, columns] - colour).max(axis=2) for pixels in (self._before, self._after))
-        return bool((before - after > _FAINT / 2).any())
+        return np.asarray(abs(pixels[rows, columns] - colour).max(axis=2))
 
 
-def _watermarks(glyphs: Glyphs, is_pale: Mask) -> Mask:
+def _watermarks(glyphs: Glyphs, is_diagonal_or_pale: Mask) -> Mask:
     """Very large text that is diagonal or pale, and large text in a colour that lies across other lines."""
     if glyphs.size.max(initial=0) <= _WATERMARK_SIZE / 2:
         return np.zeros(len(glyphs), np.bool_)
-    found = (glyphs.size > _WATERMARK_SIZE) & (is_pale | (np.minimum(abs(glyphs.dx), abs(glyphs.dy)) > _DIAGONAL))
+    found = (glyphs.size > _WATERMARK_SIZE) & is_diagonal_or_pale
     large = glyphs.size > max(_WATERMARK_SIZE / 2, _WATERMARK_RATIO * float(np.median(glyphs.size)))
     coloured = large & ~found & (glyphs.argb != _BLACK)
     for line in np.unique(glyphs.line[coloured]):
