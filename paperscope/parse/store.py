@@ -1,13 +1,14 @@
 """The cache of parsed papers, keyed by the PDF's hash."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from paperscope.environment import home
 from paperscope.errors import PaperScopeError
-from paperscope.parse.cache_files import read_cache_file, write_cache_file
+from paperscope.parse.cache_files import read_cache_file, read_cache_json, write_cache_file
 from paperscope.parse.document import FORMAT, Document, OverLimit, UnreadablePdf, parser_fingerprint
 from paperscope.parse.ocr import extra as ocr_extra
 from paperscope.parse.workers import Workers, on_all_cores
@@ -17,6 +18,10 @@ from paperscope.text import valid_unicode
 
 class DamagedParse(PaperScopeError):
     """A stored parse could not be loaded. It has been removed, so that it is made again."""
+
+
+class _Stored(BaseModel):
+    document: Document
 
 
 def parse(path: Path) -> Document:
@@ -47,6 +52,8 @@ class ParseStore:
 
     def load(self, sha256: str) -> Document:
         path = self._path(sha256)
+        with suppress(ValidationError):  # this quick way also refuses half of a surrogate pair, which can be mended
+            return _Stored.model_validate_json(read_cache_json(path)).document
         try:
             return Document.model_validate(valid_unicode(read_cache_file(path).get("document")))
         except ValidationError:
