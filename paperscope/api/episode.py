@@ -6,10 +6,10 @@ cannot drift apart.
 
 import asyncio
 import json
+import pickle
 from collections.abc import Awaitable, Callable, Mapping
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from paperscope.errors import PaperScopeError, ServiceError
 from paperscope.models.client import Client
@@ -19,6 +19,8 @@ from paperscope.models.transcript import Transcript
 from paperscope.records import Answer, Question, Record
 from paperscope.runs.answers.answerer import Answerer, Outcome
 from paperscope.text import valid_unicode
+
+T = TypeVar("T")
 
 
 class Score(Record):
@@ -86,7 +88,7 @@ class Episode:
         turn.reply.set_result(reply)
         await self.advance()
         if self.done:
-            self.messages = [*deepcopy(list(turn.call.messages)), deepcopy(reply.message)]
+            self.messages = [*_copy_of(list(turn.call.messages)), _copy_of(reply.message)]
             await self._finish()
             return []
         replies = [at for at, one in enumerate(self.messages) if one["role"] == "assistant"]
@@ -98,7 +100,7 @@ class Episode:
         self.done = self._turn is None
         if self._turn:
             parameters = self._turn.call.parameters
-            self.messages, self.tools = deepcopy((list(self._turn.call.messages), list(parameters.get("tools", ()))))
+            self.messages, self.tools = _copy_of((list(self._turn.call.messages), list(parameters.get("tools", ()))))
             self.tool_choice = parameters.get("tool_choice")
         elif not self.attempt.result().answered.answer:
             raise ServiceError(f"The episode failed: {self.attempt.result().answered.error}")
@@ -111,6 +113,11 @@ class Episode:
         self.metrics, self.reward = scored.metrics, scored.score / 100
 
 
+def _copy_of(value: T) -> T:
+    """A trainer may change what it is given. This is several times as fast as `deepcopy`."""
+    return cast(T, pickle.loads(pickle.dumps(value)))
+
+
 def _as_reply(given: Any, number: int) -> Reply:
     """Clients give an object, and chat templates give calls with no id and with arguments that are no JSON text."""
     if hasattr(given, "model_dump"):
@@ -121,7 +128,7 @@ def _as_reply(given: Any, number: int) -> Reply:
     message = {"role": "assistant"} | {name: value for name, value in given.items() if value not in (None, [])}
     if calls := given.get("tool_calls"):
         message["tool_calls"] = [_as_call(call, f"call_{number}_{at}") for at, call in enumerate(calls)]
-    return Reply(message=valid_unicode(deepcopy(message)), usage=Usage())
+    return Reply(message=valid_unicode(_copy_of(message)), usage=Usage())
 
 
 def _as_call(call: Mapping[str, Any], new_id: str) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Corpus:
         return self._state.has_pdf(paper)
 
     async def page_count(self, paper: str) -> int:
-        return (await self._state.document(paper)).pages
+        return await self._state.page_count(paper)
 
     async def view(self, paper: str, page: int, bbox: Box | None = None) -> bytes:
         """A page, or a box on it, as a PNG."""

@@ -1,14 +1,11 @@
 """What one question can read, and the record of what it was shown."""
 
-import asyncio
-import atexit
 import math
 import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from paperscope.data.catalog import Catalog
@@ -22,6 +19,7 @@ from paperscope.parse.workers import Workers
 from paperscope.records import Box, Element, Hit, Kind, Paper
 from paperscope.terminal import progress
 from paperscope.text import valid_unicode
+from paperscope.tools.background import drawn, encoded, in_turn, kept_of
 from paperscope.tools.handouts import Handouts
 from paperscope.tools.web import Web
 
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
     from paperscope.tools.retriever import Retriever
 
 T = TypeVar("T")
-_WORKER = ThreadPoolExecutor(1)  # searching, loading and drawing take turns, and the event loop stays free
 
 
 @dataclass(kw_only=True, eq=False)
@@ -101,7 +98,20 @@ class CorpusState:
     async def document(self, paper: str) -> Document:
         """The paper's parse. Loading it is not recorded as evidence."""
         self.visible_library().require_readable(paper)
-        return await _off_loop(lambda: _parsed(self.library, paper))
+        library = self._whole_library
+        return await kept_of(library).documents.get(paper, lambda: in_turn(library.document, paper))
+
+    async def page_count(self, paper: str) -> int:
+        self.visible_library().require_readable(paper)
+        counts = kept_of(self._whole_library).page_counts
+        if paper not in counts:
+            counts[paper] = (await self.document(paper)).pages
+        return counts[paper]
+
+    @property
+    def _whole_library(self) -> Library:
+        assert self.library
+        return self.library
 
     async def read(self, paper: str) -> list[Element]:
         document = await self.document(paper)
@@ -121,13 +131,16 @@ class CorpusState:
     async def view(self, paper: str, page: int, box: Box | None) -> bytes:
         _require_place(page, box)
         edges = None if box is None else cast(Box, tuple(map(float, box)))
-        png = await self._draw(paper, render, int(page), edges)
+        self._require_pdf(paper)
+        place = paper, int(page), edges
+        png = await kept_of(self._whole_library).pictures.get(place, lambda: self._draw(render, *place))
         await self._note_image(png, paper, int(page), edges)
         return png
 
     async def zoom(self, paper: str, page: int, box: Box | None, part: Box) -> bytes:
         """A close view of part of what `view` shows. The part's edges are shares of its width and height."""
-        png, edges = await self._draw(paper, render_part, page, box, part)
+        self._require_pdf(paper)
+        png, edges = await self._draw(render_part, paper, page, box, part)
         await self._note_image(png, paper, page, edges)
         return png
 
@@ -136,14 +149,17 @@ class CorpusState:
             elements = (await self.document(paper)).elements
             self.handouts.add_image(png, self.visible_library().papers[paper], page, box, elements)
 
-    async def _draw(self, paper: str, draw: Callable[..., T], page: int, *arguments: object) -> T:
+    def _require_pdf(self, paper: str) -> None:
         library = self.visible_library()
         if paper not in library.pdfs:
             raise PaperScopeError(f"The corpus has no PDF of {paper!r}, so there is nothing to view.")
         library.require_readable(paper)
+
+    async def _draw(self, draw: Callable[..., T], paper: str, page: int, *arguments: object) -> T:
+        library = self.visible_library()
         pdf = library.pdfs[paper].absolute()
         try:
-            return await _off_loop(lambda: _drawing_workers().call(draw, pdf, page, *arguments))
+            return await drawn(draw, pdf, page, *arguments)
         except UnreadablePdf as error:
             if not isinstance(error, NoSuchPlace):
                 library.mark_unreadable(paper, f"{pdf.name}, page {page}: {error}")
@@ -195,7 +211,7 @@ class CorpusState:
         library = self.visible_library()
         with_pages = (hit for hit in hits if hit.paper not in library.missing and library.has_full_text(hit.paper))
         for hit in with_pages:
-            if hit.page > (pages := await _off_loop(partial(_page_count, self.library, hit.paper))):
+            if hit.page > (pages := await self.page_count(hit.paper)):
                 raise ServiceError(
                     f"The retriever {retriever} returned page {hit.page} of {hit.paper}, which has {pages} pages."
                 )
@@ -207,19 +223,20 @@ class CorpusState:
         if not index:
             raise self._lacking("search")
         search = index.search_papers if of_papers else index.search
-        vectors = await self._hosted_vectors(index, query)
+        vectors = await self._query_vectors(index, query)
         if places := index.all_to_look_at(query, kinds, papers):
             await _encode_figures(index, places)
-        hits = await _off_loop(lambda: search(query, k, kinds, papers, vectors))
+        hits = await in_turn(search, query, k, kinds, papers, vectors)
         missing = self.visible_library().missing  # a paper may have failed since it was indexed
         return [hit for hit in hits if hit.paper not in missing]
 
-    async def _hosted_vectors(self, index: "Index", query: str) -> "Vectors | None":
-        if not self.encoder or isinstance(self.encoder, Encoder):
-            return None
+    async def _query_vectors(self, index: "Index", query: str) -> "Vectors":
+        encoder = index.papers.builder.encoder
+        if isinstance(encoder, Encoder):
+            return await encoded(encoder.queries, index.query_texts(query))
         vectors = await self.embed(index.query_texts(query), queries=True)
         if vectors.shape[1] != index.dimensions:
-            raise self.encoder.changed_model()
+            raise encoder.changed_model()
         return vectors
 
     @contextmanager
@@ -244,7 +261,7 @@ async def _encode_figures(index: "Index", places: list[int]) -> None:
     lacking = list(filter(index.papers.lacks_figures, places))
     with Workers() as workers, progress("Embedding figures", len(lacking), "paper") as bar:
         for place in lacking:
-            await _off_loop(partial(index.papers.encode_figures, place, workers))
+            await in_turn(index.papers.encode_figures, place, workers)
             bar.update()
 
 
@@ -257,28 +274,6 @@ def _require_place(page: int, box: Box | None) -> None:
     raise PaperScopeError(f"`view` takes a page's number, and a box of four numbers or None. It got {page!r}, {box!r}.")
 
 
-@cache
-def _drawing_workers() -> Workers:
-    """Pages are drawn in another process, so that one that crashes or hangs the PDF reader fails alone."""
-    workers = Workers()
-    atexit.register(workers.close)
-    return workers
-
-
-@lru_cache(32)
-def _parsed(library: Library, paper: str) -> Document:
-    return library.document(paper)
-
-
-@lru_cache(2**16)
-def _page_count(library: Library, paper: str) -> int:
-    return _parsed(library, paper).pages
-
-
 @lru_cache(1)
 def _catalog(library: Library) -> Catalog:
     return Catalog(library.papers.values())
-
-
-async def _off_loop(work: Callable[[], T]) -> T:
-    return await asyncio.get_running_loop().run_in_executor(_WORKER, work)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document
 from paperscope.parse.library import Library
 from paperscope.records import Kind
+from paperscope.tools.background import lock_on
 from paperscope.tools.corpus_state import CorpusState
 
 _MARKUP = r"(?:\\(?:text|math[a-z]{2,4}|operatorname|boldsymbol)(?=\{)|[\s${}*\\]|</?u>)"
@@ -27,26 +29,30 @@ _ALIKE = ("-‐‑–—−", "'’‘", '"“”')
 _SIGNS = {"×": "times", "±": "pm", "≤": "leq?", "≥": "geq?", "≈": "approx", "λ": "lambda"}
 _UNSPACED_FROM = "\u0e00"
 """Later scripts may have no spaces between words."""
-_BETWEEN_ELEMENTS = "\0"
 _MOST_BYTES_KEPT = 400 * 2**20
 
 
 class PaperText(NamedTuple):
-    """A paper in lower case. As bytes, since one unusual character doubles the size of a string."""
+    """A paper in lower case."""
 
-    text: bytes
-    vocabulary: bytes
-    """Each of its words once, without hyphens. It is short, so it is quick to rule the paper out."""
+    texts: tuple[str, ...]
     kinds: tuple[Kind, ...]
-    """Of its elements."""
+    """Both have an entry for each element."""
+    words: bytes
+    """Each word once. They are few, so it is quick to rule the paper out."""
+    words_without_hyphens: bytes
 
     @classmethod
     def of(cls, document: Document) -> "PaperText":
-        texts = (element.text.replace(_BETWEEN_ELEMENTS, " ") for element in document.elements)
-        text = joined = _BETWEEN_ELEMENTS.join(texts).lower().encode()
+        texts = tuple(element.text.lower() for element in document.elements)
+        words = joined = b" ".join(set(" ".join(texts).encode().split()))
         for hyphen in _HYPHENS:
             joined = joined.replace(hyphen.encode(), b"")
-        return cls(text, b" ".join(set(joined.split())), tuple(element.kind for element in document.elements))
+        return cls(texts, tuple(element.kind for element in document.elements), words, joined)
+
+    @property
+    def size(self) -> int:
+        return sum(map(sys.getsizeof, (*self.texts, self.words, self.words_without_hyphens)))
 
 
 class Phrase:
@@ -70,17 +76,15 @@ class Phrase:
 
     def places(self, paper: PaperText) -> list[int]:
         """Which of a paper's elements have it."""
-        if not all(map(paper.vocabulary.__contains__, self._words)):
+        if not all(map(paper.words_without_hyphens.__contains__, self._words)):
             return []
-        text, places = paper.text.decode(), list[int]()
-        at = start = 0
-        for match in self._pattern.finditer(text):
-            at, start = at + text.count(_BETWEEN_ELEMENTS, start, match.start()), match.start()
-            places.append(at)
-        return list(dict.fromkeys(places))
+        # The pattern is slow, so it is tried only where a word stands that this paper never splits by a hyphen.
+        unsplit = (word for word in self._words if paper.words.count(word) == paper.words_without_hyphens.count(word))
+        word = next(unsplit, b"").decode()
+        return [at for at, text in enumerate(paper.texts) if word in text and self._pattern.search(text)]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Kept:
     texts: dict[str, PaperText] = field(default_factory=dict)
     size: int = 0
@@ -88,7 +92,7 @@ class _Kept:
     def add(self, paper: str, text: PaperText) -> None:
         if paper not in self.texts and self.size < _MOST_BYTES_KEPT:
             self.texts[paper] = text
-            self.size += len(text.text) + len(text.vocabulary)
+            self.size += text.size
 
 
 _KEPT: WeakKeyDictionary[Library, _Kept] = WeakKeyDictionary()
@@ -107,18 +111,19 @@ async def find(state: CorpusState, phrase: Phrase, papers: Sequence[str]) -> Pla
     library = state.visible_library()
     kept = _KEPT.setdefault(state.library or library, _Kept())
     found, unread = {}, 0
-    for count, paper in enumerate(dict.fromkeys(papers or [paper.id for paper in library.present]), 1):
-        try:
-            library.require_readable(paper)
-            if not (text := kept.texts.get(paper)):
-                kept.add(paper, text := PaperText.of(await state.document(paper)))
-        except PaperScopeError:
-            unread += 1
-            continue
-        if places := phrase.places(text):
-            found[paper] = {at: text.kinds[at] for at in places}
-        if count % _PAPERS_BETWEEN_PAUSES == 0:
-            await asyncio.sleep(0)  # other questions' calls go on meanwhile
+    async with lock_on(kept, bool(papers)):  # so that the papers are read once, and a look at a few need not wait
+        for count, paper in enumerate(dict.fromkeys(papers or [paper.id for paper in library.present]), 1):
+            try:
+                library.require_readable(paper)
+                if not (text := kept.texts.get(paper)):
+                    kept.add(paper, text := PaperText.of(await state.document(paper)))
+            except PaperScopeError:
+                unread += 1
+                continue
+            if places := phrase.places(text):
+                found[paper] = {at: text.kinds[at] for at in places}
+            if count % _PAPERS_BETWEEN_PAUSES == 0:
+                await asyncio.sleep(0)  # other questions' calls go on meanwhile
     return Places(found, unread)
 
 

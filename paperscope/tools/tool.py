@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import ConfigDict, ValidationError, create_model
@@ -40,6 +40,11 @@ class Tool:
         self._arguments = create_model(name, __config__=config, **fields)
 
     def schema(self) -> dict[str, Any]:
+        """A new copy, which the caller may change."""
+        return dict(json.loads(self._schema))
+
+    @cached_property
+    def _schema(self) -> str:
         full, properties = self._arguments.model_json_schema(), {}
         if "$defs" in full:
             raise PaperScopeError(f"The tool {self._name} takes only strings, numbers, booleans, literals and lists.")
@@ -49,7 +54,7 @@ class Tool:
             if field.get("type") != "array":
                 properties[name].pop("items", None)
         parameters = {"type": "object", "properties": properties, "required": full.get("required", [])}
-        return {"name": self._name, "description": inspect.getdoc(self._function), "parameters": parameters}
+        return json.dumps({"name": self._name, "description": inspect.getdoc(self._function), "parameters": parameters})
 
     async def run(self, arguments: object, context: ToolContext) -> object:
         usage = f"{self._name} takes a JSON object with: {', '.join(self._arguments.model_fields)}."

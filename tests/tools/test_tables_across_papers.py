@@ -149,6 +149,7 @@ def test_find_text_opens_with_the_papers_and_ends_with_the_references():
         ("MT-Bench", "on MTBench", True),
         ("finetuning", "Fine‐tuning", True),
         ("GPT-4", "GPT4", True),
+        ("finetuning it", "finetuning, and fine-tuning it", True),
         ("GPT-4", "GPT-4o", False),
         ("3-5", "35 runs", False),
         ("-0.5", "it is 0.5", False),
