@@ -47,7 +47,7 @@ def spelled(requests):
     )
 
 
-@pytest.mark.parametrize("window", [32_768, 3000])
+@pytest.mark.parametrize("window", [32_768, 3300])
 def test_one_policy_gets_the_same_messages_and_scores_as_through_eval(cli, serve, sample, window):
     server, sent = serve(policy), []
     flags = ("--baseline", "agent", "--option", "max_steps=5", "--vision", "--context-window", window, "--json")
