@@ -178,7 +178,7 @@ def _print_summary(s: Summary, overall: float | None, row: str | None) -> None:
 
 def _cache_line(label: str, cached: FromCache | None) -> str:
     if not cached:
-        return f"{label} from the cache: 0"
+        return f"{label} from the cache: none recorded"
     days = (datetime.now(UTC) - datetime.fromisoformat(cached.oldest)).days
     age = f"up to {counted(days, 'day')} old" if days > 0 else "less than a day old"
     return f"{label} from the cache: {cached.replies:,}, {age}"

@@ -40,7 +40,7 @@ class ReplyScope:
 
 
 class OutputScope(ReplyScope):
-    """That of a build or a simulation, which goes by the path of its folder."""
+    """That of a build, which goes by the path of its folder."""
 
     def __init__(self, folder: Path) -> None:
         self._id, self._has_work = str(folder.resolve()), folder.is_dir() and any(folder.iterdir())

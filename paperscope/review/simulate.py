@@ -10,14 +10,14 @@ from paperscope.models.backends.local import PREFIX
 from paperscope.models.client import Client
 from paperscope.models.model import LAYOUT_VERSION, Model
 from paperscope.models.reply import TransientError, Usage, total
-from paperscope.models.reply_scope import OutputScope
+from paperscope.models.reply_scope import ResultsScope
 from paperscope.models.spending.ledger import Ledger
 from paperscope.models.transcript import Transcript
 from paperscope.review import decisions, roles
 from paperscope.review.files import TASK
 from paperscope.review.phases import Discussion, discuss, recommend, restate
 from paperscope.review.settings import Setting
-from paperscope.review.simulation import Decision, Simulation, read_discussions
+from paperscope.review.simulation import Decision, Simulation, read_discussions, simulated_models
 from paperscope.runs.config.options import Options
 from paperscope.runs.runner import Runner
 from paperscope.storage import Log, fingerprint, slug, write_json
@@ -43,7 +43,9 @@ async def run_simulations(
     (model,) = options.models()
     if model.name.startswith(PREFIX) and model.temperature is None:
         model = model.model_copy(update={"temperature": LOCAL_TEMPERATURE})
-    async with Runner(options, scope=OutputScope(options.results / "simulations")) as runner:
+    earlier_models = simulated_models(options.results)
+    scope = ResultsScope(options.results / "simulations", lambda: earlier_models)
+    async with Runner(options, scope=scope) as runner:
         client = await runner.connect(model, "model")
         study = fingerprint(papers, client.identity, (roles.VERSION, LAYOUT_VERSION), rate)
         if only_study not in (None, study):

@@ -1,5 +1,6 @@
 """A simulation on disk."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,15 @@ LoadedSimulation = tuple[Simulation, dict[str, Discussion]]
 
 def read_discussions(folder: Path) -> dict[str, Discussion]:
     return {line["id"]: Discussion(**line["discussion"]) for line in Log(folder / "papers.jsonl")}
+
+
+def simulated_models(results: Path) -> set[str]:
+    """Of the unfinished ones too."""
+    names = set()
+    for path in results.glob("simulations/*/simulation.json"):
+        with suppress(PaperScopeError, KeyError):
+            names.add(read_json(path, FORMAT)["model"])
+    return names
 
 
 def load_simulations(results: Path) -> list[LoadedSimulation]:

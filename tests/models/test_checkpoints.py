@@ -52,6 +52,13 @@ def test_a_run_names_the_weights_and_not_the_folder_above_them(run, vllm):
     assert json.loads(stored)["system"]["model"]["weights"].startswith("checkpoint-0@") and "someone" not in stored
 
 
+def test_the_leaderboard_shows_revisions_whole(cli, run, vllm):
+    for revision in ("step-1000", "step-1500"):
+        run(vllm, "--model-revision", revision)
+    shown = cli("leaderboard").out
+    assert "step-1000" in shown and "step-1500" in shown
+
+
 def test_ollama_is_known_by_its_digest(serve):
     server, identities = serve(fault(404)), []
     for digest in ("a1", "a1", "b2"):

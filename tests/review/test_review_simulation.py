@@ -341,6 +341,14 @@ def other_prompts(monkeypatch):
         yield
 
 
+def test_a_deleted_study_leaves_no_replies_to_the_next_checkpoint(simulate):
+    simulate()
+    calls = len(simulate.server.requests)
+    shutil.rmtree("results")
+    simulate()
+    assert len(simulate.server.requests) == calls > 0
+
+
 def test_simulations_under_other_prompts_are_kept_and_never_compared_with_new_ones(cli, simulate, monkeypatch):
     with other_prompts(monkeypatch):
         old = simulate().row["simulation"]

@@ -158,7 +158,7 @@ def value_texts(name: str, values: Iterable[object]) -> dict[str, str]:
 
 
 def is_a_hash(name: str) -> bool:
-    return name.endswith(_HASHES)
+    return name.endswith(_HASHES) and not name.endswith("model_revision")
 
 
 def was_sent_no_images(system: Settings) -> bool:
