@@ -240,3 +240,8 @@ def test_a_slanted_label_is_kept_beside_the_patch_of_the_next(page):
 def test_a_marker_with_no_ink_is_a_space(page, claimed):
     write_mislabelled(page, "Publisher7", "Zika virus", f"Zika{claimed}virus", shapes="tiro")
     assert added_text(page) == "Zika virus"
+
+
+def test_the_fonts_of_mathabx_give_symbols_and_never_letters(page):
+    write_mislabelled(page, "TeX-matha10", "∂ ∈ ′ ∃ ♠", "B P 1 D V")
+    assert added_text(page) == "∂ ∈ ′ ∃ \ufffd"

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
+from math import inf
 from operator import attrgetter
 
 from paperscope.parse.math import symbols
@@ -28,6 +29,7 @@ _OVERLAID = 0.08
 _OVERLAY_RISE = 0.65
 _ACCENT_RISE, _ACCENT_SKEW = 0.45, 0.2
 """How far an accent may stand above its letter, and beside it."""
+_ENLARGED_CROSS = 1.5
 _ASCENDER = 0.56
 _WIDE_ACCENT = 0.8
 _DOTS_GAP, _DOTS_PITCH = 0.4, 0.5
@@ -49,6 +51,7 @@ _HALF_BRACKETS = {"⎢⎣": "⌊", "⎥⎦": "⌋", "⎡⎢": "⌈", "⎤⎥": "
 _OVERLAYS = {
     "\u0338=": "≠", "\u0338∈": "∉", "/∈": "∉", "/=": "≠", "→↦": "↦", "−↦": "↦", "→−": "→", "←−": "←",
     "=⇒": "⇒", "=⇐": "⇐", "⇐⇒": "⟺", "←→": "↔", "=∼": "≅", "=.": "≐", "=|": "⊨", ",→": "↪", "−−": "−",
+    "ħh": "ℏ",
 }  # fmt: skip
 _OVERLAYS |= {pair[::-1]: symbol for pair, symbol in _OVERLAYS.items()}
 _OVERLAID_SYMBOLS = set("".join(_OVERLAYS))
@@ -131,8 +134,8 @@ def read_atoms(glyphs: Iterable[Glyph]) -> list[Atom]:
         text = glyph.text
         if len(text) != 1:
             atoms += map(_atom, _letters(glyph))
-        # Word maps a mathematical letter to two copies of itself, of which the second has no width.
-        elif text != previous or glyph.x0 != glyph.x1 or not text.isalnum():
+        # A glyph may be mapped to two copies of its character, of which the second has no width.
+        elif text != previous or glyph.x0 != glyph.x1 or text in _ACCENTS:
             atoms.append(_atom(glyph))
         previous = text
     if len(atoms) < 2:
@@ -141,6 +144,7 @@ def read_atoms(glyphs: Iterable[Glyph]) -> list[Atom]:
     texts = {atom.text for atom in atoms}
     for step, needs in (
         (_with_tall_brackets, _PIECES),
+        (_with_large_crosses, "×"),
         (_with_overlays, _OVERLAID_SYMBOLS),
         (_with_accents, _ACCENTS),
         (_with_dots, _DOTS),
@@ -237,6 +241,16 @@ def _is_stacked(upper: Atom, piece: Atom) -> bool:
     return (piece.x0, piece.x1) == (upper.x0, upper.x1) and upper.y0 + reach < piece.y0 < upper.y1 < piece.y1
 
 
+def _with_large_crosses(atoms: list[Atom]) -> list[Atom]:
+    """Most fonts have no sign for a Cartesian product, so that of multiplication is enlarged."""
+    size = max([atom.size for atom in atoms if atom.text != "×"], default=inf)
+    for cross in atoms:
+        if cross.text == "×" and _ENLARGED_CROSS * size < cross.size:
+            cross.text, cross.latex, cross.centred = "⨉", symbols.SYMBOLS["⨉"], True
+            cross.axis, cross.size = cross.y, size
+    return atoms
+
+
 def _with_overlays(atoms: list[Atom]) -> list[Atom]:
     """TeX makes ≠, ↦ and long arrows from several glyphs."""
     kept: list[Atom] = []
@@ -288,6 +302,9 @@ def _covered_by(accent: Atom, atoms: list[Atom]) -> list[Atom]:
 def _put_accent(accent: Atom, covered: list[Atom]) -> None:
     """The first of those that it covers becomes the whole."""
     base, (command, combining) = covered[0], symbols.ACCENTS[accent.text]
+    if command == "bar" and base.text == "h" and accent.y0 > base.y0:  # it crosses the stem
+        base.text, base.latex = "ℏ", symbols.SYMBOLS["ℏ"]
+        return
     base.latex = f"\\{'wide' if covered[1:] else ''}{command}{{{symbols.joined([a.latex for a in covered])}}}"
     base.latex = base.latex.replace("\\widebar", "\\overline").replace("ı", "\\imath")
     base.text = unicodedata.normalize("NFC", "".join(atom.text for atom in covered) + combining)

@@ -109,9 +109,13 @@ def _bars_of_row(words: Sequence[Word], bars: Sequence[Rect], size: float) -> li
 
 
 def _prose_font(words: Sequence[Word]) -> Font:
-    plain_words = [word for word in words if not word.glyphs and word.text not in symbols.FUNCTIONS]
-    ranks = [(word.size, len(word.text)) for word in plain_words]
-    return font_named(plain_words[ranks.index(max(ranks))].font if plain_words else "")
+    """The one with the most letters in plain words of the largest type. Two letters may be a name, such as Tr."""
+    letters: dict[tuple[float, str], int] = {}
+    for word in words:
+        if not word.glyphs and word.text not in symbols.FUNCTIONS:
+            letters[word.size, word.font] = letters.get((word.size, word.font), 0) + len(word.text) - 2
+    _, font = max(letters, key=lambda kind: (kind[0], letters[kind]), default=(0, ""))
+    return font_named(font)
 
 
 def _runs(words: Sequence[Word], prose: Font, size: float, bars: list[Rect]) -> list[tuple[bool, list[Word]]]:

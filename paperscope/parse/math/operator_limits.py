@@ -22,7 +22,7 @@ _SCRIPT_GAP = 0.15
 _WIDEST_PREFIX = 1.0
 """By how much an `arg` before a name moves its centre."""
 _WITH_LIMITS = {*symbols.BIG_OPERATORS, *symbols.WITH_LIMITS}
-_SIGNS_WITH_LIMITS = {*symbols.BIG_OPERATORS, *symbols.RELATIONS, "E"}
+_SIGNS_WITH_LIMITS = {*symbols.BIG_OPERATORS, *symbols.RELATIONS, "E", "P"}
 _SLANTED_NAME, _OF_SLANTED_NAMES = re.compile("(arg)?m(ax|in)"), set("argminx")
 
 

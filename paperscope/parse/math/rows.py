@@ -18,6 +18,8 @@ _SCRIPT_GAP, _SCRIPT_DISTANCE = 0.6, 0.6
 _CLOSEST_ROWS = 0.62
 _QUAD = 0.75
 _DEEPEST_SCRIPT = 4
+_SCRIPT = r"(\w|\\[a-zA-Z]+|\{(?:[^{}]|\{[^{}]*\})*\})"
+_SMALL_BINOMIAL = re.compile(rf"\(_{_SCRIPT}\^{_SCRIPT}\)")
 
 
 @dataclass(slots=True)
@@ -167,7 +169,14 @@ def terms_latex(row: list[Term], depth: int = 0) -> str:
             elif _needs_space(row[at - 1].base, term.base, parts[-1], latex):
                 parts.append("\\ ")
         parts.append(latex + _scripts_latex(term, depth) if term.above or term.below else latex)
-    return _tidied(symbols.joined(parts))
+    latex = symbols.joined(parts)
+    return _tidied(_SMALL_BINOMIAL.sub(_as_binomial, latex) if "(_" in latex else latex)
+
+
+def _as_binomial(match: re.Match[str]) -> str:
+    """Within a sentence, its brackets are so low that its rows pass for the scripts of the first."""
+    lower, upper = (part if part.startswith("{") else f"{{{part}}}" for part in match.groups())
+    return f"\\binom{upper}{lower}"
 
 
 def _base_latex(row: list[Term], at: int) -> str:

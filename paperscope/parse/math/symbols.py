@@ -31,7 +31,7 @@ BINARY = {"+": "+", "−": "-", "/": "/", "⁄": "/", "∕": "/", "∗": "*", "*
     "±pm ∓mp ×times ÷div ·cdot ⋅cdot ∙cdot ◦circ ∘circ •bullet ⋆star ⋄diamond ⊕oplus ⊖ominus ⊗otimes ⊘oslash ⊙odot "
     "∪cup ∩cap ⊔sqcup ⊓sqcap ⊎uplus ∧land ∨lor \\setminus ∖setminus"
 )
-BIG_OPERATORS = _commands(
+BIG_OPERATORS = {"⨉": "\\mathop{\\times}"} | _commands(
     "∑sum ∏prod ∐coprod ∫int ∬iint ∭iiint ∮oint ⋃bigcup ⋂bigcap ⨆bigsqcup ⨄biguplus ⋀bigwedge ⋁bigvee ⨀bigodot "
     "⨁bigoplus ⨂bigotimes"
 )

@@ -63,6 +63,21 @@ _NEW_TX_EXTENSIONS = _codes(0x80, "()[]⌊⌋⌈⌉{}⟨⟩|‖") | _codes(0x9A,
 _NEW_TX_EXTENSIONS |= _codes(0xC3, "⨆⨆  ⨀⨀⨁⨁⨂⨂∑∏⨃⋃⋂⨄⋀⋁∑∏⨃⋃⋂⨄⋀⋁∐∐")
 _TX_SYMBOLS = {code: right for code, right in _TEX_SYMBOLS.items() if code < 0x20 or chr(code).isalnum()}
 _TX_SYMBOLS |= _codes(0x98, "∏∑∄∅∅\u0338") | _codes(0xA4, "˙¨") | {0xAE: "\u20d7", 0xC7: "⊤"}
+# The fonts of mathabx name their glyphs as a text font would, so no letter of theirs is a letter.
+_NO_LETTERS = {code: "\ufffd" for code in range(0x180) if chr(code).isalpha()}
+_MATHABX_SYMBOLS = (
+    _NO_LETTERS
+    | _pairs('`´ˆ˜¨˝˚˘¯˛‚‹“”„«»–—‰ı!"012389:;?', "+−×÷·◦∗±∓⋄•⋆=≡∼≈≃≅≍≠≢≪≫°′″‴∞∝†‡√")
+    | _pairs("@BDHJKPQRXY^_‘abdpqrstuvwxyz{}", "∀∂∃∅⊤⊥∈∋∉∩∪∧∨⊕⊖⊗⊙()[]{}⟦⟧⟨⟩\\/‖")
+    | _pairs("ĂĄĎĚĹăąďěĺľÀÁÐÑÒÓØÝÞðñôù", "⊂⊃⊆⊇⊊<>≤≥⪯⪰≲≳←→↑↓↔−↦⇐⇒⇔=")
+)
+_MATHABX_EXTENSIONS = (
+    _NO_LETTERS
+    | _pairs("`´ˆ˜¨˝˚ˇ˘¯˙¸˛‚‹›“”„«»–—‰ıȷﬀfil", "((((⎛⎝⎜|))))⎞⎠⎟‖[[[[⎡⎣⎢]]]]]  ")
+    | _codes(0x21, "{{{⎧⎩⎨⎪}}}}⎫⎭⎬⎪⟦⟦⟦⟦    ⟧⟧⟧⟧    ⟨⟨⟨⟨⟩⟩⟩⟩////\\\\\\\\⌈⌈⌈⌈⌉⌉⌉⌉⌊⌊⌊⌊⌋⌋⌋⌋ √√√√⎷ ⎷")
+    | _pairs("␣’řÿśźşżŤďŞčŚąÀàÂâpxrĂqsĎhjkmno", "{⎪∑∑∏∏∫∫⋃⋃⋂⋂⨉⨉⨁⨁⨂⨂ˆˆ˜˜ˇ¯¯⏞⏞⏞⏟⏟⏟")
+    | _pairs("ŽłŹľ\uf6be", "⋁⋁⋀⋀]")
+)
 _SYMBOL = (
     _codes(0x20, " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼")
     | _codes(0xA1, "ϒ′≤/∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…|—↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪")
@@ -93,8 +108,8 @@ _ENCODINGS: dict[str, dict[int, str]] = {
     r"CMMI|LMMathItalic": _TEX_LETTERS,
     r"^CM(R|BX|SS|TI)\d": _codes(0, "ΓΔΘΛΞΠΣΥΦΨΩ"),
     r"MSAM": _codes(3, "□■") | {ord("X"): "✓", ord(","): "≜"},
-    r"TeX-matha": _pairs("“pqrstu`´ˆ¨{}ďěăą„«ÑÐPd8˚˘@RYX‰ÞĂĎ˝9zb", "=()[]{}+−×·/‖≤≥<>∼≈→←∈⊙∞∗±∀∉∪∩≠↦⊂⊆◦∝\\⊗"),
-    r"TeX-mathx": _pairs("řÿśź`˘ˆ˙“‰„ȷ˜¸´¯#ŤďşżrĂpx", "∑∑∏∏()()[][]()(){⋃⋃∫∫˜˜ˆˆ"),
+    r"TeX-matha": _MATHABX_SYMBOLS,
+    r"TeX-mathx": _MATHABX_EXTENSIONS,
     r"^Symbol|StandardSym": _private(_SYMBOL) | _PIECES | {code: _SYMBOL[code] for code in ascii_letters.encode()},
     r"Dingbats": _DINGBATS | _private(_DINGBATS) | {ord("H"): "★", 0xFF2B: "★"},
     r"Wingdings.?2": (ticks := _codes(0x4F, "✗✓☒☑☒☒")) | _private(ticks),
