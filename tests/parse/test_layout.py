@@ -188,3 +188,13 @@ def test_a_caption_in_chinese_or_japanese_has_the_usual_label(sheet, font, capti
     writer.write_text(sheet.page)
     sheet.prose(360)
     assert labelled(sheet.parse())["Figure 1"].text.startswith(caption)
+
+
+def test_a_row_of_a_table_at_the_top_of_a_page_is_neither_a_header_nor_the_title(sheet):
+    for names in (["Site", "Rain", "Wind", "Hail", "Snow"], ["Year", "Rain", "Flow", "Silt", "Salt"]):
+        for at, name in enumerate(names):
+            sheet.put(100 + 80 * at, 70, name, 12)
+        sheet.prose(130)
+        sheet.new_page()
+    document = sheet.parse()
+    assert (document.title, all_text(document).count("Rain")) == ("", 2)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from paperscope.parse.headings import USUAL
 from paperscope.parse.layout.style import SAME_ROW, Style, word_count
@@ -21,6 +22,7 @@ _SAME_TYPE, _LARGER = 0.6, 0.5
 # In font sizes.
 _PITCH, _PITCH_SLACK = 2.0, 0.4
 """The most from one baseline of a title to the next, and by how much that may exceed the paper's usual pitch."""
+_CELL_GAP = 0.9
 _DISPLAY_SIZE = 1.3
 """In sizes of the text. The authors' names are smaller than this."""
 
@@ -62,7 +64,14 @@ def _candidates(page: Page, style: Style) -> list[_Candidate]:
             above.lines.append(line)
         else:
             found.append(_Candidate([line], size))
-    return [one for one in found if _may_be_title(one)]
+    return [one for one in found if _may_be_title(one) and not any(_is_cell(line, upper) for line in one.lines)]
+
+
+def _is_cell(line: Line, others: list[Line]) -> bool:
+    """Whether the words of its size on its row have a gap between them, as those of a table do."""
+    level = (other for other in others if abs(other.baseline - line.baseline) < SAME_ROW and other.size == line.size)
+    boxes = sorted(word.box for other in level for word in other.words)
+    return any(left.x_gap(right) > _CELL_GAP * line.size for left, right in pairwise(boxes))
 
 
 def _goes_on(title: _Candidate, line: Line, size: float, style: Style) -> bool:
