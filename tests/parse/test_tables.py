@@ -240,6 +240,39 @@ TABLES = {
         Books + News | Dev | 72.3
         Books + News | Test | 73.4""",
     ),
+    "tall formulas": (
+        r"""\renewcommand{\arraystretch}{2}\begin{tabular}{lcc} \toprule Method & Cost & Error \\ \midrule
+        Old & $O\left(\frac{d^3}{k^2(1-g)}\right)$ & $\frac12(y-x)^2$ \\
+        New & $O\left(\sqrt{\frac{d}{n}+\frac{d^2}{mn}}\right)$ & $T^{\frac23}V_T^{\frac13}+d$ \\
+        \bottomrule \end{tabular}""",
+        r"""Method | Cost | Error
+        Old | $O(\frac{d^3}{k^2(1-g)})$ | $\frac{1}{2}(y-x)^2$
+        New | $O(\sqrt{\frac{d}{n}+\frac{d^2}{mn}})$ | $T^{\frac{2}{3}}V_T^{\frac{1}{3}}+d$""",
+    ),
+    "names that only some rows have": (
+        r"""\begin{tabular}{llc} \toprule Locus & Gene & Loss \\ \midrule L1 & & 1.0 \\ L2 & katE & 1.5 \\
+        L3 & & 2.5 \\ L4 & & 3.5 \\ L5 & csrA & 4.5 \\ L6 & & 5.5 \\ \bottomrule \end{tabular}""",
+        """Locus | Gene | Loss
+        L1 | | 1.0
+        L2 | katE | 1.5
+        L3 | | 2.5
+        L4 | | 3.5
+        L5 | csrA | 4.5
+        L6 | | 5.5""",
+    ),
+    "a single heading, with no rule above it": (
+        r"""\begin{tabular}{ll} & Corpora \\ \midrule Small & Speech \\ Large & News \\ \bottomrule \end{tabular}""",
+        """| Corpora
+        Small | Speech
+        Large | News""",
+    ),
+    "a footnote inside the rules": (
+        r"""\begin{tabular}{lcc} \toprule Set & Train & Test \\ \midrule Rain & 21 & 5 \\ Wind & 28 & 3 \\ \midrule
+        \multicolumn3{p{2.6in}}{*\qquad\sentence\sentence} \\ \bottomrule \end{tabular}""",
+        """Set | Train | Test
+        Rain | 21 | 5
+        Wind | 28 | 3""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}
@@ -397,15 +430,33 @@ def test_contents_listings_boxes_and_matrices_are_not_tables(tmp_path):
     assert tables_of(typeset(tmp_path, r"\prose ".join(["", entries, listing, matrix, box, ""]))) == []
 
 
+def test_ruled_contents_a_ruled_abstract_and_stacked_fractions_are_not_tables(tmp_path):
+    entries = "".join(rf"{letter} & Proof of the lemma & {page} \\" for page, letter in enumerate("ABCD", 13))
+    contents = rf"\begin{{tabular}}{{llr}} \hline {entries} \hline \end{{tabular}}"
+    abstract = r"""\begin{tabular}{p{1.2in}p{4in}} \hline Article info & Abstract \\ \hline
+    Received in May & \footnotesize\sentence\sentence\sentence\sentence\sentence\sentence\sentence \\
+    Keywords: rain & \footnotesize All rights reserved. \\ \hline \end{tabular}"""
+    step = r"= \exp\{-\dfrac{\sum_a \exp\{t_1(a)\}+\exp\{t_3(a)\}}{\exp\{t_1(a_2)\}\quad\exp\{t_2\}}\} \\[1ex]"
+    steps = rf"\[\begin{{array}}{{l}} {step * 4} \end{{array}}\]".replace(r"\dfrac", r"\displaystyle\frac")
+    assert tables_of(typeset(tmp_path, r"\prose ".join(["", centred(contents), centred(abstract), steps, ""]))) == []
+
+
 @pytest.mark.parametrize(
     ("count", "later_head"),
     [
+        (70, rf"\toprule \multicolumn3l{{Continued}} \\ \midrule {HEAD} \midrule"),
         (70, rf"\across3{{Table \thetable{{}} -- continued from previous page}} \\ \toprule {HEAD} \midrule"),
         (70, rf"\toprule {HEAD} \midrule"),
         (120, ""),
         (44, ""),
     ],
-    ids=["with a line that says so", "with its headings", "with nothing, for two pages", "for a few rows"],
+    ids=[
+        "with a row that says so",
+        "with a line that says so",
+        "with its headings",
+        "with nothing, for two pages",
+        "for a few rows",
+    ],
 )
 def test_a_table_runs_on_over_pages_with_its_label_and_headings(tmp_path, count, later_head):
     rows = [[f"Weir {n}", f"{n}.5", f"{n + 100}.25"] for n in range(count)]

@@ -178,11 +178,8 @@ class _Joiner:
     def _is_prose(self, above: Placed, below: Placed) -> bool:
         names_values = holds_values([placed.phrase for placed in self._line[above.phrase]])
         alone = (len(self._line[below.phrase]) == 1 and not names_values) or below.columns.start > 0
-        return (
-            alone
-            and len(above.phrase.words) >= _FEW_WORDS
-            and above.phrase.box.width > _NARROWEST_PARAGRAPH * above.phrase.size
-        )
+        words = sum(not word.math and any(map(str.isalnum, word.text)) for word in above.phrase.words)
+        return alone and words >= _FEW_WORDS and above.phrase.box.width > _NARROWEST_PARAGRAPH * above.phrase.size
 
     def continues(self, line: list[Placed], above: list[Placed | None]) -> bool:
         """Whether the whole line only finishes cells of the row above, where a table is drawn line by line."""
@@ -190,6 +187,8 @@ class _Joiner:
         if len(pairs) < len(line) or not all(self._is_under(*pair) for pair in pairs):
             return False
         if all(_is_spread(placed.phrase) and over.phrase.is_number for over, placed in pairs):
+            return True
+        if all(over.phrase.text.endswith(",") for over, _ in pairs):
             return True
         if any(placed.phrase.is_value for placed in line):
             return False

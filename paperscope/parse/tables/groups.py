@@ -119,7 +119,8 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
         if merged or not labels[0].lines[0].upright or (one_each and not labels[0].lines[0].is_mark):
             return {labels[0]: segment}
     floating = [label for label in labels if _floats(label, segment)]
-    if (names_rows or floating) and (groups := _centred(labels, segment, column)):
+    may_be_centred = floating or (names_rows and (len(labels) == 1 or not _has_named_rows(segment, column)))
+    if may_be_centred and (groups := _centred(labels, segment, column)):
         return {label: group for label, group in groups.items() if names_rows or label in floating}
     if names_rows and _is_one_label(labels, segment):
         _as_one_label(labels, segment)
@@ -131,6 +132,12 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
         if segment[-1].at(column) and sparse:
             return {label: group[::-1] for label, group in _filled(segment[::-1], column).items()}
     return {label: _inner_group(label, segment) or _around(label, segment, column) for label in floating}
+
+
+def _has_named_rows(segment: list[Band], column: int) -> bool:
+    """Whether the column before this one gives each row its own name. Then texts with blanks between are no labels."""
+    names = [cell for cell in _labels(segment, column - 1) if not cell.lines[0].is_number]
+    return len({name.plain for name in names}) == len(segment)
 
 
 def _floats(label: Cell, segment: list[Band]) -> bool:

@@ -61,7 +61,7 @@ def _ruled_depth(lines: list[PrintedLine], box: Rect, ruling: Ruling) -> int | N
     covered = [ruling.coverage(a[0].y, b[0].y, box) for a, b in pairwise(lines[: _MOST_LINES + 1])]
     for share in (FULL_RULE, _PART_RULE):
         for depth in (at for at, coverage in enumerate(covered, 1) if coverage >= share):
-            if _could_be_header(lines[:depth]):
+            if _could_be_header(lines[:depth]) or _heads_last_column(lines[:depth], lines[depth:]):
                 return depth
     return None
 
@@ -78,6 +78,13 @@ def _could_be_header(lines: list[PrintedLine]) -> bool:
             return False
     lengths = Counter(len(line) for line in lines if holds_values(line) and not line[0].is_value)
     return sum(map(_is_measured, lines)) < 2 and max(lengths.values(), default=0) < 2
+
+
+def _heads_last_column(lines: list[PrintedLine], body: list[PrintedLine]) -> bool:
+    """A table of names and one column of values may have only that column's heading."""
+    rows = [line for line in body if len(line) > 1]
+    is_alone = len(lines) == len(lines[0]) == 1
+    return is_alone and bool(rows) and all(len(row) == 2 and row[0].box.x1 < lines[0][0].box.x0 for row in rows)
 
 
 def _is_measured(line: PrintedLine) -> bool:

@@ -2,13 +2,15 @@
 
 import re
 
-from paperscope.parse.tables.phrases import PrintedLine, box_of
+from paperscope.parse.tables.phrases import PrintedLine, box_of, holds_values
 from paperscope.parse.tables.ruling import FULL_RULE, Ruling
 
-_NOTE = re.compile(
-    r"(?i:(?:other )?(?:notes?|sources?|abbreviations?)\b ?[:.—]|exhibit reads|(?:table )?\(?continue[ds])"
-)
+_NOTE = re.compile(r"(?i:(?:other )?(?:notes?|sources?|abbreviations?)\b ?[:.—]|exhibit reads)")
 _MARKER = re.compile(r"\W{1,3}|\W?\^?\w\W?")
+_FOOTNOTE_SIGNS = set("*∗†‡§¶")
+_LONGEST_CELL = 6
+"""In words, of a row whose name is a sign."""
+CONTINUED = re.compile(r"(?i:\W*(?:table )?\(?(?:continue[ds]|cont['’]?d)\b.{0,30})")
 
 
 def without_notes(lines: list[PrintedLine], ruling: Ruling) -> tuple[list[PrintedLine], ...]:
@@ -18,20 +20,36 @@ def without_notes(lines: list[PrintedLine], ruling: Ruling) -> tuple[list[Printe
         return [], lines, []
     width = box_of([lines[rows[0]]]).width
     rules = [rule.y for rule in ruling.horizontals if rule.width > FULL_RULE * width]
-    start, end = 0, len(lines)
-    if len(rules) > 1:
-        over = [line for line in lines if line[0].y < rules[0]]
-        under = [line for line in lines if line[0].y > rules[-1]]
-        if all(len(line) == 1 for line in over):
-            start = len(over)
-        # A rule under the only row so far closes the headings, and not the table.
-        closes_headings = len(rows) > 1 and rows[1] >= end - len(under)
-        if all(map(_is_note, under)) and not closes_headings:
-            end -= len(under)
+    start, end = _start(lines, rows, rules), _end(lines, rows, rules)
     for at in range(end - 1, max(start + 1, rows[0]), -1):
-        if _NOTE.match(lines[at][0].text) and len(lines[at]) <= 2 and all(map(_is_note, lines[at + 1 : end])):
+        if _begins_notes(lines[at], lines[at + 1 : end]):
             end = at
     return (lines[:start], lines[start:end], lines[end:]) if start < end else ([], lines, [])
+
+
+def _start(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:
+    """Single phrases above the top rule are a title, unless the last of them is a heading over the last column."""
+    over = [line for line in lines if line[0].y < rules[0]] if len(rules) > 1 else []
+    if over and len(over) <= rows[0]:
+        is_heading = len(lines[rows[0]]) == 2 and over[-1][0].box.x0 > lines[rows[0]][1].box.x0 - 1
+        return len(over) - is_heading
+    return int(rows[0] > 0 and bool(CONTINUED.fullmatch(lines[0][0].text)))
+
+
+def _end(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:
+    """Runs of words below the last rule are notes."""
+    under = [line for line in lines if line[0].y > rules[-1]] if len(rules) > 1 else []
+    end = len(lines) - len(under)
+    # A rule under the only row so far closes the headings, and not the table.
+    closes_headings = len(rows) > 1 and rows[1] >= end
+    return end if all(map(_is_note, under)) and not closes_headings else len(lines)
+
+
+def _begins_notes(line: PrintedLine, rest: list[PrintedLine]) -> bool:
+    first = line[0].text
+    if first in _FOOTNOTE_SIGNS and sum(len(phrase.words) for phrase in line) > _LONGEST_CELL:
+        return not any(map(holds_values, [line, *rest]))
+    return len(line) <= 2 and bool(_NOTE.match(first) or CONTINUED.fullmatch(first)) and all(map(_is_note, rest))
 
 
 def _is_note(line: PrintedLine) -> bool:

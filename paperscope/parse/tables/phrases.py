@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise, takewhile
+from operator import attrgetter
+from statistics import median_high
 
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Word
@@ -22,6 +24,8 @@ _WIDEST_SPACE_AFTER_BULLET = 3.0
 _WIDEST_STRETCH = 5.0
 _NARROWEST_SPACE = 0.17
 _SCRIPT_SHIFT = 0.62
+_STACKED = 0.3
+"""Between a formula and its limit, or the script of a tall bracket."""
 _SAME_BASELINE = 0.3
 _MIDDLE = 0.3
 _SCRIPT_SIZE = 0.85
@@ -58,7 +62,10 @@ class Phrase:
         self.text = " ".join([word.text for word in words])
         self.size = max(main.size, 1)
         self.baseline = main.baseline if upright else self.box.y1
+        if main.math and upright:  # an accent or a root moves the baseline of its word
+            self.baseline = median_high(word.baseline for word in words if word.size == main.size)
         if bar:  # a fraction stands on the baseline that its bar is set for
+            self.box = union((self.box, bar))
             self.baseline = bar.y + _MIDDLE * self.size
         self.y = self.baseline - _MIDDLE * self.size if upright else self.box.y
         """The middle of its letters."""
@@ -85,7 +92,8 @@ class Phrase:
         return self if whole else Phrase(self.words[start:end], self.orders[start:end], self.upright)
 
     def __add__(self, other: "Phrase") -> "Phrase":
-        return Phrase(self.words + other.words, self.orders + other.orders, self.upright, other.bar or self.bar)
+        bar = max(filter(None, (self.bar, other.bar)), key=attrgetter("width"), default=None)
+        return Phrase(self.words + other.words, self.orders + other.orders, self.upright, bar)
 
     def drawn_after(self, other: "Phrase") -> bool:
         """Whether nothing was drawn between the two."""
@@ -112,7 +120,8 @@ def read_phrases(lines: list[Line], ruling: Ruling) -> tuple[list[PrintedLine], 
         for words in _runs([part for whole in _without_leaders(line.words) for part in _at_gaps(whole)], walls):
             phrase = Phrase(words, list(range(order, order + len(words))), bar=ruling.fractions.get(id(words[0])))
             order += len(words)
-            joins = upright and phrase.drawn_after(upright[-1]) and _runs_on(upright[-1], phrase, walls)
+            joins = upright and phrase.drawn_after(upright[-1])
+            joins = joins and (_runs_on(upright[-1], phrase, walls) or _is_one_formula(upright[-1], phrase, ruling))
             upright.append(upright.pop() + phrase if joins else phrase)
     return [_printed_line(group, ruling) for group in by_baseline(_justified(upright, ruling))], rotated
 
@@ -249,10 +258,24 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
     first, second = _BARE_NUMBER.fullmatch(last.text), _BARE_NUMBER.fullmatch(word.text)
     if first and second and last.text[-1] != "," and word.size > _SCRIPT_SIZE * size:
         thousands = re.fullmatch(r"\D?\d{1,3} \d{3}(?:[.,]\d+)?", f"{last.text} {word.text}")
-        return bool(thousands) and gap < _WIDEST_SPACE_IN_NUMBER
+        return bool(thousands) and "±" not in left.text and gap < _WIDEST_SPACE_IN_NUMBER
     if second and _DECIMAL.search(word.text) and last.text[-1].isalnum():
         return gap < _WIDEST_SPACE_BY_VALUE or _is_typewritten(word, gap)
     return gap < (_WIDEST_SPACE_IN_PROSE if word.text[0].islower() and not first else _WIDEST_SPACE)
+
+
+def _is_one_formula(left: Phrase, right: Phrase, ruling: Ruling) -> bool:
+    """Whether what was drawn next is a part of the same formula, though it stands well above or below its baseline."""
+    if not (left.bar or right.bar or right.words[0].math or left.words[-1].math):
+        return False
+    size = max(left.size, right.size)
+    is_near = left.box.x_gap(right.box) < _WIDEST_SPACE_BY_VALUE * size and left.box.y_gap(right.box) < _STACKED * size
+    top, bottom = sorted((left.y, right.y))
+    if not is_near or right.box.x1 < left.box.x0 or ruling.divides(top, bottom, right.box.x):
+        return False
+    if any(left.box.x1 - 1 < x < right.box.x0 + 1 for x in ruling.walls(left.y)):
+        return False
+    return bool(right.bar) or right.size < _SCRIPT_SIZE * size
 
 
 def _is_typewritten(word: Word, gap: float) -> bool:

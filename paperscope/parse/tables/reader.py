@@ -16,9 +16,10 @@ from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.tables.alignment import has_rows, rows_at_top
 from paperscope.parse.tables.grid import Grid, read_grid
+from paperscope.parse.tables.notes import CONTINUED
 from paperscope.parse.tables.parts import read_table
 from paperscope.parse.tables.ruling import MOST_RULES
-from paperscope.parse.tables.soundness import has_worded_header, holds_numbers, is_regular, is_tabular
+from paperscope.parse.tables.soundness import has_worded_header, holds_numbers, is_page_layout, is_regular, is_tabular
 
 # In font sizes.
 _SAME_WIDTH = 3
@@ -31,7 +32,6 @@ _MOST_MATH = 0.3
 _FEWEST_WORDS = 4
 _BORDER = 0.97
 """A curve over this share of a table's width is drawn around it."""
-_CONTINUED = re.compile(r"(?i:\W*(?:table )?(?:continue[ds]|cont['’]?d)\b.{0,30})")
 
 
 @dataclass
@@ -113,9 +113,13 @@ class TableReader:
         if len(words) < _FEWEST_WORDS or (is_mathematics and not frame.rules) or _holds_plot(frame.box, lines, page):
             return None
         grid = read_grid(frame.box, lines, page, self._cleaner)
-        is_well_ruled = frame.rules >= FULLY_RULED or (frame.rules > 1 and not is_mathematics)
+        if not is_tabular(grid) or not is_regular(grid) or is_page_layout(grid):
+            return None
+        # The bars of fractions that stand under each other look like rules.
+        is_walled = any(frame.box.holds(rule) for rule in page.verticals)
+        is_well_ruled = frame.rules >= FULLY_RULED and is_walled if is_mathematics else frame.rules > 1
         fits = is_well_ruled or holds_numbers(grid) or (frame.rules > 1 and has_worded_header(grid))
-        return Table(frame.box, lines, grid) if fits and is_tabular(grid) and is_regular(grid) else None
+        return Table(frame.box, lines, grid) if fits else None
 
     def _resume(self, before: Table, tables: list[Table], page: Page, figures: list[Rect], style: Style) -> None:
         """Give the table at the top of the page the label, and any headings it lacks, of the one it continues."""
@@ -141,11 +145,11 @@ class TableReader:
             if first.grid.width == before.grid.width:
                 first.grid.rows[:0], first.grid.depth = header, len(header)
         first.continues = before
-        _remove([line for line in page.lines if line.box.y < first.box.y0 and _CONTINUED.fullmatch(line.text)], page)
+        _remove([line for line in page.lines if line.box.y < first.box.y0 and CONTINUED.fullmatch(line.text)], page)
 
     def _further_rows(self, before: Table, page: Page, floats: list[Rect], style: Style) -> Table | None:
         """The lines at the top of the page that fit the columns of a table, however few they are."""
-        free = [line for line in page.lines if line.upright and not _CONTINUED.fullmatch(line.text)]
+        free = [line for line in page.lines if line.upright and not CONTINUED.fullmatch(line.text)]
         box = rows_at_top(before.box, before.grid.boundaries, free)
         if not box or any(other.y0 < box.y1 and other.x_gap(box) < 0 for other in floats):
             return None
@@ -187,14 +191,14 @@ def _ends_page(table: Table, page: Page, figures: list[Rect], style: Style) -> b
     if table.caption and table.caption.box.y > table.box.y:
         return False
     below = [line for line in page.lines if line.box.y > table.box.y1 and line.box.x_gap(table.box) < 0]
-    if any(map(_CONTINUED.fullmatch, table.grid.notes + [line.text for line in below])):
+    if any(map(CONTINUED.fullmatch, table.grid.notes + [line.text for line in below])):
         return True
     followed = any(line.size > style.size - 0.5 for line in below) or any(box.y > table.box.y1 for box in figures)
     return table.box.y1 > _FOOT * page.box.y1 and not followed
 
 
 def _begins_page(table: Table, page: Page, figures: list[Rect], style: Style) -> bool:
-    above = [line.box for line in page.lines if not _CONTINUED.fullmatch(line.text)] + figures
+    above = [line.box for line in page.lines if not CONTINUED.fullmatch(line.text)] + figures
     return not any(box.y < table.box.y0 and box.x_gap(table.box) < 0 for box in above)
 
 

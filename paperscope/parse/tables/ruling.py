@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 from operator import attrgetter
 
 from paperscope.parse.pages.geometry import Rect, union
@@ -106,16 +105,19 @@ class _Strokes:
         self._table = table
         self._words = sorted(words, key=attrgetter("baseline"))
         self._baselines = [word.baseline for word in self._words]
-        self._after = {id(word): following for word, following in pairwise(words)}
+        self._place = {id(word): at for at, word in enumerate(words)}
         self._largest = max(word.size for word in words)
+        self._roots = [glyph for word in words if "√" in word.text for glyph in word.spelled() if glyph.text == "√"]
 
     def add(self, rule: Rect) -> None:
         if rule.width > FULL_RULE * self._table.width:
             self.dividers.append(rule)
             return
         close, is_short = self._close_to(rule), rule.width < self._table.width / 2
-        if is_short and _divides_fraction(rule, close, self._after):
-            self.fractions |= {id(w): rule for w in close if abs(w.box.y - rule.y) < _FRACTION_REACH * w.size}
+        if any(abs(root.x1 - rule.x0) < 1 and root.y0 - root.size < rule.y < root.y1 for root in self._roots):
+            return
+        if is_short and (parts := self._fraction_at(rule, close)):
+            self.fractions |= {id(word): rule for word in parts if rule.x0 - 1 < word.box.x0 < rule.x1}
         elif over := _underlined_by(rule, close):
             self.underlines.append(rule)
             self.underlined += over
@@ -125,6 +127,29 @@ class _Strokes:
     def _close_to(self, rule: Rect) -> list[Word]:
         start, end = (bisect_left(self._baselines, rule.y + by * self._largest) for by in (-1, 1.5))
         return [word for word in self._words[start:end] if word.box.x0 < rule.x1 and rule.x0 < word.box.x1]
+
+    def _fraction_at(self, bar: Rect, close: list[Word]) -> list[Word]:
+        """Its words. A denominator is drawn right after its numerator, as a cell under an underlined one is not."""
+        over, under = _beside_bar(bar, close, -1), _beside_bar(bar, close, 1)
+        words = [word for word, _ in over + under]
+        if any(_PLAIN_WORD.search(word.text) and not word.math for word in words):
+            return []
+        if not any(0 <= self._place[id(b)] - self._place[id(a)] <= 1 for a, _ in over for b, _ in under):
+            return []
+        boxes, size = [union(box for _, box in part) for part in (over, under)], max(word.size for word in words)
+        centred = [abs(box.x - bar.x) < _UNDERLINE_OVERHANG * size for box in boxes]
+        spare = (bar.width - union(boxes).width) / size
+        # A part that has roots or fractions of its own reaches further from the bar, so only some of it is seen here.
+        if all(any(word.math for word, _ in part) for part in (over, under)):
+            return words if any(centred) and spare < 1 + 2 * _UNDERLINE_OVERHANG else []
+        return words if all(centred) and spare < 2 * _UNDERLINE_OVERHANG else []
+
+
+def _beside_bar(bar: Rect, words: list[Word], side: int) -> list[tuple[Word, Rect]]:
+    """The glyphs just above it (-1) or below it (1), each with its word, which may go on beyond the fraction."""
+    glyphs = ((word, Rect(*glyph[1:5])) for word in words for glyph in word.spelled())
+    spanned = ((word, box) for word, box in glyphs if bar.x0 < box.x < bar.x1)
+    return [(word, box) for word, box in spanned if 0 < side * (box.y - bar.y) < _FRACTION_REACH * word.size]
 
 
 def _typed_rules(words: list[Word]) -> list[Rect]:
@@ -191,18 +216,6 @@ def _underlined_by(rule: Rect, close: list[Word]) -> list[Word]:
         return []
     text, overhang = union(word.box for word in over), _UNDERLINE_OVERHANG * over[0].size + rule.height
     return over if text.x0 - overhang < rule.x0 and rule.x1 < text.x1 + overhang else []
-
-
-def _divides_fraction(rule: Rect, close: list[Word], after: dict[int, Word]) -> bool:
-    """A denominator is drawn straight after its numerator, as the cell under an underlined one is not."""
-    over = [word for word in close if 0 < rule.y - word.box.y < _FRACTION_REACH * word.size]
-    under = [word for word in close if 0 < word.box.y - rule.y < _FRACTION_REACH * word.size]
-    if any(_PLAIN_WORD.search(word.text) and not word.math for word in over + under):
-        return False
-    if not any(after.get(id(upper)) is lower for upper in over for lower in under):
-        return False
-    boxes, slack = [union(word.box for word in words) for words in (over, under)], _UNDERLINE_OVERHANG * over[0].size
-    return all(abs(box.x - rule.x) < slack for box in boxes) and rule.width < union(boxes).width + 2 * slack
 
 
 def _is_overline(rule: Rect, close: list[Word]) -> bool:

@@ -10,9 +10,13 @@ _MEASURE = re.compile(_DECIMAL)
 _NUMBER = re.compile(r"\W{0,2}\d")
 _FUSED = re.compile(rf"{_DECIMAL}(?: {_DECIMAL})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
 _WHOLE_ROW = re.compile(rf"(?: {_DECIMAL}){{3}}$|(?: [✓✔✗✘–]){{3}}$")
+_TWO_DEVIATIONS = re.compile(r"[\d.]+ ?± ?[\d.]+ [\d.]+ ?± ?[\d.]+")
+_BROKEN_FORMULA = re.compile(r"\\surd(?!\$$)|[⎛-⎭]|\$ \$\{\}[_^]|[(=+-]_[^{]\^|_\{\\overline|(?:^| )[\u0300-\u036f]")
+"""A root or a fraction with no bar, a piece of a tall bracket, or a script or an accent that has lost its base."""
 _PLAIN_WORDS = re.compile(r"[^\W\d_]{3}[\w .-]*")
 _NAMING_COLUMNS = 2
-_LONGEST_HEADING = 60
+_CONTENTS_COLUMNS = 3
+_LONGEST_HEADING, _PARAGRAPH = 60, 500
 """In characters."""
 _LEAST_FILLED = 0.5
 """The share of its places that a table without a caption must fill."""
@@ -27,10 +31,8 @@ def doubt(grid: Grid) -> str | None:
     cells = [cell for row in grid.texts for cell in row]
     if not cells:
         return "no text was found in the table"
-    if any("\ufffd" in cell for cell in cells):
-        return "some of its symbols could not be identified"
-    if any(_FUSED.fullmatch(cell) or _WHOLE_ROW.search(cell) for cell in cells):
-        return "a cell holds several values"
+    if reason := next(filter(None, map(_doubt_of_cell, cells)), None):
+        return reason
     if any(entry.crowded for row in grid.rows for entry in row):
         return "a value could not be given a place of its own"
     if grid.width > 1 and len(grid.rows) == 1 and max(map(len, cells)) < _LONGEST_HEADING:
@@ -38,6 +40,21 @@ def doubt(grid: Grid) -> str | None:
     if grid.width > 2 and _filled(grid) < _LEAST_FILLED_WITH_CAPTION:
         return "its text does not line up in rows and columns"
     return _doubt_of_headings(grid) if grid.depth else None
+
+
+def _doubt_of_cell(cell: str) -> str | None:
+    if "\ufffd" in cell:
+        return "some of its symbols could not be identified"
+    if _FUSED.fullmatch(cell) or _TWO_DEVIATIONS.fullmatch(cell) or _WHOLE_ROW.search(cell):
+        return "a cell holds several values"
+    return "a formula in it is in pieces" if _is_broken_formula(cell) else None
+
+
+def _is_broken_formula(cell: str) -> bool:
+    """In prose, a bracket may stand alone, as after the letter of an item."""
+    is_formula = cell.startswith("$") and "\\" in cell and cell.count("$") > 1
+    is_unbalanced = sum(map(cell.count, "([")) != sum(map(cell.count, ")]"))
+    return bool(_BROKEN_FORMULA.search(cell)) or (is_formula and is_unbalanced)
 
 
 def _doubt_of_headings(grid: Grid) -> str | None:
@@ -71,6 +88,15 @@ def is_regular(grid: Grid) -> bool:
         if not body or sum(counts) < _MOST_OF * len(body) * part.width:
             return False
     return True
+
+
+def is_page_layout(grid: Grid) -> bool:
+    """Whether it is a list of contents, or a paragraph with a sidebar, as an abstract with its keywords is."""
+    pages = [row[-1] for row in grid.texts if row[-1]]
+    if all(map(str.isdecimal, pages)) and pages == sorted(pages, key=int) and grid.width <= _CONTENTS_COLUMNS:
+        return True
+    lengths = [len(cell) for row in grid.texts for cell in set(row)]
+    return max(lengths) > max(_PARAGRAPH, sum(lengths) / 2)
 
 
 def has_worded_header(grid: Grid) -> bool:
