@@ -3,6 +3,9 @@
 import pytest
 from latex import needs_latex, typeset
 
+from paperscope.parse.tables.grid import Entry, Grid
+from paperscope.parse.tables.soundness import doubt
+
 pytestmark = [needs_latex, pytest.mark.slow]
 
 
@@ -273,6 +276,38 @@ TABLES = {
         Rain | 21 | 5
         Wind | 28 | 3""",
     ),
+    "close values with stars and deviations": (
+        r"""\setlength{\tabcolsep}{2.4pt}\begin{tabular}{lcccc} \toprule Method & A & B & C & D \\ \midrule
+        Old & $0.14$ & $0.32$ & 76.4 (3.8) & 20.4 \\ New & $0.21^*$ & $0.41^*$ & 75.1 (2.5) & 17.5 \\
+        \bottomrule \end{tabular}""",
+        """Method | A | B | C | D
+        Old | 0.14 | 0.32 | 76.4 (3.8) | 20.4
+        New | 0.21∗ | 0.41∗ | 75.1 (2.5) | 17.5""",
+    ),
+    "titles over the values only": (
+        r"""\begin{tabular}{lccc} \toprule & A & B & C \\ \midrule All & 0.1 & 0.2 & 0.3 \\ \midrule & & Spring \\
+        Old & 0.7 & 4.5 & 3.4 \\ New & 0.9 & 3.6 & 2.7 \\ Best & 0.4 & 4.7 & 3.2 \\ \bottomrule \end{tabular}""",
+        """| A | B | C
+        All | 0.1 | 0.2 | 0.3
+        | | Spring |
+        Old | 0.7 | 4.5 | 3.4
+        New | 0.9 | 3.6 | 2.7
+        Best | 0.4 | 4.7 | 3.2""",
+    ),
+    "a label on the first two rows of each group": (
+        r"""\begin{tabular}{llc} \toprule Task & Method & Score \\ \midrule
+        Maze & Old & 1.5 \\ Large & New & 2.5 \\ & Best & 3.5 \\ & Ours & 4.5 \\ \midrule
+        Cave & Old & 5.5 \\ Small & New & 6.5 \\ & Best & 7.5 \\ & Ours & 8.5 \\ \bottomrule \end{tabular}""",
+        """Task | Method | Score
+        Maze Large | Old | 1.5
+        Maze Large | New | 2.5
+        Maze Large | Best | 3.5
+        Maze Large | Ours | 4.5
+        Cave Small | Old | 5.5
+        Cave Small | New | 6.5
+        Cave Small | Best | 7.5
+        Cave Small | Ours | 8.5""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}
@@ -500,6 +535,32 @@ def test_a_table_that_looks_misread_says_so(tmp_path):
     first, second = tables_of(typeset(tmp_path, captioned(unheaded) + captioned(picture)))
     assert first.doubt == "a column of values has no heading" and first.doubt in first.text.split("\n")[1]
     assert (second.rows, second.doubt) == (None, "no text was found in the table")
+
+
+def test_labels_that_cannot_share_out_their_rows_give_a_doubt(tmp_path):
+    rows = [rf"& {name} & {at}.5 \\" for at, name in enumerate("ABCDEFGH")]
+    rows[0], rows[3] = r"\lowered{.5}{Maze}" + rows[0], "Large" + rows[3]
+    tabular = rf"\begin{{tabular}}{{llc}} \toprule Task & Run & Score \\ \midrule {''.join(rows)} \bottomrule"
+    (table,) = tables_of(typeset(tmp_path, captioned(tabular + r"\end{tabular}")))
+    assert table.doubt == "it is unclear which rows a label belongs to"
+
+
+@pytest.mark.parametrize(
+    ("cell", "reason"),
+    [
+        ("0.21∗ 0.41∗", "a cell holds several values"),
+        ("76.4 (±3.8) 20.4", "a cell holds several values"),
+        ("596 ± 2 632 ± 2", "a cell holds several values"),
+        (r"$O(\surd\frac{d}{n})$", "a formula in it is in pieces"),
+        (r"$\tilde{O}(\frac{d}{n}$", "a formula in it is in pieces"),
+        ("76.4 (3.8)", None),
+        ("0.5 / 0.7", None),
+        (r"$\surd$", None),
+        (r"$\alpha\in[0,1)$", None),
+    ],
+)
+def test_a_cell_shows_that_it_was_misread(cell, reason):
+    assert doubt(Grid([[Entry("Name"), Entry("Value")], [Entry("Old"), Entry(cell)]], depth=1)) == reason
 
 
 def test_one_heading_spans_the_columns_between_two_vertical_rules_and_cannot_tell_them_apart(tmp_path):

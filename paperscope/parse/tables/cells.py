@@ -28,8 +28,8 @@ _UNFINISHED = re.compile(r"(?:[,&/(]|\w-|\b(?:and|or|of|the|in|for|to|with|by|on
 class Cell:
     lines: list[Phrase]
     columns: range
-    crowded: bool = False
-    """It was put together from a value and something else that fell in the same place."""
+    doubt: str | None = None
+    """Why it may be in the wrong place."""
 
     @property
     def box(self) -> Rect:
@@ -158,7 +158,8 @@ class _Joiner:
         a, b = above.phrase, below.phrase
         if a.is_value or b.is_value or b.y - a.y > _WIDEST_LEADING * a.size:
             return False
-        if len(above.columns) > len(below.columns) and len(self._line[b]) > 1 == len(self._line[a]):
+        heads = len(above.columns) > len(below.columns) or a.text.endswith(":")
+        if heads and len(self._line[b]) > 1 == len(self._line[a]):
             return False  # a title, and the name of the first row under it
         if _UNFINISHED.search(a.text):
             return True

@@ -175,7 +175,13 @@ def _members(lines: list[PrintedLine], boundaries: list[float]) -> list[list[Phr
     return members
 
 
+def _is_numeric(phrases: list[Phrase]) -> bool:
+    return all(phrase.is_number for phrase in phrases)
+
+
 def _parts(gutter: _Gutter, left: list[Phrase], right: list[Phrase]) -> bool:
     if gutter.ruled:
         return bool(left and right)
+    if min(len(left), len(right)) > 2 and not gutter.crossings and _is_numeric(left) != _is_numeric(right):
+        return True  # the labels of groups and of their subgroups never stand level
     return any(a.box.y_gap(b.box) < 0 or abs(a.y - b.y) < _LEVEL * a.size for a in left for b in right)

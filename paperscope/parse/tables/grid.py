@@ -31,7 +31,7 @@ class Entry(NamedTuple):
     text: str = ""
     bold: bool = False
     underlined: bool = False
-    crowded: bool = False
+    doubt: str | None = None
 
 
 @dataclass
@@ -165,5 +165,5 @@ class _Writer:
         marked = words[:1] if cell.lines[0].is_number else words
         bold = bool(marked) and all(word.bold for word in marked)
         underlined = bool(marked) and all(id(word) in self._underlined for word in marked)
-        self._written[cell] = Entry(self.text(cell.lines), bold, underlined, cell.crowded)
+        self._written[cell] = Entry(self.text(cell.lines), bold, underlined, cell.doubt)
         return self._written[cell]

@@ -1,6 +1,5 @@
 """Giving a cell that labels a group of rows to each of those rows."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -26,43 +25,71 @@ Groups = dict[Cell, list[Band]]
 
 def spread_labels(bands: list[Band], columns: Columns, ruling: Ruling) -> None:
     starts: set[Band] = set()  # of the groups in the columns further left
+    titles = _titles(bands)
     for column, extent in enumerate(columns.extents):
         if all(band.at(column) for band in bands):
             continue
-        segments = list(_segments(bands, column, extent.x, ruling, starts))
+        segments = list(_segments(bands, titles, extent.x, ruling, starts))
         names_rows = _names_rows(bands, column, len(columns))
         if names_rows and len(segments) == len(bands) and _repeats(bands, column + 1):
             segments = [bands]  # every row is ruled off, so the rules show no groups
         if names_rows:
-            _join_wrapped_labels(segments, column)
+            _join_wrapped_labels(segments, column, len(columns))
         sizes = [len(_labels(segment, column)) for segment in segments if len(segment) > 1]
         one_each = names_rows and (column == 0 or sizes.count(1) > max(1, len(sizes) / 2))
         for segment in segments:
-            for label, group in _groups(segment, column, ruling, names_rows, one_each).items():
-                for band in group:
-                    if not any(label.shares_column(cell) for cell in band.cells):
-                        band.cells.append(label)
-                if len(group) > 1 and names_rows:
-                    starts.add(group[0])
+            groups = _groups(segment, column, ruling, names_rows, one_each)
+            for label, group in groups.items():
+                _give(label, group)
+            if names_rows:
+                _doubt_unplaced(segment, column)
+            starts.update(group[0] for group in groups.values() if len(group) > 1 and names_rows)
 
 
-def _join_wrapped_labels(segments: list[list[Band]], column: int) -> None:
-    """A group with a text on each row has one label, if a group with a single label has the same rows."""
+def _give(label: Cell, group: list[Band]) -> None:
+    for band in group:
+        if not any(label.shares_column(cell) for cell in band.cells):
+            band.cells.append(label)
 
-    def names(segment: list[Band]) -> tuple[str, ...]:
-        return tuple(cell.plain for cell in _labels(segment, column + 1))
 
-    singly = Counter(names(segment) for segment in segments if len(_labels(segment, column)) == 1 < len(names(segment)))
-    for segment in segments:
+def _doubt_unplaced(segment: list[Band], column: int) -> None:
+    """A label between two rows is meant for several, so rows beside it that got none may have missed it."""
+    labels = _labels(segment, column)
+    if not all(band.at(column) for band in segment):
+        for label in labels:
+            if _is_between_rows(label, segment) and (len(labels) > 1 or not _inner_group(label, segment)):
+                label.doubt = "it is unclear which rows a label belongs to"
+
+
+def _join_wrapped_labels(segments: list[list[Band]], column: int, width: int) -> None:
+    """Groups that have the same rows have a label each, though its lines may be typed on rows of their own."""
+    kinds = [(_row_names(one, column, width), [label.plain for label in _labels(one, column)]) for one in segments]
+    for segment, (rows, texts) in zip(segments, kinds, strict=True):
         labels = _labels(segment, column)
-        is_text = not any(line.is_value for label in labels for line in label.lines)
-        if (
-            singly[names(segment)]
-            and 1 < len(labels) <= _LABEL_LINES
-            and is_text
-            and len(set(names(segment))) == len(segment)
-        ):
+        if not rows or not 1 < len(labels) <= _LABEL_LINES or any(label.lines[0].is_value for label in labels):
+            continue
+        has_twin_with_one_label = any(names == rows and len(others) == 1 for names, others in kinds)
+        alike = [others for names, others in kinds if 2 * len(rows & names) > len(rows)]
+        # Texts that recur from group to group label subgroups.
+        is_unique = len(alike) > 1 and alike.count(texts) == 1
+        if has_twin_with_one_label or (is_unique and _leave_rows_over(labels, segment, column)):
             _as_one_label(labels, segment)
+
+
+def _leave_rows_over(labels: list[Cell], segment: list[Band], column: int) -> bool:
+    """Whether they stand together, and so cannot share the rows out among themselves."""
+    if segment[-1].at(column) or _centred(labels, segment, column):
+        return False
+    return all(b.top - a.bottom < _pitch(segment) for a, b in pairwise(labels[:2]))
+
+
+def _row_names(segment: list[Band], column: int, width: int) -> set[str]:
+    """The texts of the next column that tells its rows apart."""
+    for at in range(column + 1, min(column + _LABEL_COLUMNS, width)):
+        names = {cell.plain for cell in _labels(segment, at)}
+        if len(names) == len(segment):
+            return names
+    return set()
 
 
 def _as_one_label(labels: list[Cell], segment: list[Band]) -> None:
@@ -76,11 +103,24 @@ def is_title(band: Band) -> bool:
     return len(band.cells) == 1 and not band.cells[0].lines[0].is_value
 
 
-def _segments(bands: list[Band], column: int, x: float, ruling: Ruling, starts: set[Band]) -> Iterator[list[Band]]:
-    """The runs of rows that no label of this column can reach out of."""
+def _titles(bands: list[Band]) -> set[Band]:
+    """The rows that head those below them. A lone text in a later column of words only ends a cell."""
+    lone = {band: band.cells[0].columns for band in bands if is_title(band)}
+    return {band for band, at in lone.items() if len(at) > 1 or at.start == 0 or _holds_numbers(bands, at.start)}
+
+
+def _holds_numbers(bands: list[Band], column: int) -> bool:
+    firsts = [cell.lines[0] for cell in _labels(bands, column)]
+    return 2 * sum(first.is_number for first in firsts) > len(firsts)
+
+
+def _segments(
+    bands: list[Band], titles: set[Band], x: float, ruling: Ruling, starts: set[Band]
+) -> Iterator[list[Band]]:
+    """The runs of rows that no label at `x` can reach out of."""
     segment: list[Band] = []
     for band in bands:
-        titled = is_title(band) and (len(band.cells[0].columns) > 1 or band.cells[0].columns.start == 0)
+        titled = band in titles
         if segment and (titled or band in starts or ruling.divides(segment[-1].y, band.y, x)):
             yield segment
             segment = []
@@ -138,6 +178,13 @@ def _has_named_rows(segment: list[Band], column: int) -> bool:
     """Whether the column before this one gives each row its own name. Then texts with blanks between are no labels."""
     names = [cell for cell in _labels(segment, column - 1) if not cell.lines[0].is_number]
     return len({name.plain for name in names}) == len(segment)
+
+
+def _is_between_rows(label: Cell, segment: list[Band]) -> bool:
+    shifts = (
+        shift for band in segment for shift in (band.top - label.top, band.y - label.y, band.bottom - label.bottom)
+    )
+    return min(map(abs, shifts)) > _OFF_BASELINE * label.size
 
 
 def _floats(label: Cell, segment: list[Band]) -> bool:

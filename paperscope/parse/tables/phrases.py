@@ -43,7 +43,7 @@ _BARE_NUMBER = re.compile(rf"{_NUMBER}%?[*∗⋆†‡]*(?:[_^±(]\S*)?")
 _WORD = re.compile(r"[^\W\d_]{4}")
 _DECIMAL = re.compile(r"\.\d")
 _MARK = re.compile(r"[-–—−✓✔✗✘✕×√•●○◦†‡*#/\ufffd]{1,3}|(?i:n/?a|oom)")
-_ENDS_CELL = re.compile(r"[↑↓✓✔✗✘†‡]")
+_ENDS_CELL = re.compile(r"[↑↓✓✔✗✘†‡∗⋆]")
 _BULLET = re.compile(r"[•▪■◦‣$€£]")
 _LEADER = re.compile(r"\.{4,}$|…{2,}$")
 
@@ -217,7 +217,7 @@ def _without_leaders(words: list[Word]) -> list[Word]:
 
 
 def _at_gaps(word: Word) -> list[Word]:
-    """MuPDF leaves out the space after an arrow or a tick, and so joins headings and marks of different columns."""
+    """MuPDF leaves out the space after an arrow, a tick or a star, and so joins cells of different columns."""
     glyphs = word.glyphs
     for at, (before, glyph) in enumerate(pairwise(glyphs), 1):
         apart = glyph.x0 - before.x1 > _NARROWEST_SPACE * word.size or (before.text in "↑↓" and glyph.text[0].isalpha())
@@ -226,7 +226,9 @@ def _at_gaps(word: Word) -> list[Word]:
             ends = [match.end() for match in _ENDS_CELL.finditer(word.text)][count - 1 : count]
             if ends and ends[0] < len(word.text) and not (at == 1 and glyph.text[0].isdigit()):
                 left = replace(word, text=word.text[: ends[0]], box=word.box._replace(x1=before.x1), glyphs=glyphs[:at])
-                rest = replace(word, text=word.text[ends[0] :], box=word.box._replace(x0=glyph.x0), glyphs=glyphs[at:])
+                rest = replace(
+                    word, text=word.text[ends[0] :].lstrip(), box=word.box._replace(x0=glyph.x0), glyphs=glyphs[at:]
+                )
                 return [left, *_at_gaps(rest)]
     return [word]
 
@@ -259,6 +261,8 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
     if first and second and last.text[-1] != "," and word.size > _SCRIPT_SIZE * size:
         thousands = re.fullmatch(r"\D?\d{1,3} \d{3}(?:[.,]\d+)?", f"{last.text} {word.text}")
         return bool(thousands) and "±" not in left.text and gap < _WIDEST_SPACE_IN_NUMBER
+    if second and right.is_decimal and left.is_decimal and last.text[-1] == ")" and word.size > _SCRIPT_SIZE * size:
+        return False  # a value with its deviation, and the next value
     if second and _DECIMAL.search(word.text) and last.text[-1].isalnum():
         return gap < _WIDEST_SPACE_BY_VALUE or _is_typewritten(word, gap)
     return gap < (_WIDEST_SPACE_IN_PROSE if word.text[0].islower() and not first else _WIDEST_SPACE)

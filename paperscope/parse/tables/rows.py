@@ -52,7 +52,8 @@ def find_rows(cells: list[Cell], ruling: Ruling) -> list[Band]:
             insort(bands, Band(cell.top, cell.bottom, [cell]), key=lambda band: band.top)
         elif not free:
             kept = next(other for other in beside[0].cells if other.shares_column(cell))
-            kept.crowded |= cell.lines[0].is_decimal or kept.lines[0].is_decimal
+            if cell.lines[0].is_decimal or kept.lines[0].is_decimal:
+                kept.doubt = "a value could not be given a place of its own"
             _merge_into(kept, cell)
         for band in free:
             band.cells.append(cell)

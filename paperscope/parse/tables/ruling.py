@@ -90,7 +90,8 @@ def read_ruling(box: Rect, words: list[Word], page: Page) -> Ruling:
         horizontals += [side for side in sides if side.width]
         verticals += [side for side in sides if side.height]
     spent = Ruling(sorted(horizontals + strokes.underlines, key=lambda rule: rule.y), [])
-    bars = [bar for bar in bars if box.holds(bar) and not spent.divides(bar.y - 1, bar.y + 1, bar.x)]
+    free = (bar for bar in bars if strokes.is_of_root(bar) or not spent.divides(bar.y - 1, bar.y + 1, bar.x))
+    bars = [bar for bar in free if box.holds(bar)]
     return Ruling(_joined(horizontals), verticals, strokes.underlined, bars, strokes.fractions)
 
 
@@ -114,7 +115,7 @@ class _Strokes:
             self.dividers.append(rule)
             return
         close, is_short = self._close_to(rule), rule.width < self._table.width / 2
-        if any(abs(root.x1 - rule.x0) < 1 and root.y0 - root.size < rule.y < root.y1 for root in self._roots):
+        if self.is_of_root(rule):
             return
         if is_short and (parts := self._fraction_at(rule, close)):
             self.fractions |= {id(word): rule for word in parts if rule.x0 - 1 < word.box.x0 < rule.x1}
@@ -123,6 +124,9 @@ class _Strokes:
             self.underlined += over
         elif not (is_short and _is_overline(rule, close)):
             self.dividers.append(rule)
+
+    def is_of_root(self, bar: Rect) -> bool:
+        return any(abs(root.x1 - bar.x0) < 1 and root.y0 - root.size < bar.y < root.y1 for root in self._roots)
 
     def _close_to(self, rule: Rect) -> list[Word]:
         start, end = (bisect_left(self._baselines, rule.y + by * self._largest) for by in (-1, 1.5))

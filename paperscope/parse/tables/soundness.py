@@ -8,7 +8,8 @@ _DECIMAL = r"[-−+]?\d*\.\d+%?"
 _VALUE = re.compile(r"[-−+$]?(?:\d[\d,]*|\d*\.\d+)(?:\W.*)?$|[✓✔✗✘]$")
 _MEASURE = re.compile(_DECIMAL)
 _NUMBER = re.compile(r"\W{0,2}\d")
-_FUSED = re.compile(rf"{_DECIMAL}(?: {_DECIMAL})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
+_SCORE = rf"{_DECIMAL}[*∗⋆†‡]*(?: ?± ?[\d.]+| ?\(±?[\d.]+\))?"
+_FUSED = re.compile(rf"{_SCORE}(?: {_SCORE})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
 _WHOLE_ROW = re.compile(rf"(?: {_DECIMAL}){{3}}$|(?: [✓✔✗✘–]){{3}}$")
 _TWO_DEVIATIONS = re.compile(r"[\d.]+ ?± ?[\d.]+ [\d.]+ ?± ?[\d.]+")
 _BROKEN_FORMULA = re.compile(r"\\surd(?!\$$)|[⎛-⎭]|\$ \$\{\}[_^]|[(=+-]_[^{]\^|_\{\\overline|(?:^| )[\u0300-\u036f]")
@@ -33,8 +34,8 @@ def doubt(grid: Grid) -> str | None:
         return "no text was found in the table"
     if reason := next(filter(None, map(_doubt_of_cell, cells)), None):
         return reason
-    if any(entry.crowded for row in grid.rows for entry in row):
-        return "a value could not be given a place of its own"
+    if reason := next((entry.doubt for row in grid.rows for entry in row if entry.doubt), None):
+        return reason
     if grid.width > 1 and len(grid.rows) == 1 and max(map(len, cells)) < _LONGEST_HEADING:
         return "only one row was found"
     if grid.width > 2 and _filled(grid) < _LEAST_FILLED_WITH_CAPTION:
@@ -93,7 +94,8 @@ def is_regular(grid: Grid) -> bool:
 def is_page_layout(grid: Grid) -> bool:
     """Whether it is a list of contents, or a paragraph with a sidebar, as an abstract with its keywords is."""
     pages = [row[-1] for row in grid.texts if row[-1]]
-    if all(map(str.isdecimal, pages)) and pages == sorted(pages, key=int) and grid.width <= _CONTENTS_COLUMNS:
+    is_narrow = all(len(set(row) - {""}) <= _CONTENTS_COLUMNS for row in grid.texts)
+    if is_narrow and all(map(str.isdecimal, pages)) and pages == sorted(pages, key=int):
         return True
     lengths = [len(cell) for row in grid.texts for cell in set(row)]
     return max(lengths) > max(_PARAGRAPH, sum(lengths) / 2)
@@ -108,7 +110,8 @@ def holds_numbers(grid: Grid) -> bool:
     """Whether it has headings over columns of numbers. A list of contents has only its page numbers."""
     columns = list(zip(*grid.texts[grid.depth :], strict=True))[1:]
     numeric = [column for column in columns if _holds(_NUMBER, column)]
-    return grid.depth > 0 and (len(numeric) > 1 or any(_holds(_MEASURE, one) for one in numeric))
+    is_headed = any(map(str.isalpha, "".join(cell for row in grid.texts[: grid.depth] for cell in row)))
+    return is_headed and (len(numeric) > 1 or any(_holds(_MEASURE, one) for one in numeric))
 
 
 def _filled(grid: Grid) -> float:
