@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,14 +10,13 @@ from paperscope.records import Element
 from paperscope.tools.exact import Phrase
 from paperscope.tools.excerpts import GAP, opening
 from paperscope.tools.results import best_of, own_method, score_in
+from paperscope.tools.short_forms import short_forms
 from paperscope.tools.tables import Table
 
 _LONGEST_NAME = 45
 _MOST_LABEL_COLUMNS = 5
 _CITATION = re.compile(r" ?(?:\([^()]*\b(?:19|20)\d\d[a-z]?\)|\[[^\[\]]*\d[a-z]?\])")
 _MARKUP = re.compile(r"\\(?:text|math[a-z]{2,4})(?=\{)|[${}]")
-_ABBREVIATION = re.compile(r"[A-Z][a-z]{2,}(?:\.|[A-Z]\.?)")
-"""As a narrow column is headed: `Hella.` or `WinoG`."""
 _NO_SCORE = re.compile(r"#|\b(?:len|length|sizes?|num|number|count|tokens|param\w*|mem\w*|cost|time|std)\b", re.I)
 _NO_RESULTS = re.compile(r"statistic|hyper-?param|configuration|\b(?:details|overview|summary|list|sizes?) of", re.I)
 
@@ -136,11 +135,13 @@ class _Section:
         self.labels = self._labels(first, headings)
 
     def named(self, name: Phrase) -> tuple[set[int], set[int]]:
-        """The rows and the columns that have the name."""
-        return (
-            {at for at, label in self.labels.items() if name.is_in(label) or _abbreviates(label, name)},
-            {at for at, heading in self.headings.items() if name.is_in(heading) or _abbreviates(heading, name)},
-        )
+        """The rows and the columns that have the name, or else a short form of it."""
+        rows, columns = _matching(self.labels, name.is_in), _matching(self.headings, name.is_in)
+        if rows or columns:
+            return rows, columns
+        is_short = short_forms(name.text).search
+        columns = _matching(self.headings, is_short)
+        return set() if columns else _matching(self.labels, is_short), columns
 
     def has_score(self, at: int, column: int) -> bool:
         return score_in(self._table.plain[at][column]) is not None
@@ -184,11 +185,10 @@ def _shortened(name: str) -> str:
     return " / ".join(opening(part, _LONGEST_NAME) for part in parts)
 
 
-def _abbreviates(heading: str, name: Phrase) -> bool:
-    short_forms = (part.rstrip(".").lower() for part in heading.split(" / ") if _ABBREVIATION.fullmatch(part))
-    return any(name.text.lower().startswith(short) for short in short_forms)
+def _matching(texts: Mapping[int, str], matches: Callable[[str], object]) -> set[int]:
+    return {at for at, text in texts.items() if matches(text)}
 
 
 def may_name(text: str, name: Phrase) -> bool:
     """A quick test of a table's text, which spares reading its grid."""
-    return name.is_in(text) or any(_abbreviates(short, name) for short in _ABBREVIATION.findall(text))
+    return name.is_in(text) or bool(short_forms(name.text).search(text))

@@ -112,15 +112,13 @@ async def find_cells(context: ToolContext, names: Names, papers: PaperIds = (), 
 async def _gather(
     context: ToolContext, names: Sequence[str], papers: Sequence[str]
 ) -> tuple[list[_PaperCells], list[str], int]:
-    """The papers with cells, those that only mention the names, and how many could not be read."""
-    phrases, found, others, unread = list(map(exact.Phrase, names)), [], [], 0
-    for phrase in phrases:
-        places = await exact.find(context.state, phrase, papers)
-        unread += places.unread
-        papers = [paper for paper, kinds in places.by_paper.items() if set(kinds.values()) != {"reference"}]
-        if not papers:
-            break
-    for id in papers:
+    """The papers with cells, those that only mention the names, and how many could not be read.
+
+    A paper must spell out the first name somewhere, or a short form of it might mean anything.
+    """
+    phrases, found, others = list(map(exact.Phrase, names)), [], []
+    by_paper, unread = await exact.find(context.state, phrases[0], papers)
+    for id in (paper for paper, kinds in by_paper.items() if set(kinds.values()) != {"reference"}):
         try:
             paper, document = await context.open(id)
             with context.state.working_on(id):
@@ -130,7 +128,7 @@ async def _gather(
             continue
         if tables := [table for table in tables if table.series]:
             found.append(_PaperCells(paper, _most_telling_first(tables)))
-        else:
+        elif all(any(phrase.is_in(one.text) for one in document.elements) for phrase in phrases[1:]):
             others.append(id)
     return sorted(found, key=lambda one: (_standing(one.tables[0]), -len(one.tables))), others, unread
 
@@ -171,9 +169,8 @@ def _summary(names: Sequence[str], found: list[_PaperCells], others: list[str], 
     if unread:
         parts.append(f"{counted(unread, 'paper')} could not be read.")
     if others:
-        parts.append(
-            f"Only mentioned, perhaps with results in text or a figure, in {len(others)}: {', '.join(others)}."
-        )
+        where = "in text or a figure" if len(names) == 1 else "in text, in a figure or under fewer names"
+        parts.append(f"Only mentioned, perhaps with results {where}, in {len(others)}: {', '.join(others)}.")
     return " ".join(parts)
 
 

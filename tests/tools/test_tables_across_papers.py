@@ -113,6 +113,27 @@ def test_cells_stand_under_the_headings_of_their_own_part_of_a_table():
         assert re.findall(r"= ([\d.]+)", call(tools, "find_cells", names=name)) == values
 
 
+@pytest.mark.parametrize(
+    ("name", "heading", "is_found"),
+    [
+        ("ROUGE-L", "R-L", True),
+        ("ROUGE-1", "R1", True),
+        ("ROUGE-1", "R-12", False),
+        ("ROUGE-L", "URL", False),
+        ("CNN/DailyMail", "CNN/DM", True),
+        ("Natural Questions", "NQ", True),
+        ("exact match", "EM", True),
+        ("accuracy", "Acc (%)", True),
+        ("LoRA", "LR", False),
+    ],
+)
+def test_a_heading_may_be_short_for_a_name_that_the_paper_spells_out(name, heading, is_found):
+    scores = table("On XSum.", f"Model|{heading}|Other", "One|1.5|2.5", "Two|3.5|4.5")
+    tools = toolbox(a=[scores, text(f"We give {name}.")], b=[scores])
+    assert re.findall(r"= ([\d.]+)", call(tools, "find_cells", names=name)) == ["3.5", "1.5"] * is_found
+    assert re.findall(r"= ([\d.]+)", call(tools, "find_cells", names=["XSum", name])) == ["3.5", "1.5"] * 2 * is_found
+
+
 @pytest.mark.parametrize("budget", [500, 2000, 8000])
 def test_every_paper_is_reached_with_its_best_cell_and_its_warning(budget):
     rows = [f"Method {row}|{row}.5" for row in range(30)]
