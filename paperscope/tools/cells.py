@@ -56,12 +56,12 @@ class Series:
             return at != best, not own_method(title).search(name), "**" not in text, sign * (score_in(text) or 0)
 
         kept = sorted(range(len(self.cells)), key=rank)[:most]
-        parts = [f"{self.cells[at].name} = {self.cells[at].text}" for at in [best, *sorted(kept[1:])]]
+        parts = [f"{_shortened(self.cells[at].name)} = {self.cells[at].text}" for at in [best, *sorted(kept[1:])]]
         if len(self.cells) > 1:
             parts[0] += " (lowest)" if self.best.is_lowest else " (highest)"
         if len(kept) < len(self.cells):
             parts.append(f"{GAP} {len(self.cells) - len(kept)} more")
-        return f"{self.name}: {'; '.join(parts)}"
+        return f"{_shortened(self.name)}: {'; '.join(parts)}"
 
 
 class TableCells:
@@ -106,9 +106,9 @@ class TableCells:
         by_row, lines = self._runs_along_rows(section), dict[int, list[Cell]]()
         for at, column in sorted(cells):
             line, across = (at, section.headings[column]) if by_row else (column, section.labels[at])
-            lines.setdefault(line, []).append(Cell(_shortened(across), self.table.rows[at][column]))
+            lines.setdefault(line, []).append(Cell(across, self.table.rows[at][column]))
         names = section.labels if by_row else section.headings
-        return [Series(_shortened(names[line]), cells, self.caption) for line, cells in sorted(lines.items())]
+        return [Series(names[line], cells, self.caption) for line, cells in sorted(lines.items())]
 
     def _runs_along_rows(self, section: "_Section") -> bool:
         """A name that heads a group of rows mostly has methods below it, and those are compared down a column."""

@@ -1,5 +1,6 @@
 """The tool that gathers the cells under a benchmark, a metric or a method from the tables of all papers."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, NamedTuple
@@ -89,6 +90,8 @@ class _PaperCells(NamedTuple):
 
 async def find_cells(context: ToolContext, names: Names, papers: PaperIds = (), offset: Offset = 0) -> str:
     """Get the numbers under a benchmark, metric or method from the tables of all papers, with each paper's best."""
+    if not any(map(str.isalnum, names[0])):
+        raise PaperScopeError("Give the name of a benchmark, a metric or a method first.")
     ids = [context.paper(name).id for name in papers]
     found, others, unread = await _gather(context, names, ids)
     words = [word for name in names for word in name.replace(",", " ").split() if word.lower() not in STOPWORDS]
@@ -119,6 +122,7 @@ async def _gather(
     phrases, found, others = list(map(exact.Phrase, names)), [], []
     by_paper, unread = await exact.find(context.state, phrases[0], papers)
     for id in (paper for paper, kinds in by_paper.items() if set(kinds.values()) != {"reference"}):
+        await asyncio.sleep(0)  # a common name takes a second, and other questions' calls go on meanwhile
         try:
             paper, document = await context.open(id)
             with context.state.working_on(id):

@@ -148,6 +148,10 @@ def test_every_paper_is_reached_with_its_best_cell_and_its_warning(budget):
     assert listed == list(papers)
 
 
+def test_a_sign_is_no_name():
+    assert call(toolbox(**CORPUS), "find_cells", names="-").startswith("Error: Give the name")
+
+
 def test_gathered_cells_confirm_a_finding():
     tools = toolbox(**CORPUS)
     call(tools, "find_cells", names="MBPP")
