@@ -230,13 +230,15 @@ class CorpusState:
         missing = self.visible_library().missing  # a paper may have failed since it was indexed
         return [hit for hit in hits if hit.paper not in missing]
 
-    async def _query_vectors(self, index: "Index", query: str) -> "Vectors":
-        encoder = index.papers.builder.encoder
-        if isinstance(encoder, Encoder):
-            return await encoded(encoder.queries, index.query_texts(query))
+    async def _query_vectors(self, index: "Index", query: str) -> "Vectors | None":
+        """None leaves them to the index."""
+        if not self.encoder:
+            return None
+        if isinstance(self.encoder, Encoder):
+            return await encoded(self.encoder.queries, index.query_texts(query))
         vectors = await self.embed(index.query_texts(query), queries=True)
         if vectors.shape[1] != index.dimensions:
-            raise encoder.changed_model()
+            raise self.encoder.changed_model()
         return vectors
 
     @contextmanager
