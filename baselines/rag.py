@@ -1,8 +1,8 @@
 """Retrieve, then answer with one call of the model."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import chain, zip_longest
 
@@ -18,6 +18,7 @@ Question: {question}
 
 SHORT_HIT = 500
 """In characters. Enough hits are asked for to fill the prompt with ones of this length."""
+USUAL_HIT = 1000
 CHARACTERS_FOR_A_TOKEN = 2
 """Of the model's window, so that tables of digits and the reply fit too."""
 MOST_IMAGES = 6
@@ -30,7 +31,8 @@ SHORTEST_TITLE = 20
 
 SURVEY = re.compile(
     r"\b(?:which|what|how many|all|every|any|across|among|list)\s+(?:[\w-]+\s+){0,5}?(?:papers|works|studies)\b"
-    r"|\b(?:each|every|any) (?:paper|work|study)\b|\b(?:the|this|our) (?:collection|literature)\b|\banyone\b"
+    r"|\b(?:each|every|any) (?:paper|work|study)\b|\b(?:the|this|our) (?:collection|literature)\b"
+    r"|\b(?:any|every)(?:one|body)\b|\bwho (?:reports|evaluates|else)\b"
     r"|\b(?:in|across) (?:the|this|our) (?:whole )?corpus\b|\b(?:highest|best|lowest) (?:reported|published)\b",
     re.I,
 )
@@ -38,7 +40,8 @@ SURVEY = re.compile(
 CHAIN = re.compile(
     r"\b(?:own|original|source|earlier|cited|that|latter|its|their|whose) (?:paper|work|publication|authors|creators)\b"
     r"|\boriginally\b|\b(?:that|which|who|first) (?:introduc|propos)|\b(?:paper|work) (?:behind|introducing|proposing)"
-    r"|\bthat (?:[\w-]+ )?(?:baseline|method|model|system|dataset|benchmark|metric)\b",
+    r"|\bthat (?:[\w-]+ )?(?:baseline|method|model|system|dataset|benchmark|metric)\b"
+    r"|\b(?:best|strongest|weakest|which) (?:[\w-]+ )?baseline\b|\b(?:rival|competitor|runner-up)\b",
     re.I,
 )
 """A question that goes on from one paper to another that it names."""
@@ -72,12 +75,16 @@ def section_of(hit: Hit) -> str | None:
     return hit.section if hit.kind in ("text", "formula") else hit.kind
 
 
-def spread(hits: list[Hit], groups: list[Hashable]) -> list[Hit]:
+def spread(hits: list[Hit], groups: Sequence[Hashable]) -> list[Hit]:
     """For breadth: each further hit of a group moves back."""
     seen, places = Counter[Hashable](), []
     for rank, group in enumerate(groups, 1):
         seen[group] += 1
         places.append(rank * seen[group])
+    return in_order(hits, places)
+
+
+def in_order(hits: list[Hit], places: Sequence[float]) -> list[Hit]:
     return [hits[at] for at in sorted(range(len(hits)), key=lambda at: places[at])]
 
 
@@ -95,9 +102,18 @@ def has_papers(corpus: Corpus) -> bool:
         return False
 
 
+def on_topic_first(hits: list[Hit]) -> list[Hit]:
+    """A hit moves back if its paper has few good hits, or if it would take much of the room."""
+    support = defaultdict[str, float](float)
+    for rank, hit in enumerate(hits, 1):
+        support[hit.paper] += 1 / (rank + 3)
+    places = [rank**2 * max(len(hit.text), USUAL_HIT) / support[hit.paper] for rank, hit in enumerate(hits, 1)]
+    return in_order(hits, places)
+
+
 async def with_further_papers(question: str, hits: list[Hit], corpus: Corpus) -> list[Hit]:
     """Some questions need papers that they do not describe."""
-    lists = [hits]
+    lists = [on_topic_first(hits)]
     if SURVEY.search(question):
         lists.append(await tables_of_all_papers(question, corpus))
     if CHAIN.search(question) and (papers := await papers_named_in(hits[:LEADING_HITS], corpus)):

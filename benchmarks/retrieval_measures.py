@@ -5,6 +5,7 @@ papers/ to the benchmark's size. A model wrote the rows in questions/, about tho
 figures in retrieval_figures.jsonl from a random sample of crops. A text item's `span` is its element and characters.
 """
 
+import asyncio
 import re
 import shutil
 import tarfile
@@ -15,7 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from guard import Row, read_rows
-from paperscope.baselines.rag import SHORT_HIT, fitting  # type: ignore[import-not-found]  # it is baselines/
+from paperscope.baselines.rag import SHORT_HIT, fitting, with_further_papers  # type: ignore[import-not-found]
 
 from paperscope.data.dataset import open_dataset
 from paperscope.fetch.supply import open_library
@@ -24,6 +25,8 @@ from paperscope.index.ranking import RankingParams
 from paperscope.index.search import Index
 from paperscope.index.settings import IndexSettings
 from paperscope.records import Hit
+from paperscope.tools.corpus import Corpus
+from paperscope.tools.corpus_state import CorpusState
 
 HERE = Path(__file__).parent
 FLOATS = ("figure", "table", "algorithm")
@@ -64,7 +67,12 @@ def items_sent(index: Index, rows: Sequence[Row]) -> list[list[bool]]:
         is_formula = any(hit.kind == item["kind"] == "formula" for hit in on_page)
         return is_formula or sum(len(letters(hit.text)) for hit in on_page) >= LETTERS_OF_A_PAGE
 
-    prompts = (fitting(index.search(row["question"], ROOM // SHORT_HIT), ROOM) for row in rows)
+    def hits_sent(question: str) -> list[Hit]:
+        corpus = Corpus(CorpusState(library=index.papers.library, index=index))
+        hits = asyncio.run(with_further_papers(question, index.search(question, ROOM // SHORT_HIT), corpus))
+        return list(fitting(hits, ROOM))
+
+    prompts = (hits_sent(row["question"]) for row in rows)
     return [[is_sent(item, hits) for item in row["evidence"]] for row, hits in zip(rows, prompts, strict=True)]
 
 

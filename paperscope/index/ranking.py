@@ -39,7 +39,7 @@ class RankingParams:
 
     # How well a passage matches
     keywords: float = 0.35
-    vector: float = 0.4
+    vector: float = 0.5
     float_coverage: float = 2.5
     float_names: float = 0.15
 
@@ -48,7 +48,7 @@ class RankingParams:
     later_table: float = -0.5
     asked_table: float = 1.2
     asked_other_kind: float = 2.1
-    overview: float = -1.2
+    overview: float = -0.9
     aside: float = -0.5
     setup: float = 0.5
     settings: float = 1.2
@@ -72,7 +72,7 @@ class RankingParams:
     papers_read: int = 8
     """How many papers have their passages ranked, unless more are needed to fill the hits."""
     passages_embedded: int = 48
-    """How many of their passages, the best by words and place, are also compared by their vectors."""
+    """How many of their passages, the best by words and place, are compared by their vectors, unless `k` is more."""
 
 
 def z_scores(scores: Array, least_std: float = 1e-4) -> Array:

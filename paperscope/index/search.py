@@ -91,7 +91,7 @@ class Index:
         each_gets_a_hit = 0 < len(set(papers)) <= k
         weight = self.params.named_paper if each_gets_a_hit else self.params.paper
         log_odds = {paper: weight * shortlist.scores[paper] for paper in read}
-        by_paper = PassageRanker(shortlist, self.params).scores(log_odds, self.papers.vectors)
+        by_paper = PassageRanker(shortlist, self.params).scores(log_odds, self.papers.vectors, k)
         places = [(paper, passage) for paper in read for passage in range(len(shortlist.shards[paper]))]
         scores = np.concatenate(by_paper)
         promised = np.concatenate([np.arange(len(of_paper)) == of_paper.argmax() for of_paper in by_paper])

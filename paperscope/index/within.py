@@ -34,10 +34,11 @@ class PassageRanker:
         self._cues = np.array([[bool(cue.search(text)) for text in texts] for cue in CUES.values()])
         self._labels, self._pages = named_labels(texts[0]), named_pages(texts[0])
 
-    def scores(self, log_odds: Mapping[int, float], vectors_of: VectorsOf) -> list[Array]:
+    def scores(self, log_odds: Mapping[int, float], vectors_of: VectorsOf, k: int) -> list[Array]:
         """For each paper, its passages' scores, which share out its odds. An unwanted one has minus infinity."""
         rough = {paper: self._without_vectors(paper) for paper in log_odds}
-        likeness = self._likeness({paper: log_odds[paper] + log_shares(rough[paper]) for paper in rough}, vectors_of)
+        so_far = {paper: log_odds[paper] + log_shares(rough[paper]) for paper in rough}
+        likeness = self._likeness(so_far, vectors_of, max(k, self._params.passages_embedded))
         return [
             log_odds[paper] + self._shares(paper, rough[paper] + self._params.vector * of_paper)
             for paper, of_paper in zip(rough, likeness, strict=True)
@@ -78,13 +79,13 @@ class PassageRanker:
         is_table = shard.kinds == KINDS.index("table")
         return {"asked_table": asked * is_table, "asked_other_kind": asked * ~is_table}
 
-    def _likeness(self, scores: Mapping[int, Array], vectors_of: VectorsOf) -> list[Array]:
+    def _likeness(self, scores: Mapping[int, Array], vectors_of: VectorsOf, most: int) -> list[Array]:
         """For each paper, how like its passages' vectors are to the query's and to the best clause's.
 
         Embedding is the slowest part of a search, so only the best few passages by these scores are compared.
         """
         bounds = starts(list(map(len, scores.values())))
-        chosen = np.sort(best(np.concatenate(list(scores.values())), self._params.passages_embedded))
+        chosen = np.sort(best(np.concatenate(list(scores.values())), most))
         of_papers = np.split(chosen, np.searchsorted(chosen, bounds[1:-1]))
         wanted = {
             int(self._shortlist.papers[paper]): passages - start

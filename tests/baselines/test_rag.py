@@ -4,7 +4,7 @@ import json
 
 import pytest
 from helpers import prompt_of, read_answers, write_rows
-from paperscope.baselines.rag import fitting, most_needed, section_of, spread
+from paperscope.baselines.rag import fitting, most_needed, on_topic_first, section_of, spread
 
 from paperscope import Hit
 
@@ -54,6 +54,13 @@ def test_a_long_answer_gets_several_sections_of_each_paper():
     hits = [*(hit("a", "Method") for _ in range(4)), hit("a", "Results"), hit("b", "Method")]
     sections = [(one.paper, section_of(one)) for one in hits]
     assert {(one.paper, one.section) for one in spread(hits, sections)[:4]} == set(sections)
+
+
+def test_a_stray_paper_and_a_very_long_hit_move_back():
+    first, second, third, fourth = (hit("a", section) for section in "1234")
+    stray, long = hit("b", None), hit("a", None, "x" * 9000)
+    assert on_topic_first([first, second, stray, third, fourth]) == [first, second, third, fourth, stray]
+    assert on_topic_first([first, long, second, third]) == [first, second, third, long]
 
 
 def test_each_of_the_questions_papers_gets_an_image_before_any_other_paper_does():
