@@ -39,6 +39,7 @@ class Bench:
 
     def __init__(self, python: Path, folder: Path, size: int, url: str) -> None:
         self._python, self._folder, self._size, self._url = python, folder, size, url
+        self._episodes = size * 64 // 500
 
     def time(self, job: Job) -> Timing | None:
         """None if the job fails, as one does that the release lacks."""
@@ -56,7 +57,7 @@ class Bench:
         if first == "python":
             return ["-c", rest]
         a, b, *_ = *sorted(run.name for run in self._folder.glob("results/runs/*")), "", ""
-        words = shlex.split(command.format(url=self._url, size=self._size, episodes=self._size // 5, a=a, b=b))
+        words = shlex.split(command.format(url=self._url, size=self._size, episodes=self._episodes, a=a, b=b))
         if first == "call":
             return [CALLS, *words[1:]]
         return ["-m", "paperscope", *(one for w in words for one in (self._folder.glob(w) if "*" in w else [w]))]

@@ -100,17 +100,19 @@ PAPERS = [
     Job("`search`", "search accuracy --data data", is_repeatable=True),
     *_repeatable("fetch --data data", "serve --data data", "home"),
     Job("`home prune`", "home prune --dry-run", is_repeatable=True),
-    Job("`eval --task retrieval`", "eval --task retrieval --data data --results ranked"),
+    Job("`eval --task retrieval`", "eval --task retrieval --data data --limit 20 --results ranked"),
     Job("`trec`", "trec ranked/runs/* --out run.trec --results ranked"),
-    Job("`index`, with every passage's vector", f"index --data agent {TEXT_ONLY}"),
+]
+AGENTS = [
     Job(None, f"{AGENT} --results warm"),
-    Job("`eval`, an agent's six calls on a fifth of the papers", f"{AGENT} --results agent"),
+    Job("`eval`, an agent's six calls on an eighth of the papers", f"{AGENT} --results agent"),
     Job(None, "call toolbox {episodes} warm"),
     Job("`Toolbox`, seven calls on each of those", "call toolbox {episodes} tools"),
     Job("`Environment`, the same calls", "call environment {episodes}"),
     Job("`open_corpus()`", "call open_corpus"),
 ]
 BUILDING = [
+    Job("`index`, with every passage's vector", f"index --data data {TEXT_ONLY}"),
     Job("`build corpus`", "build corpus --pdfs data/pdfs --out corpus"),
     Job("`build graph`", "build graph --data corpus --out graph"),
     Job("`build tasks`, with no model", "build tasks --data corpus --graph graph --out mine --no-scores"),
@@ -127,6 +129,7 @@ GROUPS = {
     "questions": Group("questions", 1000, 100_000, inputs.question_files, QUESTIONS),
     "runs": Group("questions in a run", 240, 2400, inputs.questions, RUNS),
     "papers": Group("PDFs", 50, 500, inputs.corpus, PAPERS),
-    "building": Group("PDFs", 10, 100, inputs.corpus, BUILDING),
+    "agents": Group("PDFs", 50, 500, inputs.corpus, AGENTS),
+    "building": Group("PDFs", 5, 50, inputs.corpus, BUILDING),
     "reviews": Group("submissions", 20, 200, inputs.reviews, REVIEWS),
 }
