@@ -6,7 +6,7 @@ imported parse, the texts of the cells have to tell.
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from paperscope.records import Element
 
@@ -15,7 +15,7 @@ _VALUE = re.compile(r"[^\w\\]*\d[\d.,]*(?![\d.,]*-?[^\W\d_]{3})")
 _DECIMAL = re.compile(r"\d+\.\d+")
 _HEADING = re.compile(r"(?!(?i:n/?a|oom|yes|no|none|true|false)$|\$).*[^\W\d_]")
 """It has a letter, and is neither a formula nor a word that stands for a value."""
-_MOST_LEVELS = 5
+_MOST_LEVELS, _MOST_LATER_LEVELS = 5, 2
 
 Rows = Sequence[Sequence[str]]
 
@@ -43,8 +43,11 @@ def with_later_headers(rows: Rows, known: Collection[int]) -> list[int]:
     last_values = max(at for at, row in enumerate(rows) if has_values(row))
     values = [row for row in rows if has_values(row)]
     numeric = [at for at, column in enumerate(zip(*values, strict=False)) if at and _is_mostly(_VALUE, column)]
-    later = (at for at in range(first + 1, last_values) if _is_later_header(rows[at], rows[first][0], numeric))
-    return sorted({*known, *later})
+    places = (at for at in range(first + 1, last_values) if at not in known)
+    runs = groupby(places, key=lambda at: _is_later_header(rows[at], rows[first][0], numeric))
+    later = [list(run) for is_header, run in runs if is_header]
+    # More worded rows than that, one after the other, give settings.
+    return sorted({*known, *(at for run in later if len(run) <= _MOST_LATER_LEVELS for at in run)})
 
 
 def has_values(row: Sequence[str]) -> bool:

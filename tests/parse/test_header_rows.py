@@ -49,3 +49,9 @@ def test_the_builder_reads_nothing_under_words_that_may_be_a_missed_header():
 def test_scores_below_a_heading_that_spans_are_not_guessed_to_be_headings():
     assert header_rows(table("Model|Math|Math|Code\nFold|14.7|2.5|20.8\nSieve|39.5|18.8|33.6")) == [0]
     assert header_rows(table("Model|Math|Math|Math\nSparsity|0.1|0.2|0.5\nSieve|39.5|18.8|33.6")) == [0, 1]
+
+
+def test_a_run_of_worded_rows_among_values_is_no_header():
+    settings = "Index|Flat|Tree\nSearch|Exact|Rough\nCode|Plain|Packed"
+    values = "Size|19|66\nSpeed|0.4|0.1\nRecall|0.9|0.8"
+    assert header_rows(table(f"Setting|Large|Small\nRuns|3|5\n{settings}\n{values}")) == [0]

@@ -308,6 +308,27 @@ TABLES = {
         Cave Small | Best | 7.5
         Cave Small | Ours | 8.5""",
     ),
+    "labels on first rows, which could also pass for centred ones": (
+        r"""\begin{tabular}{llc} \toprule Edges & Measure & Score \\ \midrule
+        Near & Recall & 73.8 \\ & Precision & 67.7 \\ Far & Recall & 34.5 \\ & Precision & 38.5 \\
+        \bottomrule \end{tabular}""",
+        """Edges | Measure | Score
+        Near | Recall | 73.8
+        Near | Precision | 67.7
+        Far | Recall | 34.5
+        Far | Precision | 38.5""",
+    ),
+    "a label beside the second line of a tall row": (
+        r"""\begin{tabular}{lp{1.1in}c} \toprule Type & Question & Score \\ \midrule
+        \lowered{1}{Easy} & Where are old pictures kept when nobody wants them? & 0.3 \\ & Why? & 0.4 \\ \midrule
+        \lowered{1}{Hard} & How does a person go to space and come back again? & 0.5 \\ & When? & 0.6 \\
+        \bottomrule \end{tabular}""",
+        """Type | Question | Score
+        Easy | Where are old pictures kept when nobody wants them? | 0.3
+        Easy | Why? | 0.4
+        Hard | How does a person go to space and come back again? | 0.5
+        Hard | When? | 0.6""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}
@@ -543,6 +564,13 @@ def test_labels_that_cannot_share_out_their_rows_give_a_doubt(tmp_path):
     tabular = rf"\begin{{tabular}}{{llc}} \toprule Task & Run & Score \\ \midrule {''.join(rows)} \bottomrule"
     (table,) = tables_of(typeset(tmp_path, captioned(tabular + r"\end{tabular}")))
     assert table.doubt == "it is unclear which rows a label belongs to"
+
+
+def test_cells_that_are_drawn_give_a_doubt(tmp_path):
+    tick = r"\pdfliteral{0 3 m 2 0 l 7 7 l S}\phantom{X}"
+    tabular = RULED.replace("1.4", tick).replace("0.8", tick)
+    (table,) = tables_of(typeset(tmp_path, captioned(tabular)))
+    assert table.doubt == "some of its cells are pictures"
 
 
 @pytest.mark.parametrize(

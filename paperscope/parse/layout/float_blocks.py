@@ -13,10 +13,10 @@ from paperscope.parse.layout.style import Style
 from paperscope.parse.math.inline import lines_text, rows_of, words_text
 from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect, union
-from paperscope.parse.pages.page import OCR_FONT, Line, Page
+from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.tables.grid import Entry, Grid
 from paperscope.parse.tables.reader import Table, TableReader
-from paperscope.parse.tables.soundness import doubt, is_tabular
+from paperscope.parse.tables.soundness import is_tabular
 
 _UNCAPTIONED = "A table with no caption."
 _INDENT_STEP, _DEEPEST_INDENT = 0.6, 24
@@ -59,7 +59,7 @@ class FloatReader:
                 caption.kind = "figure"
                 blocks.append(self._float(Float(caption, table.box, lines=table.lines), page))
             else:
-                blocks.append(self._table(table))
+                blocks.append(self._table(table, page))
         return blocks
 
     def _float(self, found: Float, page: Page) -> Block:
@@ -70,13 +70,12 @@ class FloatReader:
         place = union((found.box, caption.box))
         return Block(place, _with_top_rule(place, caption, page) if is_algorithm else found.box, fields)
 
-    def _table(self, table: Table) -> Block:
+    def _table(self, table: Table, page: Page) -> Block:
         grid, caption = table.grid, table.first_caption
         title = self._titles[caption] if caption else _UNCAPTIONED
         if table.continues and not table.caption:
             title += " (Continued from the page before.)"
-        scanned = any(line.font == OCR_FONT for line in table.lines)
-        reason = doubt(grid) or ("its cells were read from an image" if scanned else None)
+        reason = table.doubt(page)
         warnings = [warning("table", reason)] if reason else []
         body = [_body_cells(row) for row in grid.rows[grid.depth :]]
         rows = [" | ".join(row) for row in grid.texts[: grid.depth] + body]

@@ -19,6 +19,7 @@ _BLANK_LINE = 2.0
 _LEVEL = 0.4
 _NARROWEST_PARAGRAPH = 8
 
+BROKEN_FORMULA = "a formula in it is in pieces"
 _FEW_WORDS = 4
 _FEWEST_ITEMS = 3
 _UNFINISHED = re.compile(r"(?:[,&/(]|\w-|\b(?:and|or|of|the|in|for|to|with|by|on|a))$")
@@ -165,9 +166,7 @@ class _Joiner:
             return True
         if a.words[-1].bold != b.words[0].bold and len(a.words) < 8:
             return False
-        return self._is_full(above, b) and (
-            (b.text[0].islower() and not b.words[0].math) or b.text[0] == "(" or self._is_prose(above, below)
-        )
+        return self._is_full(above, b) and (_is_mid_sentence(b) or b.text[0] == "(" or self._is_prose(above, below))
 
     def _is_full(self, above: Placed, below: Phrase) -> bool:
         """Whether the next word would not have fitted on the line."""
@@ -198,7 +197,7 @@ class _Joiner:
         closes_row &= line[0].columns == pairs[0][0].columns and not first.text[0].isupper()
         if closes_row and 2 * len(line) <= len(self._line[over]) and not _is_break(*pairs[0]) and not over.is_value:
             return True
-        mid_sentence = any(len(a.phrase.words) > 1 and b.phrase.text[0].islower() for a, b in pairs)
+        mid_sentence = any(len(a.phrase.words) > 1 and _is_mid_sentence(b.phrase) for a, b in pairs)
         if mid_sentence and self._is_boxed(first) and not any(a.phrase.is_value for a, _ in pairs):
             return True
         if all(_UNFINISHED.search(pair[0].phrase.text) and self._runs_on(*pair) for pair in pairs):
@@ -208,6 +207,10 @@ class _Joiner:
             return all(len(over.phrase.words) > 1 and self._runs_on(over, placed) for over, placed in pairs)
         runs_on = [self._runs_on(*pair) and len(pair[0].phrase.words) > 1 for pair in pairs]
         return any(runs_on) and (named or len(self._line[pairs[0][0].phrase]) >= len(line))
+
+
+def _is_mid_sentence(phrase: Phrase) -> bool:
+    return phrase.text[0].islower() and not phrase.words[0].math
 
 
 def _is_break(above: Placed, below: Placed) -> bool:

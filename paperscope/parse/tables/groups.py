@@ -80,13 +80,13 @@ def _leave_rows_over(labels: list[Cell], segment: list[Band], column: int) -> bo
     """Whether they stand together, and so cannot share the rows out among themselves."""
     if segment[-1].at(column) or _centred(labels, segment, column):
         return False
-    return all(b.top - a.bottom < _pitch(segment) for a, b in pairwise(labels[:2]))
+    return not segment[0].at(column) or labels[1].top - labels[0].bottom < _pitch(segment)
 
 
 def _row_names(segment: list[Band], column: int, width: int) -> set[str]:
     """The texts of the next column that tells its rows apart."""
     for at in range(column + 1, min(column + _LABEL_COLUMNS, width)):
-        names = {cell.plain for cell in _labels(segment, at)}
+        names = _names(segment, at)
         if len(names) == len(segment):
             return names
     return set()
@@ -148,30 +148,56 @@ def _names_rows(bands: list[Band], column: int, width: int) -> bool:
 
 
 def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, one_each: bool) -> Groups:
+    """The rows of each label, by the first of these readings that fits."""
     labels = _labels(segment, column)
     if not labels or all(band.at(column) for band in segment):
         return {}
-    if len(labels) == 1:
-        # The rules between the rows stop short of this column.
-        merged = all(ruling.between(a.y, b.y) for a, b in pairwise(segment))
-        if not merged and (group := _inner_group(labels[0], segment)):
-            return {labels[0]: group}
-        if merged or not labels[0].lines[0].upright or (one_each and not labels[0].lines[0].is_mark):
-            return {labels[0]: segment}
+    if len(labels) == 1 and (group := _lone_group(labels[0], segment, ruling, one_each)):
+        return {labels[0]: group}
     floating = [label for label in labels if _floats(label, segment)]
-    may_be_centred = floating or (names_rows and (len(labels) == 1 or not _has_named_rows(segment, column)))
-    if may_be_centred and (groups := _centred(labels, segment, column)):
+    if floating and (groups := _centred(labels, segment, column)):
         return {label: group for label, group in groups.items() if names_rows or label in floating}
+    if names_rows and not floating and (groups := _centred_on_baselines(labels, segment, column)):
+        return groups
     if names_rows and _is_one_label(labels, segment):
         _as_one_label(labels, segment)
         return {labels[0]: segment}
-    if names_rows and not floating and _is_subdivided(segment, column):
-        sparse = 2 * len(labels) <= len(segment) and _repeats(segment, column + 1)
-        if segment[0].at(column) and (sparse or column == 0):
-            return _filled(segment, column)
-        if segment[-1].at(column) and sparse:
-            return {label: group[::-1] for label, group in _filled(segment[::-1], column).items()}
+    if names_rows and not floating:
+        return _from_either_end(segment, column)
     return {label: _inner_group(label, segment) or _around(label, segment, column) for label in floating}
+
+
+def _lone_group(label: Cell, segment: list[Band], ruling: Ruling, one_each: bool) -> list[Band]:
+    """Of the only label between two rules."""
+    if all(ruling.between(a.y, b.y) for a, b in pairwise(segment)):
+        return segment  # the rules between its rows stop short of this column
+    first = label.lines[0]
+    return _inner_group(label, segment) or (segment if not first.upright or (one_each and not first.is_mark) else [])
+
+
+def _centred_on_baselines(labels: list[Cell], segment: list[Band], column: int) -> Groups:
+    """Texts that stand on rows may be at the middles of groups by chance, so the groups must make sense too."""
+    if len(labels) > 1 and _has_named_rows(segment, column):
+        return {}
+    groups = _centred(labels, segment, column)
+    repeats_a_name = any(len(_names(group, column + 1)) < len(_labels(group, column + 1)) for group in groups.values())
+    return {} if repeats_a_name and len(labels) > 1 and segment[0].at(column) else groups
+
+
+def _from_either_end(segment: list[Band], column: int) -> Groups:
+    """Where each label is on the first row of its group, or each on the last."""
+    if not _is_subdivided(segment, column):
+        return {}
+    sparse = 2 * len(_labels(segment, column)) <= len(segment) and _repeats(segment, column + 1)
+    if segment[0].at(column) and (sparse or column == 0):
+        return _filled(segment, column)
+    if segment[-1].at(column) and sparse:
+        return {label: group[::-1] for label, group in _filled(segment[::-1], column).items()}
+    return {}
+
+
+def _names(bands: list[Band], column: int) -> set[str]:
+    return {cell.plain for cell in _labels(bands, column)}
 
 
 def _has_named_rows(segment: list[Band], column: int) -> bool:
@@ -250,6 +276,8 @@ def _is_one_label(labels: list[Cell], segment: list[Band]) -> bool:
     pitch = _pitch(segment)
     close = all(b.top - a.bottom < pitch and not b.lines[0].is_value for a, b in pairwise(labels))
     offset = (labels[0].top + labels[-1].bottom) / 2 - (segment[0].top + segment[-1].bottom) / 2
+    if len(labels) == 1 and labels[0] in segment[-1].cells and not _floats(labels[0], segment):
+        return False
     return close and abs(offset) < pitch and labels[0] not in segment[0].cells and len(labels) <= _LABEL_LINES
 
 

@@ -24,7 +24,7 @@ _WIDEST_SPACE_AFTER_BULLET = 3.0
 _WIDEST_STRETCH = 5.0
 _NARROWEST_SPACE = 0.17
 _SCRIPT_SHIFT = 0.62
-_STACKED = 0.3
+_STACKED = 0.7
 """Between a formula and its limit, or the script of a tall bracket."""
 _SAME_BASELINE = 0.3
 _MIDDLE = 0.3

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from paperscope.parse.layout.captions import Caption
 from paperscope.parse.layout.floats import FARTHEST_CAPTION, Float
@@ -13,13 +14,20 @@ from paperscope.parse.layout.sideways import is_sideways, on_turned, read_turned
 from paperscope.parse.layout.style import Style
 from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect
-from paperscope.parse.pages.page import Line, Page
+from paperscope.parse.pages.page import OCR_FONT, Line, Page
 from paperscope.parse.tables.alignment import has_rows, rows_at_top
 from paperscope.parse.tables.grid import Grid, read_grid
 from paperscope.parse.tables.notes import CONTINUED
 from paperscope.parse.tables.parts import read_table
 from paperscope.parse.tables.ruling import MOST_RULES
-from paperscope.parse.tables.soundness import has_worded_header, holds_numbers, is_page_layout, is_regular, is_tabular
+from paperscope.parse.tables.soundness import (
+    doubt,
+    has_worded_header,
+    holds_numbers,
+    is_page_layout,
+    is_regular,
+    is_tabular,
+)
 
 # In font sizes.
 _SAME_WIDTH = 3
@@ -42,6 +50,15 @@ class Table:
     caption: Caption | None = None
     continues: "Table | None" = None
     """Its part on the page before."""
+
+    def doubt(self, page: Page) -> str | None:
+        """Why its cells may be wrong, in words for the model that reads them."""
+        if reason := doubt(self.grid):
+            return reason
+        if any(line.font == OCR_FONT for line in self.lines):
+            return "its cells were read from an image"
+        has_blanks = any("" in row[1:] and len(set(row)) > 2 for row in self.grid.texts[self.grid.depth :])
+        return "some of its cells are pictures" if has_blanks and _count_pictures(self.box, page) > 1 else None
 
     @property
     def first_caption(self) -> Caption | None:
@@ -161,12 +178,21 @@ class TableReader:
         return Table(box, lines, grid)
 
 
-def _holds_plot(box: Rect, lines: list[Line], page: Page) -> bool:
-    """Whether there are curves in it. A table may have a drawn tick in a cell, and a rounded border."""
+def _curves_in(box: Rect, page: Page) -> NDArray[np.floating]:
+    """The longer side of each curve that reaches into the box. A table may have a rounded border."""
     x0, y0, x1, y1 = page.curves.T
     inside = (x0 < box.x1) & (x1 > box.x0) & (y0 < box.y1) & (y1 > box.y0) & (x1 - x0 < _BORDER * box.width)
-    is_large = np.maximum(x1 - x0, y1 - y0)[inside] > _LARGEST_MARK * lines[0].size
-    return bool(is_large.any() or inside.sum() > len(lines))
+    return np.asarray(np.maximum(x1 - x0, y1 - y0)[inside])
+
+
+def _holds_plot(box: Rect, lines: list[Line], page: Page) -> bool:
+    """A table may have a drawn tick in a cell."""
+    curves = _curves_in(box, page)
+    return bool((curves > _LARGEST_MARK * lines[0].size).any()) or len(curves) > len(lines)
+
+
+def _count_pictures(box: Rect, page: Page) -> int:
+    return len(_curves_in(box, page)) + sum(map(box.holds, page.images))
 
 
 def _remove(lines: list[Line], page: Page) -> None:

@@ -4,11 +4,13 @@ from bisect import bisect_left, insort
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median
 
-from paperscope.parse.tables.cells import Cell, Row
+from paperscope.parse.tables.cells import BROKEN_FORMULA, Cell, Row
 from paperscope.parse.tables.ruling import Ruling
 
 # In font sizes.
+_SCRIPT_SIZE = 0.75
 _LEAST_OVERLAP = 0.3
 _BETWEEN_ROWS = 1.05
 """A cell this near to a row that has room for it belongs to that row."""
@@ -57,7 +59,17 @@ def find_rows(cells: list[Cell], ruling: Ruling) -> list[Band]:
             _merge_into(kept, cell)
         for band in free:
             band.cells.append(cell)
+    _doubt_loose_scripts(cells)
     return _without_split_rows(_without_stray_rows(bands, ruling), ruling)
+
+
+def _doubt_loose_scripts(cells: list[Cell]) -> None:
+    """A symbol in small type that makes a cell by itself is a limit or a script of a formula nearby."""
+    usual = median(cell.size for cell in cells)
+    for cell in cells:
+        first, words = cell.lines[0], [word for line in cell.lines for word in line.words]
+        if all(word.math and word.size < _SCRIPT_SIZE * usual for word in words) and not (first.is_value or first.bar):
+            cell.doubt = BROKEN_FORMULA
 
 
 def _beside(cell: Cell, bands: list[Band]) -> list[Band]:
@@ -95,7 +107,8 @@ def _is_stray(band: Band, host: Band, ruling: Ruling, bands: list[Band]) -> bool
     gap = max(band.top, host.top) - min(band.bottom, host.bottom)
     size = band.cells[0].size
     boxed = bool(ruling.walls(band.y)) and len(ruling.between(bands[0].y, bands[-1].y)) > len(bands) / 4
-    return len(unshared) < len(band.cells) or gap < (_BETWEEN_ROWS - 0.8) * size or boxed
+    is_beside = any(cell.top < band.y < cell.bottom for cell in host.cells)
+    return len(unshared) < len(band.cells) or is_beside or gap < (_BETWEEN_ROWS - 0.8) * size or boxed
 
 
 def _without_split_rows(bands: list[Band], ruling: Ruling) -> list[Band]:

@@ -2,6 +2,7 @@
 
 import re
 
+from paperscope.parse.tables.cells import BROKEN_FORMULA
 from paperscope.parse.tables.grid import Grid
 
 _DECIMAL = r"[-−+]?\d*\.\d+%?"
@@ -12,7 +13,7 @@ _SCORE = rf"{_DECIMAL}[*∗⋆†‡]*(?: ?± ?[\d.]+| ?\(±?[\d.]+\))?"
 _FUSED = re.compile(rf"{_SCORE}(?: {_SCORE})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
 _WHOLE_ROW = re.compile(rf"(?: {_DECIMAL}){{3}}$|(?: [✓✔✗✘–]){{3}}$")
 _TWO_DEVIATIONS = re.compile(r"[\d.]+ ?± ?[\d.]+ [\d.]+ ?± ?[\d.]+")
-_BROKEN_FORMULA = re.compile(r"\\surd(?!\$$)|[⎛-⎭]|\$ \$\{\}[_^]|[(=+-]_[^{]\^|_\{\\overline|(?:^| )[\u0300-\u036f]")
+_FRAGMENT = re.compile(r"\\surd(?!\$$)|[⎛-⎭]| ‖$|\$ \$\{\}[_^]|[(=+-]_[^{]\^|_\{\\overline|(?:^| )[\u0300-\u036f] \$")
 """A root or a fraction with no bar, a piece of a tall bracket, or a script or an accent that has lost its base."""
 _PLAIN_WORDS = re.compile(r"[^\W\d_]{3}[\w .-]*")
 _NAMING_COLUMNS = 2
@@ -48,14 +49,14 @@ def _doubt_of_cell(cell: str) -> str | None:
         return "some of its symbols could not be identified"
     if _FUSED.fullmatch(cell) or _TWO_DEVIATIONS.fullmatch(cell) or _WHOLE_ROW.search(cell):
         return "a cell holds several values"
-    return "a formula in it is in pieces" if _is_broken_formula(cell) else None
+    return BROKEN_FORMULA if _is_broken_formula(cell) else None
 
 
 def _is_broken_formula(cell: str) -> bool:
     """In prose, a bracket may stand alone, as after the letter of an item."""
     is_formula = cell.startswith("$") and "\\" in cell and cell.count("$") > 1
     is_unbalanced = sum(map(cell.count, "([")) != sum(map(cell.count, ")]"))
-    return bool(_BROKEN_FORMULA.search(cell)) or (is_formula and is_unbalanced)
+    return bool(_FRAGMENT.search(cell)) or (is_formula and is_unbalanced)
 
 
 def _doubt_of_headings(grid: Grid) -> str | None:
