@@ -128,6 +128,7 @@ def test_what_a_sentence_stacks_stays_stacked(typeset):
         r"\textstyle\binom{n-2}{k}^2": r"\binom{n-2}{k}^2",
         r"E=\mathchar'26\mkern-9mu h\omega": r"E=\hbar\omega",
         r"S=\mathop{\vcenter{\hbox{\LARGE$\times$}}}_{i}S_i": r"S=\mathop{\times}_i S_i",
+        r"\widehat{AUC}\lesssim\widetilde{ROC}": r"\widehat{AUC}\lesssim\widetilde{ROC}",
         r"y=\dfrac{\ 9\ }{\ x\ }": r"y=\frac{9}{x}",
     }
     path = typeset("".join(f" Here comes ${typed}$ and then more words follow it." for typed in typed_and_read))

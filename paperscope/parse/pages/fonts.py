@@ -45,7 +45,7 @@ def _with_quartz_names(table: dict[int, str]) -> dict[int, str]:
 # A glyph that the PDF maps to no character reads as its code in the font. These are the fonts' own encodings, less
 # the codes that are also the right reading of one of their glyphs.
 _TEX_LETTERS = _with_quartz_names(
-    _codes(0, "ΓΔΘΛΞΠΣΥΦΨΩαβγδϵζηθικλμνξπρστυϕχ ωεϑϖϱςφ") | _pairs(":;=?@`~ǫ", ".,/⋆∂ℓ\u20d7ϵ")
+    _codes(0, "ΓΔΘΛΞΠΣΥΦΨΩαβγδϵζηθικλμνξπρστυϕχ ωεϑϖϱςφ") | _pairs(":;=?@`~ǫ\uf6be", ".,/⋆∂ℓ\u20d7ϵȷ")
 )
 _TEX_SYMBOLS = _with_quartz_names(
     _codes(0, "−·×∗÷⋄±∓⊕⊖⊗⊘⊙◯◦•≍≡⊆⊇≤≥⪯⪰∼≈⊂⊃≪≫≺≻ →↑↓↔↗↘≃")
@@ -107,7 +107,8 @@ _ENCODINGS: dict[str, dict[int, str]] = {
     r"[tp]xb?sys?\d*$": _TX_SYMBOLS,
     r"CMMI|LMMathItalic": _TEX_LETTERS,
     r"^CM(R|BX|SS|TI)\d": _codes(0, "ΓΔΘΛΞΠΣΥΦΨΩ"),
-    r"MSAM": _codes(3, "□■") | {ord("X"): "✓", ord(","): "≜"},
+    r"MSAM": _codes(3, "□■") | _pairs("X,.&6>4<5=|)*BCNHF", "✓≜≲≳⩽⩾≼≽≦≧⊺∴∵▷◁▲▼★"),
+    r"MSBM": _pairs("[\\]^?~(r", "ˆˆ˜˜∅ℏ⊊∖"),
     r"TeX-matha": _MATHABX_SYMBOLS,
     r"TeX-mathx": _MATHABX_EXTENSIONS,
     r"^Symbol|StandardSym": _private(_SYMBOL) | _PIECES | {code: _SYMBOL[code] for code in ascii_letters.encode()},

@@ -35,6 +35,8 @@ _OTHER_SCRIPTS = re.compile("[\u0180-\u02af\u0400-\u1cff]")
 """Word numbers the glyphs of its formulas so that they read as Syriac, Tamil, Malayalam and the like."""
 _BITMAP_PUNCTUATION = '"<>\\{|}'
 """Where TeX's oldest text fonts have quotation marks and dashes."""
+_HOOK = ","
+"""The code of the hook of TeX's ↪, which is later joined to its arrow."""
 _LOOK_ALIKE = (
     "vνυ∨",
     "c⊂",
@@ -181,8 +183,9 @@ def _is_doubtful(face: _Typeface, claim: str, glyphs: Glyphs, text: str, at: int
     if _OTHER_SCRIPTS.match(claim):
         is_alone = len(_OTHER_SCRIPTS.findall(text, max(at - 1, 0), at + 2)) == 1
         return is_alone or face.font.math or _is_guess(glyphs, at)
-    if face.font.encoding or face.font.alphabet:
-        return False
+    if face.font.encoding or face.font.alphabet:  # a table may lack a font's rarer symbols
+        is_known = claim == _HOOK or bool(face.font.alphabet and claim.isalnum())
+        return _is_guess(glyphs, at) and not is_known
     if face.is_type3 and (claim in _BITMAP_PUNCTUATION or "~" < claim <= "\xff"):
         return True
     return _is_guess(glyphs, at) or (claim <= "\xff" and not (face.is_reliable or face.sets_words))
