@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from paperscope.parse.pages.geometry import Rect, union
-from paperscope.parse.pages.page import Line
+from paperscope.parse.pages.page import Line, Word
 from paperscope.parse.tables.phrases import PrintedLine, box_of, holds_values, printed_lines
 
 _FEWEST_ROWS = 3
@@ -195,7 +195,16 @@ def _runs(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
 
 def has_rows_of_numbers(lines: list[Line]) -> bool:
     """Whether they may hold a table with no rules. This is quick, and rules out prose and nearly all formulas."""
-    return len({round(line.baseline) for line in lines if _has_number_apart(line)}) >= _FEWEST_ROWS
+    rows: dict[int, list[Word]] = {round(line.baseline): [] for line in lines if _has_number_apart(line)}
+    for line in lines if len(rows) >= _FEWEST_ROWS else ():
+        rows.get(round(line.baseline), []).extend(line.words)
+    return sum(map(_may_be_row, rows.values())) >= _FEWEST_ROWS
+
+
+def _may_be_row(words: list[Word]) -> bool:
+    """A limit or a denominator may be a number too, but it stands alone or among symbols."""
+    symbols = [word for word in words if word.math and word.text != "±" and not _NUMBER_START.match(word.text)]
+    return len(words) > 1 and 2 * len(symbols) < len(words)
 
 
 def _has_number_apart(line: Line) -> bool:
