@@ -7,6 +7,7 @@ holds PyMuPDF to the releases that have them. No other module reads MuPDF's memo
 
 import ctypes
 import sys
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -73,7 +74,7 @@ class Glyphs(_Table):
     y1: Floats
     size: Floats
     font: Integers
-    """The address of its font, which is a key of `Content.fonts`."""
+    """The address of its font."""
     argb: Integers
     flags: Integers
     """MuPDF's `FZ_STEXT_FILLED` and the like."""
@@ -138,11 +139,11 @@ class Content:
     glyphs: Glyphs
     shapes: Shapes
     fonts: dict[int, Any]
-    """MuPDF's fonts, by their addresses."""
+    """MuPDF's fonts that were not yet known, by their addresses."""
 
 
-def read_content(display_list: Any, actual_text: bool = True) -> Content:
-    """`actual_text` is what a PDF gives screen readers in place of some glyphs."""
+def read_content(display_list: Any, actual_text: bool = True, known: Container[int] = ()) -> Content:
+    """`actual_text` is what a PDF gives screen readers in place of some glyphs. `known` holds addresses of fonts."""
     _check_layout()
     options = mupdf.FzStextOptions(_OPTIONS | (0 if actual_text else mupdf.FZ_STEXT_IGNORE_ACTUALTEXT))
     text_page = mupdf.FzStextPage(display_list, options)  # it owns the memory that is read below
@@ -158,7 +159,7 @@ def read_content(display_list: Any, actual_text: bool = True) -> Content:
     glyphs = _glyphs(chars, line_of_char, lines, of_text[block_of_line])
     starts = np.flatnonzero(run_starts(chars["font"]))
     samples = dict(zip(chars["font"][starts].tolist(), starts.tolist(), strict=True))
-    fonts = {font: _font_of(char_addresses[at]) for font, at in samples.items()}
+    fonts = {font: _font_of(char_addresses[at]) for font, at in samples.items() if font not in known}
     return Content(glyphs, _shapes(blocks), fonts)
 
 

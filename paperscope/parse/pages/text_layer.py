@@ -31,7 +31,7 @@ _SIDEWAYS_RATIO, _SIDEWAYS_LETTERS = 10, 500
 """A page with no sideways caption is turned if so much more of its text is sideways than upright."""
 _CAPTIONED_RATIO = 3
 _WHITE = 0xFFFFFF
-_LATEX_SOURCE = set(map(ord, "\\{}_^"))
+_LATEX_SOURCE = list(map(ord, "\\{}_^"))
 
 
 def read_pages(sources: Iterable[Any]) -> list[Page]:
@@ -68,7 +68,7 @@ def read_page(source: Any, typefaces: Typefaces | None = None, rotation: int = 0
 
 def _read(source: Any, typefaces: Typefaces) -> tuple[Drawing, Content]:
     drawing = Drawing(source)
-    content = read_content(drawing.display_list)
+    content = read_content(drawing.display_list, known=typefaces)
     typefaces.add(content.fonts)
     if _has_source_as_text(content, typefaces):
         content = read_content(drawing.display_list, actual_text=False)
@@ -78,9 +78,8 @@ def _read(source: Any, typefaces: Typefaces) -> tuple[Drawing, Content]:
 
 def _has_source_as_text(content: Content, typefaces: Typefaces) -> bool:
     """For screen readers, some papers give a formula's source as its text, which MuPDF spreads over the glyphs."""
-    of_variables = [address for address in content.fonts if typefaces.font(address).name.startswith("CMMI")]
-    codes = (content.glyphs.code[content.glyphs.font == address].tolist() for address in of_variables)
-    return any(not _LATEX_SOURCE.isdisjoint(some) for some in codes)
+    addresses = set(content.glyphs.font[np.isin(content.glyphs.code, _LATEX_SOURCE, kind="table")].tolist())
+    return any(typefaces.font(address).name.startswith("CMMI") for address in addresses)
 
 
 def _add_shapes(page: Page, shapes: Shapes) -> None:

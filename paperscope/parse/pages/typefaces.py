@@ -90,6 +90,9 @@ class Typefaces:
         self._faces: dict[int, _Typeface] = {}
         self._drawn = 0
 
+    def __contains__(self, address: object) -> bool:
+        return address in self._faces
+
     def font(self, address: int) -> Font:
         return self._faces[address].font
 

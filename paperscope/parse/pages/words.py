@@ -1,10 +1,10 @@
 """Words and lines, from the glyphs of a page. Distances are in font sizes."""
 
-import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice, pairwise, repeat
 from operator import attrgetter
+from string import ascii_letters
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from paperscope.parse.pages.fonts import Font, font_named
 from paperscope.parse.pages.geometry import Rect, make_rect, union
 from paperscope.parse.pages.page import ASCENT, AXIS, DESCENT, SCRIPT_SIZE, Glyph, Line, Word
 
-_PLAIN = re.compile(r"[a-zA-Z]{2,}(?:-[a-zA-Z]*)*[,.;:]?")
+_LETTER, _HYPHEN, _STOP, _OTHER = range(4)
+_KIND_OF = dict.fromkeys(ascii_letters, _LETTER) | dict.fromkeys(",.;:", _STOP) | {"-": _HYPHEN}
+_KINDS = np.array([_KIND_OF.get(chr(code), _OTHER) for code in range(128)], np.uint8)
 _SMALLEST_SIZE = 0.1
 """In points."""
 _LIFTED = 0.1
@@ -80,7 +82,7 @@ def _pieces(glyphs: Glyphs, starts: Integers, ends: Integers, font_at: Callable[
     is_bold = np.array([font.bold for font in fonts])[font_of] | glyphs.overprinted[starts]
     names = np.array([font.name for font in fonts], object)[font_of]
     upright = glyphs.dx[starts] > UPRIGHT
-    is_plain = np.fromiter(map(_is_plain, texts), np.bool_, len(texts))
+    is_plain = _is_plain(glyphs.code, starts, lasts)
     is_spelled = upright & (is_math | ~is_plain | (glyphs.y[starts] != glyphs.y[lasts]))
     baselines = _baselines(glyphs, starts, sizes, is_math & upright)
     sides = glyphs.x0[starts], baselines - ASCENT * sizes, glyphs.x1[lasts], baselines + DESCENT * sizes
@@ -93,9 +95,12 @@ def _pieces(glyphs: Glyphs, starts: Integers, ends: Integers, font_at: Callable[
     return pieces
 
 
-@lru_cache(maxsize=2**15)
-def _is_plain(text: str) -> bool:
-    return bool(_PLAIN.fullmatch(text))
+def _is_plain(codes: Integers, starts: Integers, lasts: Integers) -> Mask:
+    """Two letters, then only letters and hyphens, and perhaps a stop at the end."""
+    kinds = _KINDS[np.minimum(codes, len(_KINDS) - 1)]
+    others = (kinds > _HYPHEN).cumsum()
+    begins_as_word = (lasts > starts) & (kinds[starts] == _LETTER) & (kinds[np.minimum(starts + 1, lasts)] == _LETTER)
+    return np.asarray(begins_as_word & (others[lasts] - others[starts] == (kinds[lasts] == _STOP)))
 
 
 def _is_math_letter(codes: Integers) -> Mask:
