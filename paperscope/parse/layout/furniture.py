@@ -28,8 +28,8 @@ _RIM = 0.065
 # Counts and shares.
 _RUNNING, _RUNNING_ON_RIM = 0.3, 4
 """The least share of the pages that repeat a header, and the fewest pages where it stands on the rim."""
-_MOST_PARTS = 3
-"""Of a header that change from page to page. A row with more is a table's."""
+_MOST_PARTS, _MOST_NUMBERS = 3, 2
+"""Of a header: those that change from page to page, and bare numbers. A row with more is a table's."""
 _SHORTEST_TEXT = 5
 """In characters."""
 _FEWEST_NUMBERS, _NUMBER_STEP, _RISING = 5, 5, 0.7
@@ -92,7 +92,8 @@ def _running(stacks: list[list[Line]], page: Page, repeats: Counter[_Signature],
     for stack in stacks:
         repeated = [line for line in stack if is_repeated(line)]
         is_one_row = abs(stack[0].baseline - stack[-1].baseline) < SAME_ROW
-        if is_one_row and len(stack) - len(repeated) > _MOST_PARTS:
+        numbers = sum(line.text.isdecimal() for line in stack)
+        if is_one_row and (len(stack) - len(repeated) > _MOST_PARTS or numbers > _MOST_NUMBERS):
             break
         if is_one_row and not found:
             repeated += [line for line in stack if line not in repeated and _PAGE_NUMBER.fullmatch(line.text)]
