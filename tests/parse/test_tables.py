@@ -329,6 +329,21 @@ TABLES = {
         Hard | How does a person go to space and come back again? | 0.5
         Hard | When? | 0.6""",
     ),
+    "names in two lines that are spaced widely": (
+        r"""\renewcommand{\arraystretch}{1.8}\begin{tabular}{lcc} \toprule Task & Old & New \\ \midrule
+        \lines{Image \\ Ranking} & 48.6 & 51.5 \\ \midrule \lines{Text \\ Creation} & 21.2 & 49.8 \\
+        \bottomrule \end{tabular}""",
+        """Task | Old | New
+        Image Ranking | 48.6 | 51.5
+        Text Creation | 21.2 | 49.8""",
+    ),
+    "errors above and below a value": (
+        r"""\begin{tabular}{lc} \toprule Name & Value \\ \midrule
+        Mass & 7.50\rlap{\textsuperscript{+0.22}}\textsubscript{-0.20} \\ Heat & 2.55 \\ \bottomrule \end{tabular}""",
+        """Name | Value
+        Mass | 7.50^+0.22_-0.20
+        Heat | 2.55""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}

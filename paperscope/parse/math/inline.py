@@ -20,6 +20,8 @@ _BAR_REACH = 0.5
 _TALLEST_ROW = 3
 _MATH_CHARACTER = re.compile("[=\u0391-\u03f5\u2200-\u22ff\U0001d400-\U0001d7ff]|^\\W?[ˆ˜¯]\\w\\W*$")
 _UNFINISHED = re.compile(r"([=<>+/(-]|\\[a-zA-Z]+)\$$")
+_MARKED_SCRIPT = re.compile(r"[^\W_]|[−(-]|\+\d")
+"""A script that could be misread on the baseline, as a star or the sign of a charge could not."""
 _CLINGING = set(".,;:)]-’")
 _top, _left_edge, _baseline = attrgetter("y0"), attrgetter("box.x0"), attrgetter("baseline")
 _LONE_LETTER = re.compile(r"\b[a-zA-Z]\b")
@@ -186,7 +188,7 @@ def _plain_term(term: Term) -> str:
         return text
     for sign, script in (("^", term.above), ("_", term.below)):
         if written := _plain_atoms(script):
-            text += sign + written if text and (written[0].isalnum() or written[0] in "−-(") else written
+            text += sign + written if text and _MARKED_SCRIPT.match(written) else written
     return text
 
 

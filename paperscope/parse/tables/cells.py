@@ -97,34 +97,48 @@ class _Joiner:
 
         A cell's lines are drawn one after the other, before the cell on its right.
         """
+        chains = self._chains()
+        apart = self._rows_drawn_by_column(chains)
+        breaks = Counter(id(self._line[b.phrase]) for chain in chains for a, b in pairwise(chain) if _is_break(a, b))
+        for before, chain, after in zip([[], *chains], chains, [*chains[1:], []], strict=False):
+            sure = len(chain) > 1 and _is_one_cell(chain, before, after)
+            for above, below in pairwise(chain):
+                begins_several_cells = breaks[id(self._line[below.phrase])] > 1
+                if (
+                    self._lines_of(above, below) in apart
+                    or begins_several_cells
+                    or _are_two_labels(above, below, after)
+                ):
+                    continue
+                title = above.phrase.is_value and not below.phrase.is_value and below.columns != above.columns
+                if (sure and not title) or self._runs_on(above, below):
+                    yield below.phrase, above.phrase
+
+    def _chains(self) -> list[list[Placed]]:
+        """The runs of phrases that are drawn one under the other."""
         chains: list[list[Placed]] = []
         for placed in self._drawn:
             if chains and self._is_under(chains[-1][-1], placed):
                 chains[-1].append(placed)
             else:
                 chains.append([placed])
-        apart = {
-            (id(self._line[a.phrase]), id(self._line[b.phrase]))
+        return chains
+
+    def _rows_drawn_by_column(self, chains: list[list[Placed]]) -> set[tuple[int, int]]:
+        """The pairs of printed lines that are two rows, whatever the order of drawing suggests."""
+        pairs = [
+            (a, b)
             for chain in chains
             for a, b in pairwise(chain)
             if a.phrase.is_value and b.phrase.is_value and not _is_spread(b.phrase) and len(self._line[b.phrase]) > 1
-        }
+        ]
         for left, right in pairwise(chains):
             if self._are_parallel_lists(left, right):
-                apart |= {(id(self._line[a.phrase]), id(self._line[b.phrase])) for a, b in pairwise(left)}
-        breaks = Counter(id(self._line[b.phrase]) for chain in chains for a, b in pairwise(chain) if _is_break(a, b))
-        for at, chain in enumerate(chains):
-            sure = len(chain) > 1 and self._is_one_cell(chain, chains[at - 1] if at else [], chains[at + 1 : at + 2])
-            for above, below in pairwise(chain):
-                if (id(self._line[above.phrase]), id(self._line[below.phrase])) in apart:
-                    continue  # these rows are drawn column by column
-                if breaks[id(self._line[below.phrase])] > 1:
-                    continue  # several columns begin anew at this height
-                if _is_break(above, below) and not above.columns.start and len(above.phrase.words) < _FEW_WORDS:
-                    continue  # the labels of two groups
-                title = above.phrase.is_value and not below.phrase.is_value and below.columns != above.columns
-                if (sure and not title) or self._runs_on(above, below):
-                    yield below.phrase, above.phrase
+                pairs += pairwise(left)
+        return {self._lines_of(a, b) for a, b in pairs}
+
+    def _lines_of(self, above: Placed, below: Placed) -> tuple[int, int]:
+        return id(self._line[above.phrase]), id(self._line[below.phrase])
 
     def _are_parallel_lists(self, left: list[Placed], right: list[Placed]) -> bool:
         """Two cells that list short items, line by line beside each other, are so many rows."""
@@ -142,17 +156,6 @@ class _Joiner:
     def _is_under(self, above: Placed, below: Placed) -> bool:
         a, b = above.phrase, below.phrase
         return above.columns.start == below.columns.start and b.y > a.y and not self._ruling.divides(a.y, b.y, b.box.x)
-
-    def _is_one_cell(self, chain: list[Placed], before: list[Placed], after: list[list[Placed]]) -> bool:
-        """A row's name is also drawn straight after a title that has a line to itself, and the two are not one."""
-        first, last = chain[0].phrase, chain[-1].phrase
-        slack = _LEVEL * first.size
-        if before and before[0].columns.stop <= chain[0].columns.start and before[-1].phrase.y > first.y - 3 * slack:
-            return True
-        if not after or after[0][0].columns.start < chain[0].columns.stop:
-            return False
-        top, bottom = after[0][0].phrase.y, after[0][-1].phrase.y
-        return top < first.y + slack or abs((top + bottom) - (first.y + last.y)) / 2 < slack
 
     def _runs_on(self, above: Placed, below: Placed) -> bool:
         """Whether the wording or the lengths of the two lines show that they are one text."""
@@ -207,6 +210,26 @@ class _Joiner:
             return all(len(over.phrase.words) > 1 and self._runs_on(over, placed) for over, placed in pairs)
         runs_on = [self._runs_on(*pair) and len(pair[0].phrase.words) > 1 for pair in pairs]
         return any(runs_on) and (named or len(self._line[pairs[0][0].phrase]) >= len(line))
+
+
+def _is_one_cell(chain: list[Placed], before: list[Placed], after: list[Placed]) -> bool:
+    """A row's name is also drawn straight after a title that has a line to itself, and the two are not one."""
+    first, last = chain[0].phrase, chain[-1].phrase
+    slack = _LEVEL * first.size
+    if before and before[0].columns.stop <= chain[0].columns.start and before[-1].phrase.y > first.y - 3 * slack:
+        return True
+    if not after or after[0].columns.start < chain[0].columns.stop:
+        return False
+    top, bottom = after[0].phrase.y, after[-1].phrase.y
+    return top < first.y + slack or abs((top + bottom) - (first.y + last.y)) / 2 < slack
+
+
+def _are_two_labels(above: Placed, below: Placed, after: list[Placed]) -> bool:
+    """Short names with a blank between them label two groups, unless the next cell stands in that blank."""
+    if not _is_break(above, below) or above.columns.start or len(above.phrase.words) >= _FEW_WORDS:
+        return False
+    middle = (above.phrase.y + below.phrase.y) / 2
+    return not (len(after) == 1 and abs(after[0].phrase.y - middle) < _LEVEL * above.phrase.size)
 
 
 def _is_mid_sentence(phrase: Phrase) -> bool:
