@@ -97,6 +97,13 @@ def test_docling_may_spell_its_references_either_way():
     assert read_document(saved(json.loads(DOCLING.replace('"$ref"', '"cref"'))), None) == expected
 
 
+def test_doclings_header_rows_are_kept():
+    content = json.loads(DOCLING)
+    for cell in content["tables"][0]["data"]["table_cells"]:
+        cell["column_header"] = cell["start_row_offset_idx"] < 2
+    assert [e.header_rows for e in read_document(saved(content), None).elements if e.rows] == [[0, 1]]
+
+
 def test_docling_items_that_hold_each_other_are_read_once():
     content = json.loads(DOCLING)
     content["groups"][0]["children"] += [{"$ref": "#/groups/0"}, {"$ref": "#/body"}]

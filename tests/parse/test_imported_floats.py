@@ -63,8 +63,25 @@ def test_a_table_that_is_left_with_two_captions_has_a_doubt(imported):
 
 
 def test_a_sentence_that_begins_with_a_label_is_no_caption(imported):
-    elements = imported([table(3, 100), text("Table 3 shows the loads.", 255)])
-    assert [(element.kind, element.label) for element in elements] == [("table", None), ("text", None)]
+    elements = imported([table(3, 100), text("Table 3 shows the loads.", 255), table(4, 300, "Table 4 has more.")])
+    assert [element.label for element in elements] == [None, None, None]
+
+
+def test_two_tables_that_mineru_joined_across_pages_both_have_a_doubt(imported):
+    emptied = table(4, 100) | {"table_body": ""}
+    elements = imported([table(3, 700, "Table 3: Dry.")], [emptied, text("Table 4: Wet.", 255)])
+    assert [(element.label, bool(element.doubt)) for element in elements] == [("Table 3", True), ("Table 4", True)]
+
+
+def test_a_table_that_only_runs_on_has_no_doubt(imported):
+    (element,) = imported([table(3, 700, "Table 3: Dry.")], [table(3, 100) | {"table_body": ""}])
+    assert (element.label, element.doubt) == ("Table 3", None)
+
+
+def test_a_listing_is_what_its_caption_calls_it(imported):
+    listing = {"type": "code", "code_body": "Name the weir.", "bbox": [100, 100, 480, 250]}
+    (element,) = imported([listing, text("Figure 2: The prompt.", 255)])
+    assert (element.kind, element.text) == ("figure", "Figure 2: The prompt.\nName the weir.")
 
 
 def test_the_panels_of_a_figure_are_one_element(imported):

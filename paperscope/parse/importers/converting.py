@@ -8,7 +8,14 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from paperscope.parse.document import Document
-from paperscope.parse.importers.floats import Item, is_caption, label_in, with_right_captions
+from paperscope.parse.importers.floats import (
+    Item,
+    doubt_joined_tables,
+    is_caption,
+    is_mention,
+    label_in,
+    with_right_captions,
+)
 from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.sections import in_sections
 from paperscope.records import Box, Kind
@@ -72,11 +79,12 @@ class Converter:
         page: int,
         box: Box | None,
         rows: list[list[str]] | None = None,
+        header_rows: list[int] | None = None,
     ) -> None:
         """A figure, table or algorithm. `inner` is what it holds and its notes, among which a caption may be."""
-        item = Item(kind, page, box and Rect(*box), "", rows=rows or None)
+        item = Item(kind, page, box and Rect(*box), "", rows=rows or None, header_rows=header_rows or None)
         for caption in filter(str.strip, captions):
-            (item.captions if label_in(caption) else item.subcaptions).append(caption)
+            (item.captions if label_in(caption) and not is_mention(caption) else item.subcaptions).append(caption)
         lines = [line for line in inner if line.strip()]
         if kind != "algorithm":
             item.captions += filter(is_caption, lines)
@@ -89,13 +97,15 @@ class Converter:
     def document(self, pages: int, *, with_boxes: bool = True) -> Document:
         on_pages = (list(items) for _, items in groupby(self._items, key=lambda item: item.page))
         items = [item for on_page in on_pages for item in with_right_captions(on_page)]
+        items = [item for item in items if item.kind == "figure" or not item.is_empty]
+        doubt_joined_tables(items)
         headings = {at for at, item in enumerate(items) if item.is_heading}
         elements = in_sections([item.element(with_boxes) for item in items], headings)
         last = max((element.page for element in elements), default=0)
         return Document(title=self._title, pages=max(pages, last), elements=elements)
 
     def _add(self, item: Item) -> None:
-        if item.text or item.rows or item.captions or item.subcaptions or item.kind == "figure":
+        if not item.is_empty or item.kind in ("figure", "table"):  # these may yet get a caption
             self._items.append(item)
 
 

@@ -37,6 +37,7 @@ class _Cell(Foreign):
     end_row_offset_idx: Offset
     start_col_offset_idx: Offset
     end_col_offset_idx: Offset
+    column_header: bool = False
 
 
 class _Cells(Foreign):
@@ -158,11 +159,23 @@ class _Reader:
             )
             for cell in table.data.table_cells
         ]
-        self._float("table", field, table, "", grid_of(cells, f"{field}.data.table_cells"))
+        rows = grid_of(cells, f"{field}.data.table_cells")
+        flagged = (cell for cell, given in zip(cells, table.data.table_cells, strict=True) if given.column_header)
+        self._float("table", field, table, "", rows, sorted({row for cell in flagged for row in cell.rows}))
 
-    def _float(self, kind: Kind, field: str, item: _Item, inner: str, rows: list[list[str]] | None = None) -> None:
+    def _float(
+        self,
+        kind: Kind,
+        field: str,
+        item: _Item,
+        inner: str,
+        rows: list[list[str]] | None = None,
+        header_rows: list[int] | None = None,
+    ) -> None:
         captions, footnotes = (self._texts(field, references) for references in (item.captions, item.footnotes))
-        self._converter.captioned(kind, captions, [inner, *footnotes], *self._place(field, item.prov), rows)
+        self._converter.captioned(
+            kind, captions, [inner, *footnotes], *self._place(field, item.prov), rows, header_rows
+        )
 
     def _texts(self, owner: str, references: list[_Ref]) -> list[str]:
         nodes = (self._nodes[field] for field in self._fields(owner, references))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from paperscope.parse.document import warning
 from paperscope.parse.labels import EAST_ASIAN_NAME, NUMBER, PREFIX, label_of
@@ -10,6 +11,7 @@ from paperscope.records import Element, Kind
 
 _LABEL = re.compile(rf"\W*(?i:({PREFIX}) )?(?i:(fig|tab|alg|exhibit|{EAST_ASIAN_NAME})[a-z]*)\.? ?({NUMBER})")
 _AFTER_A_CAPTIONS_LABEL = re.compile(r" ?[:.|—–]\s|\s+[A-Z][a-z]*\s|$")
+_AFTER_A_MENTION = re.compile(r" [a-z]{2,} ")
 _KINDS: dict[str, Kind] = {"Figure": "figure", "Table": "table", "Algorithm": "algorithm"}
 _NEAR = 50
 """In points: the most between a float and its caption, or between two of its panels."""
@@ -17,7 +19,10 @@ _LONGEST_SUBCAPTION = 80
 """In characters. Longer text between two figures parts them."""
 _MOST_FLOATS = 100
 """Of one page. With more, they are left as they are."""
+_PANEL = re.compile(r"\([a-z]\)")
 _SEVERAL_CAPTIONS = "its parser gave it several captions"
+_NO_CELLS = "its parser gave no cells, and may have added them to the table before it"
+_JOINED = "its parser may have added the rows of the next table"
 
 
 @dataclass(eq=False)
@@ -36,10 +41,16 @@ class Item:
     label: str | None = None
     """Where no caption gives it."""
     is_heading: bool = False
+    header_rows: list[int] | None = None
+    doubt: str | None = None
 
     @property
     def is_float(self) -> bool:
         return self.kind in _KINDS.values()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text or self.rows or self.captions or self.subcaptions)
 
     @property
     def lacks_caption(self) -> bool:
@@ -52,12 +63,14 @@ class Item:
             return Element(kind=self.kind, page=self.page, text=self.text, bbox=bbox, label=self.label)
         label = label_in(self.captions[0]) if self.captions else self.label
         is_ambiguous = self.kind == "table" and len({label_in(caption) for caption in self.captions}) > 1
-        doubt = _SEVERAL_CAPTIONS if is_ambiguous else None
+        doubt = _SEVERAL_CAPTIONS if is_ambiguous else self.doubt
         caption = " ".join(" ".join([*self.captions, *self.subcaptions]).split())
         warnings = [warning("table", doubt)] if doubt else []
         text = "\n".join([caption, *warnings, *map(" | ".join, self.rows or ()), self.text]).strip()
-        kind = "algorithm" if label and label.startswith("Algorithm") else self.kind
-        return Element(kind=kind, page=self.page, text=text, bbox=bbox, label=label, rows=self.rows, doubt=doubt)
+        named = _kind_of(label or "")
+        kind = named if named and "algorithm" in (named, self.kind) else self.kind  # a listing may be called a figure
+        table: dict[str, Any] = {"rows": self.rows, "header_rows": self.header_rows, "doubt": doubt}
+        return Element(kind=kind, page=self.page, text=text, bbox=bbox, label=label, **table)
 
 
 def label_in(text: str) -> str | None:
@@ -66,8 +79,14 @@ def label_in(text: str) -> str | None:
     return match and label_of(*match.groups())
 
 
+def is_mention(text: str) -> bool:
+    """Whether it begins like "Table 2 shows"."""
+    match = _LABEL.match(text)
+    return bool(match and _AFTER_A_MENTION.match(text, match.end()))
+
+
 def is_caption(text: str) -> bool:
-    """Whether it begins like "Table 2: Scores", and not like "Table 2 shows"."""
+    """Whether it begins like "Table 2: Scores"."""
     match = _LABEL.match(text)
     return bool(match and _AFTER_A_CAPTIONS_LABEL.match(text, match.end()))
 
@@ -77,18 +96,43 @@ def with_right_captions(items: list[Item]) -> list[Item]:
     floats = [item for item in items if item.is_float]
     if not 0 < len(floats) <= _MOST_FLOATS:
         return items
+    uncaptioned = [item for item in floats if item.lacks_caption]
     for item in floats:
         _pass_on_spare_captions(item, floats)
     kept = []
     for item in items:
         is_stray = item.kind == "text" and is_caption(item.text)
         kept += _attach(item, items) if is_stray else [item]
-    return _with_panels_merged(kept)
+    kept = _with_panels_merged(kept)
+    for item in uncaptioned:
+        if item.captions:
+            _put_in_order(item, kept)
+    return kept
+
+
+def doubt_joined_tables(items: list[Item]) -> None:
+    """MinerU joins a table to one that ends the page before, even one with another label, and leaves it empty."""
+    last = None
+    for table in (item for item in items if item.kind == "table"):
+        if table.rows:
+            last = table
+        elif not table.text or table.captions:
+            table.doubt = _NO_CELLS
+            if last and last.page < table.page and table.captions and _number_of(table) != _number_of(last):
+                last.doubt = _JOINED
+
+
+def _number_of(item: Item) -> list[int]:
+    return _number(item.captions[0]) if item.captions else []
+
+
+def _kind_of(label: str) -> Kind | None:
+    return next((kind for name, kind in _KINDS.items() if name in label), None)
 
 
 def _fits(caption: str, item: Item) -> bool:
-    name = (label_in(caption) or "").split()[-2]
-    return _KINDS.get(name, item.kind) == item.kind
+    """A listing, such as a prompt, may be called anything."""
+    return item.kind == "algorithm" or _kind_of(label_in(caption) or "") in (None, item.kind)
 
 
 def _number(caption: str) -> list[int]:
@@ -107,7 +151,6 @@ def _pass_on_spare_captions(item: Item, floats: list[Item]) -> None:
             if spare and len(item.captions) > 1:
                 item.captions.remove(spare[end])
                 other.captions = [spare[end]]
-                _put_in_order(other, floats)
 
 
 def _attach(stray: Item, items: list[Item]) -> list[Item]:
@@ -121,7 +164,6 @@ def _attach(stray: Item, items: list[Item]) -> list[Item]:
     stacked = [item for item in fitting if any(_is_stacked(item, other) for other in near)]
     if owner := next((item for item in near + stacked if item.lacks_caption), None):
         owner.captions = [stray.text]
-        _put_in_order(owner, floats)
         return []
     if near and near[0].kind == "figure":  # two figures were taken for one
         return [Item("figure", stray.page, near[0].box, "", [stray.text])]
@@ -139,9 +181,10 @@ def _is_stacked(first: Item, second: Item) -> bool:
     return bool(first.box and second.box and first.box.x_gap(second.box) < 0 <= first.box.y_gap(second.box))
 
 
-def _put_in_order(owner: Item, floats: list[Item]) -> None:
+def _put_in_order(owner: Item, items: list[Item]) -> None:
     """Floats of one kind that stand one above the other are numbered from the top."""
-    stack = [item for item in floats if item.kind == owner.kind and len(item.captions) == 1]
+    kind = _kind_of(label_in(owner.captions[0]) or "")
+    stack = [item for item in items if len(item.captions) == 1 and _kind_of(label_in(item.captions[0]) or "") == kind]
     stack = [item for item in stack if item is owner or _is_stacked(item, owner)]
     stack.sort(key=lambda item: item.box.y0 if item.box else 0)
     for item, caption in zip(stack, sorted((item.captions[0] for item in stack), key=_number), strict=True):
@@ -157,7 +200,7 @@ def _absorb_panels(items: list[Item]) -> list[Item]:
     kept: list[Item] = []
     figure = None
     for item in items:
-        if figure and item.kind == "figure" and item.lacks_caption and _gap(figure, item, [*kept, item]) < _NEAR:
+        if figure and item.kind == "figure" and item.lacks_caption and _is_panel(item, figure, kept):
             figure.box = figure.box and item.box and union((figure.box, item.box))
             figure.subcaptions = sorted([*figure.subcaptions, *item.subcaptions])
             figure.text = f"{figure.text} {item.text}".strip()
@@ -166,3 +209,8 @@ def _absorb_panels(items: list[Item]) -> list[Item]:
         if item.captions or len(item.text) > _LONGEST_SUBCAPTION:
             figure = item if item.kind == "figure" and item.captions else None
     return kept
+
+
+def _is_panel(item: Item, figure: Item, before: list[Item]) -> bool:
+    is_lettered = any(map(_PANEL.match, item.subcaptions)) and before[-1] is figure
+    return is_lettered or _gap(figure, item, [*before, item]) < _NEAR
