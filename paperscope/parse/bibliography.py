@@ -28,6 +28,8 @@ _SENTENCE_WORD = re.compile(
 _ENTRY_OPENING = re.compile(
     r"(?:\[\d{1,3}\]|\(?\d{1,3}[.)]?) ?[^\W\d]|(?:[a-z]+ )?[^\W\d][^\s,]+,? [A-Z]{1,3}\b[.,]?|(?:[A-Z]\. ?)+[A-Z]"
 )
+_NOTICE = re.compile(r"^(?:Copyright )?© ?|^Received:? |originally published online")
+"""What a publisher prints after the last entry. It has years and addresses too."""
 # What each adds to a paragraph's score.
 _FOR_YEAR, _FOR_SOURCE, _FOR_INITIALS = 3, 1.5, 0.5
 _FOR_SENTENCE_WORD, _FOR_SMALL_WORD, _FOR_FORMULA = -1.5, -0.15, -1
@@ -67,8 +69,7 @@ def _end_of_run(texts: Sequence[str], start: int, headings: Collection[int]) -> 
     total = peak = 0.0
     end = start
     for at in range(start, len(texts)):
-        is_further_line = at > start and at - 1 in headings and not USUAL.fullmatch(texts[at])
-        if not is_further_line and _begins_a_section(texts, at, headings):
+        if _begins_a_section(texts, at, headings, start) or _begins_notices(texts[at : at + _LONGEST_ENTRY]):
             break
         total += _score(texts[at])
         if total > peak:
@@ -78,15 +79,20 @@ def _end_of_run(texts: Sequence[str], start: int, headings: Collection[int]) -> 
     return end
 
 
-def _begins_a_section(texts: Sequence[str], at: int, headings: Collection[int]) -> bool:
+def _begins_a_section(texts: Sequence[str], at: int, headings: Collection[int], start: int) -> bool:
     """Some styles print the titles of entries in bold, and a line of one may look like a heading."""
     if USUAL.fullmatch(texts[at]):
         return True
-    if at not in headings:
+    if at not in headings or (at > start and at - 1 in headings):
         return False
     plain = next((after for after in range(at, min(at + _LONGEST_ENTRY, len(texts))) if after not in headings), at)
     text = " ".join(texts[at : plain + 2])
     return not (_years(text) and _INITIALS.search(text) and _score(text) > _FOR_YEAR)
+
+
+def _begins_notices(texts: Sequence[str]) -> bool:
+    """One at the foot of a page is followed by more entries."""
+    return bool(_NOTICE.search(texts[0])) and not any(map(_INITIALS.search, texts[1:]))
 
 
 def _years(text: str) -> int:

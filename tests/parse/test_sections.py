@@ -44,6 +44,12 @@ def test_the_bold_title_of_an_entry_does_not_end_the_bibliography():
     assert references(paper(PROSE, "#References", *NUMBERED, *entry))[-1] == entry[-1]
 
 
+def test_a_publishers_notice_is_no_entry_and_ends_no_list_early():
+    notice = "© 2024 The Authors. https://doi.org/10.0000/water.12"
+    elements = paper(PROSE, "#References", *NUMBERED, notice, *NUMBERED, notice)
+    assert [element.kind for element in elements[1:]] == [*["reference"] * 10, "text"]
+
+
 def test_a_paper_may_have_two_bibliographies():
     elements = paper(PROSE, "#References", *NUMBERED, "#Methods", PROSE, "#Methods references", *BY_NAME)
     assert references(elements) == ["References", *NUMBERED, "Methods references", *BY_NAME]
