@@ -1,12 +1,14 @@
 """Recompute the accuracy table of docs/internals/parsing.md, and fail if a figure has fallen.
 
-usage: parsing_accuracy.py PAPERS REGIONS REPORTS
+usage: parsing_accuracy.py PAPERS REGIONS REPORTS JOURNALS
 
 The folders hold pdfs/<paper>.pdf, and labels:
 PAPERS/inventory.jsonl  {"paper", "items": [{"label", "page"}]}: every figure, table and algorithm of a paper
 PAPERS/cells.jsonl      {"paper", "page", "label", "row", "column", "value"}: one value of a table
 REGIONS/regions.json    figure and table boxes, in the annotation format of PDFFigures 2.0
 REPORTS/tables.jsonl    {"paper", "page", "rows"}: every table, with a cell that spans repeated in each of its places
+The labels of JOURNALS are in journal_layouts.jsonl, beside this script: each paper's title, and the first and last
+page of its bibliography. A model checked them against the pages.
 """
 
 import json
@@ -23,18 +25,22 @@ from statistics import fmean
 
 from guard import Figure, Row, check, paperscope, read_rows
 
-FIGURES = CAPTIONS, CELLS, BOXES, FOUND, STRUCTURE, REAL = [
+FIGURES = CAPTIONS, CELLS, BOXES, FOUND, STRUCTURE, REAL, TITLES, BIBLIOGRAPHIES = [
     Figure("internals/parsing.md", row, "Result", tolerance=0.0005)
-    for row in ("Captions", "Cells", "Boxes", "Tables found", "Structure", "Real tables")
+    for row in ("Captions", "Cells", "Boxes", "Tables found", "Structure", "Real tables", "Titles", "Bibliographies")
 ]
 LEAST_LIKENESS = 0.3
 LEAST_OVERLAP = 0.8
 
 
 @cache
-def elements(folder: Path, paper: str) -> list[Row]:
+def document(folder: Path, paper: str) -> Row:
     (parsed,) = paperscope("parse", folder / "pdfs" / f"{paper}.pdf")
-    return list(parsed["elements"])
+    return parsed
+
+
+def elements(folder: Path, paper: str) -> list[Row]:
+    return list(document(folder, paper)["elements"])
 
 
 def captioned(folder: Path, paper: str, kinds: Sequence[str]) -> list[Row]:
@@ -151,14 +157,27 @@ def table_scores(folder: Path) -> Iterator[tuple[Figure, float]]:
     yield REAL, len(real) / len(parsed)
 
 
-def measure(papers: Path, regions: Path, reports: Path) -> Iterator[tuple[Figure, float]]:
+def has_bibliography(folder: Path, label: Row) -> bool:
+    first, last = label["bibliography"]
+    pages = {element["page"] for element in elements(folder, label["paper"]) if element["kind"] == "reference"}
+    return pages == set(range(first, last + 1))
+
+
+def layout_scores(folder: Path) -> Iterator[tuple[Figure, float]]:
+    labels = read_rows(Path(__file__).with_name("journal_layouts.jsonl"))
+    yield TITLES, fmean(letters(document(folder, one["paper"])["title"]) == letters(one["title"]) for one in labels)
+    yield BIBLIOGRAPHIES, fmean(has_bibliography(folder, label) for label in labels)
+
+
+def measure(papers: Path, regions: Path, reports: Path, journals: Path) -> Iterator[tuple[Figure, float]]:
     yield CAPTIONS, caption_f1(papers)
     yield CELLS, cell_accuracy(papers)
     yield BOXES, box_f1(regions)
     yield from table_scores(reports)
+    yield from layout_scores(journals)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) != 5:
         sys.exit(__doc__)
     check(measure(*map(Path, sys.argv[1:])))
