@@ -44,6 +44,20 @@ def test_a_manuscripts_title_may_be_no_larger_than_its_text(sheet):
     assert sheet.parse().title == TITLE
 
 
+@pytest.mark.parametrize("caption", ["", "Table 1. Silt loads at the weirs"])
+def test_a_page_with_no_title_does_not_take_the_headings_of_a_table_for_one(sheet, caption):
+    rows = [["Name of the weir", "Load of silt", "Flow"], ["Alder", "14.2", "22.5"], ["Birch", "29.6", "17.0"]]
+    sheet.put(150, 84, caption, font="tibo")
+    for y in (90, 105, 136):
+        sheet.rule(y)
+    for at, row in enumerate(rows):
+        for x, cell in zip((155, 280, 400), row, strict=True):
+            sheet.put(x, 101 + 15 * at, cell, font="tiro" if at else "tibo")
+    sheet.prose(200)
+    document = sheet.parse()
+    assert (document.title, document.elements[0].rows) == ("", rows)
+
+
 def test_three_columns_are_read_from_the_left(sheet):
     for name, left in (("Third", 404), ("First", 36), ("Second", 220)):
         sheet.prose(100, f"{name} {PROSE}", left, left + 172)

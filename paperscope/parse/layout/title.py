@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from paperscope.parse.headings import USUAL
+from paperscope.parse.labels import mentioned_labels
 from paperscope.parse.layout.style import SAME_ROW, Style, word_count
+from paperscope.parse.pages.geometry import union
 from paperscope.parse.pages.page import Line, Page
 
 _KIND_OF_ARTICLE = re.compile(
@@ -13,16 +15,23 @@ _KIND_OF_ARTICLE = re.compile(
     r"(article|paper|research|report|communication|investigation|study|note)|article|review|letter|editorial",
     re.IGNORECASE,
 )
-_MOST_ROWS, _FEWEST_CHARACTERS = 6, 4
+_VALUE = re.compile(r"\W?\d+\.\d+[\W\d_]*")
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+_MOST_ROWS, _FEWEST_LETTERS = 6, 4
+_SHARE_OF_LETTERS = 0.4
+"""A formula has fewer that stand in words."""
 _FEWEST_WORDS = 4
 """Fewer may be the name of a journal, or of the kind of article."""
+_LINES_ABOVE = 3
+"""The most that stand above a manuscript's title, such as a running head."""
 # In points.
 _SAME_TYPE, _LARGER = 0.6, 0.5
 """The most that a title's rows differ in size, and the least by which they exceed the text."""
 # In font sizes.
 _PITCH, _PITCH_SLACK = 2.0, 0.4
 """The most from one baseline of a title to the next, and by how much that may exceed the paper's usual pitch."""
-_CELL_GAP = 0.9
+_CELL_GAP, _FIRST_ROW = 0.9, 3
+"""The least between the cells of a table, and the most from its headings down to its values."""
 _DISPLAY_SIZE = 1.3
 """In sizes of the text. The authors' names are smaller than this."""
 
@@ -48,7 +57,11 @@ def find_title(pages: list[Page], style: Style, declared: str) -> tuple[Page, li
     for page in pages[:2]:
         candidates = _candidates(page, style)
         named = [one for one in candidates if one.words >= _FEWEST_WORDS and _letters(one.text) == _letters(declared)]
-        if title := _largest(named, page, style) or _largest(candidates, page, style) or _first_in_bold(candidates):
+        if (
+            title := _largest(named, page, style)
+            or _largest(candidates, page, style)
+            or _first_in_bold(candidates, page)
+        ):
             return page, title.lines
     return pages[0], []
 
@@ -64,7 +77,7 @@ def _candidates(page: Page, style: Style) -> list[_Candidate]:
             above.lines.append(line)
         else:
             found.append(_Candidate([line], size))
-    return [one for one in found if _may_be_title(one) and not any(_is_cell(line, upper) for line in one.lines)]
+    return [one for one in found if _may_be_title(one) and not _is_in_float(one, upper)]
 
 
 def _is_cell(line: Line, others: list[Line]) -> bool:
@@ -87,7 +100,19 @@ def _goes_on(title: _Candidate, line: Line, size: float, style: Style) -> bool:
 
 def _may_be_title(candidate: _Candidate) -> bool:
     rows = {round(line.baseline / SAME_ROW) for line in candidate.lines}
-    return len(rows) <= _MOST_ROWS and len(candidate.text) >= _FEWEST_CHARACTERS and not USUAL.fullmatch(candidate.text)
+    words = (word for line in candidate.lines for word in line.words if not word.math)
+    letters = sum(map(len, _LETTERS.findall(" ".join(word.text for word in words))))
+    is_worded = letters >= max(_FEWEST_LETTERS, _SHARE_OF_LETTERS * len(candidate.text))
+    return len(rows) <= _MOST_ROWS and is_worded and not USUAL.fullmatch(candidate.text)
+
+
+def _is_in_float(candidate: _Candidate, others: list[Line]) -> bool:
+    """Captions and the headings of tables are bold too, and may be larger than the text."""
+    box = union(line.box for line in candidate.lines)
+    near = (line for line in others if box.y0 < line.box.y < box.y1 + _FIRST_ROW * line.size)
+    if mentioned_labels(" ".join(candidate.text.split()[:2])) or any(_VALUE.fullmatch(line.text) for line in near):
+        return True
+    return any(_is_cell(line, others) for line in candidate.lines)
 
 
 def _largest(candidates: list[_Candidate], page: Page, style: Style) -> _Candidate | None:
@@ -105,10 +130,15 @@ def _is_masthead(candidate: _Candidate, page: Page) -> bool:
     return any(cited.match(line.text) for line in page.lines)
 
 
-def _first_in_bold(candidates: list[_Candidate]) -> _Candidate | None:
+def _first_in_bold(candidates: list[_Candidate], page: Page) -> _Candidate | None:
     """A manuscript's title may be no larger than its text. Then it opens the page."""
-    bold = (one for one in candidates[:2] if one.lines[0].bold and one.words >= _FEWEST_WORDS)
-    return next((one for one in bold if not one.text[0].isdigit()), None)
+    for candidate in candidates:
+        first = candidate.lines[0]
+        if sum(line.baseline < first.baseline - SAME_ROW for line in page.lines) > _LINES_ABOVE:
+            return None
+        if first.bold and candidate.words >= _FEWEST_WORDS and not first.text[0].isdigit():
+            return candidate
+    return None
 
 
 def _letters(text: str) -> str:
