@@ -80,14 +80,15 @@ def _end_of_run(texts: Sequence[str], start: int, headings: Collection[int]) -> 
 
 
 def _begins_a_section(texts: Sequence[str], at: int, headings: Collection[int], start: int) -> bool:
-    """Some styles print the titles of entries in bold, and a line of one may look like a heading."""
+    """Some styles print the titles or authors of entries in bold or italics, so that they look like headings."""
     if USUAL.fullmatch(texts[at]):
         return True
     if at not in headings or (at > start and at - 1 in headings):
         return False
     plain = next((after for after in range(at, min(at + _LONGEST_ENTRY, len(texts))) if after not in headings), at)
     text = " ".join(texts[at : plain + 2])
-    return not (_years(text) and _INITIALS.search(text) and _score(text) > _FOR_YEAR)
+    has_names = _INITIALS.search(text) or texts[at].count(",") > 1
+    return not (has_names and _years(text) and _score(text) > _FOR_YEAR)
 
 
 def _begins_notices(texts: Sequence[str]) -> bool:

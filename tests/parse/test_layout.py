@@ -31,6 +31,13 @@ def test_the_title_is_not_the_name_of_the_journal(sheet):
     assert sheet.parse().title == TITLE
 
 
+def test_a_large_title_may_be_justified(sheet):
+    for at, word in enumerate(["Silt", "Loads", "after", "Storms"]):
+        sheet.put(90 + 62 * at, 130, word, 17, "tibo")
+    sheet.prose(200)
+    assert sheet.parse().title == "Silt Loads after Storms"
+
+
 def test_the_kind_of_article_is_no_part_of_the_title(sheet):
     sheet.put(90, 108, "Research Article", 17, "tiit")
     sheet.put(90, 130, TITLE, 17, "tibo")
@@ -178,6 +185,14 @@ def test_a_sentence_that_ends_in_a_label_at_the_top_of_a_page_is_no_caption(shee
         sheet.plot(200, 200 + 150 * at, "Hours")
         sheet.put(200, 305 + 150 * at, f"Figure {at + 1}. Silt load.", 8)
     assert [element.kind for element in sheet.parse().elements] == ["text", "figure", "figure", "figure"]
+
+
+def test_the_text_under_a_bold_caption_is_not_its_legend(sheet):
+    sheet.prose(100)
+    sheet.plot(200, 200, "Hours")
+    sheet.put(90, 310, CAPTION, font="tibo")
+    sheet.prose(321)
+    assert only_figure(sheet).page == 1
 
 
 @pytest.mark.parametrize("ruled", [False, True])

@@ -4,18 +4,18 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from paperscope.parse.layout.style import Style, is_long, word_count
+from paperscope.parse.layout.style import SAME_SIZE, Style, is_long, word_count
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
 
 _PANEL = re.compile(r"\(?[A-Za-z](?: ?[-–,] ?[A-Za-z]| and [A-Za-z])?\)[ .:]|[A-H][.,:] |[a-h], ")
 _LEAST_PITCH, _SINGLE_PITCH, _DOUBLE_PITCH, _FARTHEST_LEGEND = 0.7, 1.45, 2.9, 3.5
-SAME_PITCH = 0.15
+SAME_PITCH, _PARAGRAPH_SPACE = 0.15, 0.65
 _WIDEST_SPACE, _WIDEST_TAB, _WIDEST_GUTTER = 3, 8, 4
 """Between pieces of one row of a caption, between its label and its text, and between its columns."""
 _CELL_GAP = 1.5
 ALIGNED, INDENT = 0.4, 2.5
-_SAME_SIZE = 0.12
+_SIZE_SLACK = 0.12
 _SMALL_CAPITAL = 0.7
 
 _MOST_OF = 0.8
@@ -83,7 +83,7 @@ class CaptionLines:
         size = self._lines[0].size
         small_capitals = line.text.isupper() and _SMALL_CAPITAL * size < line.size < size
         difference = min(abs(line.size - size), abs(line.size - self._lines[-1].size))
-        return self._is_bare or small_capitals or difference <= _SAME_SIZE * size
+        return self._is_bare or small_capitals or difference <= _SIZE_SLACK * size
 
     def _goes_on(self, line: Line, drop: float) -> bool:
         """Whether the line is the next of the same paragraph."""
@@ -131,13 +131,16 @@ class CaptionLines:
 
     def _is_under_title(self, line: Line, drop: float) -> bool:
         """A title is bold. Where fonts do not say so, it is in another than its legend, and neither is the text's."""
-        in_another_font = self._is_set_apart(line) and all(taken.font != line.font for taken in self._lines)
-        is_alike = in_another_font and line.size == self._lines[-1].size and len(self._lines) <= _TITLE_ROWS
-        return drop < _DOUBLE_PITCH and (is_alike or all(taken.bold for taken in self._lines))
+        is_bold = all(taken.bold for taken in self._lines)
+        if not self._is_set_apart(line):  # running text leaves more room after a caption than a manuscript's legend
+            return is_bold and drop < self._style.pitch + _PARAGRAPH_SPACE
+        in_another_font = all(taken.font != line.font for taken in self._lines)
+        is_title = in_another_font and line.size == self._lines[-1].size and len(self._lines) <= _TITLE_ROWS
+        return drop < _DOUBLE_PITCH and (is_bold or is_title)
 
     def _is_set_apart(self, line: Line) -> bool:
         """Whether its type is not that of the running text, which may then begin right under the caption."""
-        return not self._style.is_body_size(line) or self._style.font not in {word.font for word in line.words}
+        return line.size < self._style.size - SAME_SIZE or self._style.font not in {word.font for word in line.words}
 
     def _is_next_column(self, line: Line) -> bool:
         """A wide figure's caption may be set in columns of equal width."""

@@ -77,7 +77,7 @@ def _candidates(page: Page, style: Style) -> list[_Candidate]:
             above.lines.append(line)
         else:
             found.append(_Candidate([line], size))
-    return [one for one in found if _may_be_title(one) and not _is_in_float(one, upper)]
+    return [one for one in found if _may_be_title(one) and not _is_in_float(one, upper, style)]
 
 
 def _is_cell(line: Line, others: list[Line]) -> bool:
@@ -106,13 +106,14 @@ def _may_be_title(candidate: _Candidate) -> bool:
     return len(rows) <= _MOST_ROWS and is_worded and not USUAL.fullmatch(candidate.text)
 
 
-def _is_in_float(candidate: _Candidate, others: list[Line]) -> bool:
+def _is_in_float(candidate: _Candidate, others: list[Line], style: Style) -> bool:
     """Captions and the headings of tables are bold too, and may be larger than the text."""
     box = union(line.box for line in candidate.lines)
     near = (line for line in others if box.y0 < line.box.y < box.y1 + _FIRST_ROW * line.size)
     if mentioned_labels(" ".join(candidate.text.split()[:2])) or any(_VALUE.fullmatch(line.text) for line in near):
         return True
-    return any(_is_cell(line, others) for line in candidate.lines)
+    # A title in display type may be justified, with spaces as wide as those between cells.
+    return candidate.size < _DISPLAY_SIZE * style.size and any(_is_cell(line, others) for line in candidate.lines)
 
 
 def _largest(candidates: list[_Candidate], page: Page, style: Style) -> _Candidate | None:
