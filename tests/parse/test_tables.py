@@ -344,6 +344,21 @@ TABLES = {
         Mass | 7.50^+0.22_-0.20
         Heat | 2.55""",
     ),
+    "a list in lower case": (
+        r"""\begin{tabular}{l} \toprule Prompt \\ \midrule were known for \\ have a reputation for \\ liked to \\
+        \bottomrule \end{tabular}""",
+        """Prompt
+        were known for
+        have a reputation for
+        liked to""",
+    ),
+    "texts with their only rule near the foot": (
+        r"""\begin{tabular}{lp{1.5in}} A & The inquiry found that poor planning had led to the leak. \\
+        B & The firm admitted that the leak came from poor planning. \\ \hline Label & It was at fault \end{tabular}""",
+        """A | The inquiry found that poor planning had led to the leak.
+        B | The firm admitted that the leak came from poor planning.
+        Label | It was at fault""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}

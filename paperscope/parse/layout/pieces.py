@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from paperscope.parse.layout.style import Style
 from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import Line, Page
-from paperscope.parse.tables.parts import SUBCAPTION
+from paperscope.parse.tables.notes import SUBCAPTION
 
 # In points, which are the pixels of the ink.
 _ROW_GAP, _COLUMN_GAP = 2, 6

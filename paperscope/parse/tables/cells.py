@@ -18,6 +18,8 @@ _WIDEST_LEADING = 1.6
 _BLANK_LINE = 2.0
 _LEVEL = 0.4
 _NARROWEST_PARAGRAPH = 8
+_WIDEST_LIST = 16
+"""A table of one column that is narrower has an item on each line."""
 
 BROKEN_FORMULA = "a formula in it is in pieces"
 _FEW_WORDS = 4
@@ -161,6 +163,9 @@ class _Joiner:
         """Whether the wording or the lengths of the two lines show that they are one text."""
         a, b = above.phrase, below.phrase
         if a.is_value or b.is_value or b.y - a.y > _WIDEST_LEADING * a.size:
+            return False
+        (left, right), *others = self._columns.extents
+        if not others and right - left < _WIDEST_LIST * a.size:
             return False
         heads = len(above.columns) > len(below.columns) or a.text.endswith(":")
         if heads and len(self._line[b]) > 1 == len(self._line[a]):

@@ -61,9 +61,16 @@ def _ruled_depth(lines: list[PrintedLine], box: Rect, ruling: Ruling) -> int | N
     covered = [ruling.coverage(a[0].y, b[0].y, box) for a, b in pairwise(lines[: _MOST_LINES + 1])]
     for share in (FULL_RULE, _PART_RULE):
         for depth in (at for at, coverage in enumerate(covered, 1) if coverage >= share):
+            if _is_text_over_last_row(lines[:depth], lines[depth:]):
+                return None
             if _could_be_header(lines[:depth]) or _heads_last_column(lines[:depth], lines[depth:]):
                 return depth
     return None
+
+
+def _is_text_over_last_row(above: list[PrintedLine], below: list[PrintedLine]) -> bool:
+    """A table of texts may have its only rule near its foot."""
+    return len(above) > 2 * len(below) + 1 and not any(map(holds_values, below))
 
 
 def _could_be_header(lines: list[PrintedLine]) -> bool:

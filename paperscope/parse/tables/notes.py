@@ -10,6 +10,7 @@ _MARKER = re.compile(r"\W{1,3}|\W?\^?\w\W?")
 _FOOTNOTE_SIGNS = set("*∗†‡§¶")
 _LONGEST_CELL = 6
 """In words, of a row whose name is a sign."""
+SUBCAPTION = re.compile(r"\([a-z]\) \S")
 CONTINUED = re.compile(r"(?i:\W*(?:table )?\(?(?:continue[ds]|cont['’]?d)\b.{0,30})")
 
 
@@ -47,6 +48,8 @@ def _end(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:
 
 def _begins_notes(line: PrintedLine, rest: list[PrintedLine]) -> bool:
     first = line[0].text
+    if not rest and len(line) == 1 and SUBCAPTION.match(first):
+        return True
     if first in _FOOTNOTE_SIGNS and sum(len(phrase.words) for phrase in line) > _LONGEST_CELL:
         return not any(map(holds_values, [line, *rest]))
     return len(line) <= 2 and bool(_NOTE.match(first) or CONTINUED.fullmatch(first)) and all(map(_is_note, rest))

@@ -1,16 +1,15 @@
 """Several tables under one caption."""
 
-import re
 from itertools import combinations, pairwise
 
 from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.tables.grid import Grid, read_grid, stacked
+from paperscope.parse.tables.notes import SUBCAPTION
 
 _SAME_EDGE = 3
 """In points."""
-SUBCAPTION = re.compile(r"\([a-z]\) \S")
 
 
 def read_table(box: Rect, frames: list[Rect], lines: list[Line], page: Page, cleaner: TextCleaner) -> Grid:

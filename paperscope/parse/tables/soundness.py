@@ -17,7 +17,7 @@ _FRAGMENT = re.compile(r"\\surd(?!\$$)|[⎛-⎭]| ‖$|\$ \$\{\}[_^]|[(=+-]_[^{]
 """A root or a fraction with no bar, a piece of a tall bracket, or a script or an accent that has lost its base."""
 _PLAIN_WORDS = re.compile(r"[^\W\d_]{3}[\w .-]*")
 _NAMING_COLUMNS = 2
-_CONTENTS_COLUMNS = 3
+_CONTENTS_COLUMNS = 4
 _LONGEST_HEADING, _PARAGRAPH = 60, 500
 """In characters."""
 _LEAST_FILLED = 0.5
@@ -95,8 +95,7 @@ def is_regular(grid: Grid) -> bool:
 def is_page_layout(grid: Grid) -> bool:
     """Whether it is a list of contents, or a paragraph with a sidebar, as an abstract with its keywords is."""
     pages = [row[-1] for row in grid.texts if row[-1]]
-    is_narrow = all(len(set(row) - {""}) <= _CONTENTS_COLUMNS for row in grid.texts)
-    if is_narrow and all(map(str.isdecimal, pages)) and pages == sorted(pages, key=int):
+    if grid.width <= _CONTENTS_COLUMNS and all(map(str.isdecimal, pages)) and pages == sorted(pages, key=int):
         return True
     lengths = [len(cell) for row in grid.texts for cell in set(row)]
     return max(lengths) > max(_PARAGRAPH, sum(lengths) / 2)
