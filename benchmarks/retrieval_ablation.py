@@ -30,7 +30,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "Sections and other traits": dict.fromkeys(TRAITS, 0),
     "References and neighbours": {"cited": 0, "goes_on": float("inf")},
 }
-COLUMNS = ("Complete prompts, held out", "Items sent, held out", "Evidence pages, held out", "Recall@5, held out")
+COLUMNS = ("Complete prompts, others", "Items sent, others", "Evidence pages, others", "Recall@5, others")
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:

@@ -2,7 +2,7 @@
 
 usage: retrieval_accuracy.py DATA
 
-retrieval_measures.py says what DATA holds. The first run embeds most of its papers, which takes about half an hour.
+retrieval_measures.py says what DATA holds.
 """
 
 import sys
@@ -21,7 +21,7 @@ ON_ONE = ("MMLongBench-Doc", "SciFact", "Figure by looks", "Float by label")
 BY_MEASURE = {
     f"{row}, {column.lower()}": Figure("internals/search.md", row, column, TOLERANCE)
     for row in ON_BOTH
-    for column in ("Tuned", "Held out")
+    for column in ("Tuned", "Others")
 } | {row: Figure("internals/search.md", row, "Result", TOLERANCE) for row in ON_ONE}
 FIGURES = list(BY_MEASURE.values())
 

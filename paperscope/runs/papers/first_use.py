@@ -11,7 +11,7 @@ from paperscope.parse.library import Library
 from paperscope.runs.code.retrievers import RetrieverChoice
 
 # For one paper of about 20 pages, once it is parsed. The costs of downloading and parsing are in fetch/outlook.py.
-SHARD_CPU_SECONDS, SHARD_BYTES = 0.2, 150_000
+SHARD_CPU_SECONDS, SHARD_BYTES = 0.06, 150_000
 """What any command builds before its first search."""
 PASSAGES_CPU_SECONDS, PASSAGES_BYTES = 3.0, 80_000
 FIGURES_CPU_SECONDS, FIGURES_BYTES = 6.0, 10_000
