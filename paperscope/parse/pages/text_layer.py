@@ -31,7 +31,7 @@ _SIDEWAYS_RATIO, _SIDEWAYS_LETTERS = 10, 500
 """A page with no sideways caption is turned if so much more of its text is sideways than upright."""
 _CAPTIONED_RATIO = 3
 _WHITE = 0xFFFFFF
-_LATEX_SOURCE = list(map(ord, "\\{}_^"))
+_LATEX_SOURCE = "\\{}_^"
 
 
 def read_pages(sources: Iterable[Any]) -> list[Page]:
@@ -78,7 +78,8 @@ def _read(source: Any, typefaces: Typefaces) -> tuple[Drawing, Content]:
 
 def _has_source_as_text(content: Content, typefaces: Typefaces) -> bool:
     """For screen readers, some papers give a formula's source as its text, which MuPDF spreads over the glyphs."""
-    addresses = set(content.glyphs.font[np.isin(content.glyphs.code, _LATEX_SOURCE, kind="table")].tolist())
+    is_source = np.logical_or.reduce([content.glyphs.code == ord(sign) for sign in _LATEX_SOURCE])
+    addresses = set(content.glyphs.font[is_source].tolist())
     return any(typefaces.font(address).name.startswith("CMMI") for address in addresses)
 
 
