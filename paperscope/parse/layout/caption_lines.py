@@ -10,7 +10,9 @@ from paperscope.parse.pages.page import Line, Page
 
 _PANEL = re.compile(r"\(?[A-Za-z](?: ?[-–,] ?[A-Za-z]| and [A-Za-z])?\)[ .:]|[A-H][.,:] |[a-h], ")
 _LEAST_PITCH, _SINGLE_PITCH, _DOUBLE_PITCH, _FARTHEST_LEGEND = 0.7, 1.45, 2.9, 3.5
-SAME_PITCH, _PARAGRAPH_SPACE = 0.15, 0.65
+SAME_PITCH = 0.15
+_NEXT_PARAGRAPH = 1.4
+"""In the text's own pitch: the most from a manuscript's figure title to its legend."""
 _WIDEST_SPACE, _WIDEST_TAB, _WIDEST_GUTTER = 3, 8, 4
 """Between pieces of one row of a caption, between its label and its text, and between its columns."""
 _CELL_GAP = 1.5
@@ -133,7 +135,7 @@ class CaptionLines:
         """A title is bold. Where fonts do not say so, it is in another than its legend, and neither is the text's."""
         is_bold = all(taken.bold for taken in self._lines)
         if not self._is_set_apart(line):  # running text leaves more room after a caption than a manuscript's legend
-            return is_bold and drop < self._style.pitch + _PARAGRAPH_SPACE
+            return is_bold and drop < _NEXT_PARAGRAPH * self._style.pitch
         in_another_font = all(taken.font != line.font for taken in self._lines)
         is_title = in_another_font and line.size == self._lines[-1].size and len(self._lines) <= _TITLE_ROWS
         return drop < _DOUBLE_PITCH and (is_bold or is_title)
