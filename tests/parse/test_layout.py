@@ -191,7 +191,7 @@ def test_the_text_under_a_bold_caption_is_not_its_legend(sheet):
     sheet.prose(100)
     sheet.plot(200, 200, "Hours")
     sheet.put(90, 310, CAPTION, font="tibo")
-    sheet.prose(317)
+    sheet.prose(319)
     assert only_figure(sheet).page == 1
 
 
