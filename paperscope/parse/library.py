@@ -16,7 +16,7 @@ from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 from paperscope.text import valid_unicode
 
-IMPORT_VERSION = 1
+IMPORT_VERSION = 2
 """Raise it whenever a file in `documents/` would be read differently."""
 
 
