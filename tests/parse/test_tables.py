@@ -359,6 +359,29 @@ TABLES = {
         B | The firm admitted that the leak came from poor planning.
         Label | It was at fault""",
     ),
+    "close values with arrows": (
+        r"""\setlength{\tabcolsep}{1.5pt}\begin{tabular}{llll} \toprule Method & A & B & C \\ \midrule
+        Old & 58.0 & 73.6 & 76.0 \\ Full & 61.3 & 74.5 & 76.6 \\ Best & 62.3 & 75.5 & 77.6 \\
+        New & 57.2 $\downarrow$ & 72.5 $\downarrow$ & 75.5 $\downarrow$ \\ \bottomrule \end{tabular}""",
+        """Method | A | B | C
+        Old | 58.0 | 73.6 | 76.0
+        Full | 61.3 | 74.5 | 76.6
+        Best | 62.3 | 75.5 | 77.6
+        New | 57.2 ↓ | 72.5 ↓ | 75.5 ↓""",
+    ),
+    "groups between rules that stop short of their labels": (
+        r"""\begin{tabular}{llc} \toprule Stage & Model & Score \\ \midrule & Base & 0.5 \\ \cmidrule{2-3}
+        & A & 1.5 \\ One & B & 2.5 \\ & C & 3.5 \\ \cmidrule{2-3} & A & 4.5 \\ Two & B & 5.5 \\ & C & 6.5 \\
+        \bottomrule \end{tabular}""",
+        """Stage | Model | Score
+        | Base | 0.5
+        One | A | 1.5
+        One | B | 2.5
+        One | C | 3.5
+        Two | A | 4.5
+        Two | B | 5.5
+        Two | C | 6.5""",
+    ),
     "two tables side by side under one caption": (
         r"""\begin{tabular}[t]{lc} \toprule Model & Error \\ \midrule Base & 1.5 \\ Ours & 1.2 \\
         \bottomrule \end{tabular}

@@ -154,6 +154,8 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
         return {}
     if len(labels) == 1 and (group := _lone_group(labels[0], segment, ruling, one_each)):
         return {labels[0]: group}
+    if names_rows and len(labels) > 1 and (groups := _between_short_rules(labels, segment, ruling)):
+        return groups
     floating = [label for label in labels if _floats(label, segment)]
     if floating and (groups := _centred(labels, segment, column)):
         return {label: group for label, group in groups.items() if names_rows or label in floating}
@@ -173,6 +175,19 @@ def _lone_group(label: Cell, segment: list[Band], ruling: Ruling, one_each: bool
         return segment  # the rules between its rows stop short of this column
     first = label.lines[0]
     return _inner_group(label, segment) or (segment if not first.upright or (one_each and not first.is_mark) else [])
+
+
+def _between_short_rules(labels: list[Cell], segment: list[Band], ruling: Ruling) -> Groups:
+    """Where rules that stop short of the column mark out several rows around each label."""
+    runs = [segment[:1]]
+    for above, band in pairwise(segment):
+        if ruling.between(above.y, band.y):
+            runs.append([])
+        runs[-1].append(band)
+    slack = _OFF_CENTRE * _pitch(segment)
+    middles = [((run[0].top + run[-1].bottom) / 2, run) for run in runs if len(run) > 2]
+    groups = {label: run for label in labels for y, run in middles if abs(y - label.y) < slack}
+    return groups if len(groups) == len(labels) else {}
 
 
 def _centred_on_baselines(labels: list[Cell], segment: list[Band], column: int) -> Groups:

@@ -224,7 +224,7 @@ def _at_gaps(word: Word) -> list[Word]:
         if apart and _ENDS_CELL.match(before.text[-1]):
             count = sum(bool(_ENDS_CELL.match(earlier.text[-1])) for earlier in glyphs[:at])
             ends = [match.end() for match in _ENDS_CELL.finditer(word.text)][count - 1 : count]
-            if ends and ends[0] < len(word.text) and not (at == 1 and glyph.text[0].isdigit()):
+            if ends and ends[0] < len(word.text):
                 left = replace(word, text=word.text[: ends[0]], box=word.box._replace(x1=before.x1), glyphs=glyphs[:at])
                 rest = replace(
                     word, text=word.text[ends[0] :].lstrip(), box=word.box._replace(x0=glyph.x0), glyphs=glyphs[at:]

@@ -57,8 +57,14 @@ class Table:
             return reason
         if any(line.font == OCR_FONT for line in self.lines):
             return "its cells were read from an image"
-        has_blanks = any("" in row[1:] and len(set(row)) > 2 for row in self.grid.texts[self.grid.depth :])
-        return "some of its cells are pictures" if has_blanks and _count_pictures(self.box, page) > 1 else None
+        return "some of its cells are pictures" if self._has_drawn_cells(page) else None
+
+    def _has_drawn_cells(self, page: Page) -> bool:
+        """Icons and drawn ticks leave cells blank, or a whole column unseen."""
+        body = self.grid.texts[self.grid.depth :]
+        images = sum(map(self.box.holds, page.images))
+        has_blanks = any("" in row[1:] and len(set(row)) > 2 for row in body)
+        return images >= len(body) > 1 or (has_blanks and images + len(_curves_in(self.box, page)) > 1)
 
     @property
     def first_caption(self) -> Caption | None:
@@ -189,10 +195,6 @@ def _holds_plot(box: Rect, lines: list[Line], page: Page) -> bool:
     """A table may have a drawn tick in a cell."""
     curves = _curves_in(box, page)
     return bool((curves > _LARGEST_MARK * lines[0].size).any()) or len(curves) > len(lines)
-
-
-def _count_pictures(box: Rect, page: Page) -> int:
-    return len(_curves_in(box, page)) + sum(map(box.holds, page.images))
 
 
 def _remove(lines: list[Line], page: Page) -> None:

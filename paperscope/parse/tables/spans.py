@@ -95,6 +95,12 @@ def _ends_in_decimal(phrase: Phrase) -> bool:
     return phrase.part(len(phrase.words) - 1, len(phrase.words)).is_decimal
 
 
+def _swallows_value(phrase: Phrase) -> bool:
+    """Whether it is several cells, the last of which is a decimal with or without an arrow."""
+    end = len(phrase.words) - (phrase.words[-1].text in "↑↓")
+    return end > 1 and _ends_in_decimal(phrase.part(0, end)) and not set("±=") & set(phrase.text)
+
+
 def _joined_within_columns(line: PrintedLine, columns: Columns) -> PrintedLine:
     joined = line[:1]
     for phrase in line[1:]:
@@ -289,8 +295,7 @@ class _Placing:
         if not self._is_heading:
             if len(run) == 1:
                 return 0
-            swallows_value = len(part.words) > 1 and _ends_in_decimal(part) and not set("±=") & set(part.text)
-            return _BODY_SPAN + _BODY_COLUMN * len(run) + (_OVERFLOW if swallows_value else 0)
+            return _BODY_SPAN + _BODY_COLUMN * len(run) + (_OVERFLOW if _swallows_value(part) else 0)
         below = [self._beneath.headings[at] for at in run]
         named = [headings for headings in below if headings]
         cost = sum(_AMBIGUOUS if self._uses[headings] > 1 else _SUBHEADED for headings in named)
