@@ -8,6 +8,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+# ONNX Runtime, which runs the encoder and OCR, otherwise reports to Microsoft from the moment that it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 CERTIFICATE_REMEDY = "If your network inspects TLS, set SSL_CERT_FILE to a file that holds its CA certificate"
 # OPENAI_API_KEY and HF_TOKEN_2, but not TOKENIZER_NAME or KEYWORD.
 _SECRET_NAME = re.compile(r"(KEY|TOKEN)S?(?![A-Z])|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)

@@ -3,6 +3,8 @@
 import os
 import socketserver
 import ssl
+import subprocess
+import sys
 import threading
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -106,3 +108,11 @@ def test_papers_are_fetched_through_a_socks_proxy(monkeypatch, serve):
         monkeypatch.setenv("ALL_PROXY", f"socks5://{address}")
         with closing(Host("arXiv", httpx.URL(serve("x").url))) as site:
             assert site.get(site.url("/a"), lambda reply: None).body == b"by proxy"
+
+
+@pytest.mark.parametrize("module", ["paperscope.index.encoder", "paperscope.parse.ocr.engine"])
+def test_onnx_runtime_keeps_no_telemetry(module, tmp_path):
+    (home := tmp_path / "user").mkdir()
+    variables = {"HOME": str(home), "XDG_CACHE_HOME": str(home), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-c", f"import {module}, onnxruntime"], env=variables, check=True)
+    assert list(home.rglob("*")) == []
