@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from paperscope.index.ticks import without_ticks
 from paperscope.parse.document import Document, warning
-from paperscope.parse.labels import NUMBER, PREFIX, label_of
+from paperscope.parse.labels import mentioned_labels
 from paperscope.parse.pages.geometry import union
 from paperscope.records import Element
 
@@ -18,8 +18,6 @@ WORDS = 160
 _SHORTEST = 40
 MOST_MENTIONS = 3
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bal\.)(?<!Fig\.)(?<!Tab\.)(?<!Eq\.)(?<!e\.g\.)(?<!i\.e\.)\s+(?=[A-Z0-9(])")
-_MAY_MENTION = re.compile("Fig|Tab|Alg|Eq|Exhibit")
-_MENTION = re.compile(rf"\b((?i:{PREFIX}) )?({_MAY_MENTION.pattern})[a-z]*\.? ?\(?({NUMBER})")
 
 
 class Passage(NamedTuple):
@@ -51,12 +49,6 @@ def title_only(title: str) -> Passage:
     return Passage(Element(kind="text", page=1, text=title))
 
 
-def mentioned_labels(text: str) -> list[str]:
-    if not _MAY_MENTION.search(text):  # many times quicker than the full pattern
-        return []
-    return list(dict.fromkeys(label_of(*parts) for parts in _MENTION.findall(text)))
-
-
 def _without_ticks(figure: Element) -> Element:
     caption, newline, content = figure.text.partition("\n")
     return figure.model_copy(update={"text": caption + newline + without_ticks(content)})
@@ -66,7 +58,7 @@ def _mentions(elements: list[Element]) -> defaultdict[str, list[str]]:
     """For each label, the sentences that refer to it, each with the one after."""
     found: defaultdict[str, list[str]] = defaultdict(list)
     for element in elements:
-        may_mention = element.kind == "text" and _MAY_MENTION.search(element.text)
+        may_mention = element.kind == "text" and mentioned_labels(element.text)
         sentences = _SENTENCE_END.split(element.text) if may_mention else []
         for at, sentence in enumerate(sentences):
             for label in mentioned_labels(sentence[:2000]):

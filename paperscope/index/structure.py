@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import pairwise
 from string import digits
 
-from paperscope.index.passages import mentioned_labels
 from paperscope.parse.document import Document
+from paperscope.parse.labels import mentioned_labels
 from paperscope.records import Element
 
 
