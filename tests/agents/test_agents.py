@@ -94,9 +94,8 @@ def trial(request, trial_of):
 def test_a_multi_step_question(trial):
     steps = [trial.search("Fold accuracy on LongLedger"), trial.search("Sieve accuracy on LongLedger"), ANSWER]
     result = trial.run(lambda request, step: steps[step])
-    assert (
-        "[fold, p. 1] Fold" in trial.last_words(1) and "72.6" in trial.last_words(1) and "71.4" in trial.last_words(2)
-    )
+    assert all(words in trial.last_words(1) for words in ("[fold, p. 1]", "Fold: Sharing", "72.6"))
+    assert "71.4" in trial.last_words(2)
     assert (result["score"], result["stops"]) == (100, {"answer": 1})
     assert result["diagnosis"] == {
         "source_recall": 100,

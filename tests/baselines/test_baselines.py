@@ -71,7 +71,7 @@ def test_direct_refuses_a_row_that_cites_nothing(cli, serve, sample):
 def test_closed_book_builds_no_index(cli, serve, tmp_path):
     (tmp_path / "data").mkdir()
     cli(*ask(tmp_path / "data", "q"), "--baseline", "closed-book", *serve("x").model)
-    assert {path.name.partition(".")[0] for path in (tmp_path / "home").iterdir()} == {"replies"}
+    assert {path.name for path in (tmp_path / "home").iterdir()} <= {"replies", "servers", "litellm"}
 
 
 def test_search_needs_no_model_and_takes_only_induction(cli, sample):

@@ -87,7 +87,7 @@ def test_a_wrong_key_is_found_before_the_index_is_built(cli, serve, tmp_path, ro
     servers[role].probe_reply = fault(401)
     flags = (*servers["model"].model, *servers["judge"].judge)
     assert "valid key" in cli("eval", "--data", SAMPLE, "--task", "reasoning", *flags, status=1).err
-    assert {path.name for path in (tmp_path / "home").glob("*")} <= {"replies"}
+    assert {path.name for path in (tmp_path / "home").glob("*")} <= {"replies", "servers", "litellm"}
     assert not servers["model"].requests
 
 

@@ -89,7 +89,9 @@ class OwnServer:
         settings, usual_key = self._settings, os.environ.get(f"{self._provider.upper()}_API_KEY", "").strip()
         key = settings.api_key() if settings.api_key_env else usual_key
         headers = ({"authorization": f"Bearer {key}"} if key else {}) | settings.param.get("extra_headers", {})
-        return httpx.Client(headers=headers, timeout=_SECONDS, event_hooks={"request": [KeyGuard(settings).check]})
+        hooks = {"request": [KeyGuard(settings).check]}
+        closing = httpx.Limits(max_keepalive_connections=0)  # or a sweep would hold a connection for each of its runs
+        return httpx.Client(headers=headers, timeout=_SECONDS, limits=closing, event_hooks=hooks)
 
     def _remember(self, **facts: object) -> None:
         if self._remembered | facts != self._remembered:
