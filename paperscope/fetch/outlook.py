@@ -12,7 +12,7 @@ from paperscope.text import counted, duration, file_size
 PDF_BYTES = 4_000_000
 BYTES_A_SECOND = 2_000_000
 """From one host."""
-PARSE_CPU_SECONDS = 2.0
+PARSE_CPU_SECONDS = 0.8
 PARSE_BYTES = 110_000
 
 _PRIOR_SECONDS = 20

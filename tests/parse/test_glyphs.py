@@ -1,11 +1,13 @@
 """What a glyph is read as, and whether it is read at all."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pymupdf
 import pytest
 
+from paperscope.parse.pages import outlines
 from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.content import read_content
 from paperscope.parse.pages.drawing import Drawing
@@ -245,3 +247,25 @@ def test_a_marker_with_no_ink_is_a_space(page, claimed):
 def test_the_fonts_of_mathabx_give_symbols_and_never_letters(page):
     write_mislabelled(page, "TeX-matha10", "∂ ∈ ′ ∃ ♠", "B P 1 D V")
     assert added_text(page) == "∂ ∈ ′ ∃ \ufffd"
+
+
+def test_a_font_that_counts_in_a_printers_dots_is_not_drawn_huge(page):
+    pdf = page.parent
+    glyph, font = pdf.get_new_xref(), pdf.get_new_xref()
+    pdf.update_object(glyph, "<<>>")
+    pdf.update_stream(glyph, b"70 0 0 0 60 80 d1 0 0 60 80 re f")
+    pdf.update_object(
+        font,
+        f"<</Type/Font/Subtype/Type3/FontMatrix[1 0 0 1 0 0]/FontBBox[0 0 60 80]/CharProcs<</x {glyph} 0 R>>"
+        "/Encoding<</Differences[1/x]>>/FirstChar 1/LastChar 1/Widths[70]>>",
+    )
+    pdf.xref_set_key(int(pdf.xref_get_key(page.xref, "Resources")[1].split()[0]), "Font/dots", f"{font} 0 R")
+    (contents,) = page.get_contents()
+    pdf.update_stream(contents, pdf.xref_stream(contents) + b" BT /dots 0.12 Tf 100 500 Td <01> Tj ET")
+    added_text(page)  # the specimens are drawn once
+    outlines._described.cache_clear()
+    tracemalloc.start()
+    added_text(page)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert outlines._described.cache_info().misses and peak < 5e6

@@ -62,13 +62,22 @@ class Likeness(NamedTuple):
 
 def outline_of(font: Any, number: int) -> Outline | None:
     """Of a font's glyph. None if it has no ink."""
-    reach = _LARGEST * _PIXELS
-    matrix, limits = mupdf.FzMatrix(_PIXELS, 0, 0, -_PIXELS, 0, 0), mupdf.FzIrect(-reach, -reach, reach, reach)
+    reach, scale = _LARGEST * _PIXELS, _PIXELS / _units_in_a_size(font, number)
+    matrix, limits = mupdf.FzMatrix(scale, 0, 0, -scale, 0, 0), mupdf.FzIrect(-reach, -reach, reach, reach)
     image = mupdf.fz_render_glyph_pixmap(font, number, matrix, limits, 8)
     if not image.m_internal or not image.w() * image.h():
         return None
     samples = np.frombuffer(mupdf.fz_pixmap_samples_memoryview(image), np.uint8)
     return _described(samples.reshape(image.h(), image.w(), -1)[:, :, -1].tobytes(), image.w(), -image.y())
+
+
+def _units_in_a_size(font: Any, number: int) -> float:
+    """One, unless a Type 3 font counts in a printer's dots. MuPDF would draw its glyphs whole, at 20 MB each."""
+    if not font.m_internal.t3procs:
+        return 1.0
+    glyph, whole = mupdf.fz_bound_glyph(font, number, mupdf.FzMatrix()), mupdf.fz_font_bbox(font)
+    extent = max(glyph.x1 - glyph.x0, glyph.y1 - glyph.y0)
+    return float(max(whole.y1 - whole.y0, extent / _LARGEST)) if extent > _LARGEST else 1.0
 
 
 @lru_cache(maxsize=_REMEMBERED)
