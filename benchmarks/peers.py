@@ -7,6 +7,7 @@ PAPERS is a dataset with PDFs, whose reasoning rows have `evidence`. Run `make e
 
 import json
 import re
+import subprocess
 import sys
 import tempfile
 import threading
@@ -171,4 +172,7 @@ def main(papers: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve()) if len(sys.argv) == 2 else sys.exit(__doc__)
+    try:
+        main(Path(sys.argv[1]).resolve()) if len(sys.argv) == 2 else sys.exit(__doc__)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"{error.stderr[-3000:]}\n{error}")

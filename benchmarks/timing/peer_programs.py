@@ -13,7 +13,9 @@ AT_ONCE = 8
 
 
 async def paperqa(data: Path, rows: list[dict[str, str]]) -> None:
-    from paperqa import Settings, agent_query
+    """Its `agent_query` also files each answer in an index, which fails when several questions end at once."""
+    from paperqa import Docs, Settings
+    from paperqa.agents.main import run_agent
     from paperqa.agents.search import get_directory_index
 
     settings = Settings(
@@ -25,7 +27,7 @@ async def paperqa(data: Path, rows: list[dict[str, str]]) -> None:
 
     async def ask(question: str) -> None:
         async with slots:
-            assert "42" in (await agent_query(question, settings)).session.answer
+            assert "42" in (await run_agent(Docs(), question, settings)).session.answer
 
     await asyncio.gather(*(ask(row["question"]) for row in rows))
 
