@@ -113,9 +113,7 @@ class Log:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (row for _, row in self.from_offset(0))
 
-    def from_offset(
-        self, offset: int, parse: Callable[[bytes], Any] = json.loads
-    ) -> Iterator[tuple[int, dict[str, Any]]]:
+    def from_offset(self, offset: int, parse: Callable[[bytes], Any] = json.loads) -> Iterator[tuple[int, Any]]:
         """The rows from this byte on, each with the byte at which it starts."""
         if not self.path.exists():
             return

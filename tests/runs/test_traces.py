@@ -7,9 +7,10 @@ from helpers import ROOT, calling, read_answers, read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paperscope.runs.store.logs import AttemptLog
+from paperscope.runs.store.logs import AttemptLog, Tail
 from paperscope.runs.store.records import Answered
 from paperscope.runs.store.traces import CallToSort, sorted_into_conversations
+from paperscope.storage import Log
 
 
 def user(text):
@@ -91,6 +92,14 @@ def test_a_half_written_line_counts_once_it_is_whole(tmp_path):
     assert log.records() == {}
     path.write_text(line + "\n")
     assert log.records()["a", 0].question == "Which?" and log.whole_line(("a", 0))["evidence"] == []
+
+
+def test_a_line_that_lacks_only_its_end_counts_once(tmp_path):
+    tail = Tail(Log(path := tmp_path / "spend.jsonl"))
+    path.write_text('{"n": 1}\n\n{"n": 2}')
+    assert [line["n"] for _, line in tail.new_lines()] == [1, 2] and not list(tail.new_lines())
+    tail.log.append({"n": "half a pair: \ud83d"})
+    assert [line["n"] for _, line in tail.new_lines()] == ["half a pair: \ud83d"] and not list(tail.new_lines())
 
 
 def test_only_the_store_names_the_files_of_a_run():

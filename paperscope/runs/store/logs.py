@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from paperscope.errors import PaperScopeError, first_problem
 from paperscope.records import Record
@@ -19,22 +21,40 @@ K = TypeVar("K", Answered, Scored, Override)
 _TRACE_ID = re.compile(rb'\{"trace": "(\w+)"')
 
 
+def _parsed(line: bytes) -> Any:
+    try:
+        return from_json(line)
+    except ValueError:  # it is three times as quick, but refuses half a surrogate pair
+        return json.loads(line)
+
+
 class Tail:
     """The lines that have been added to a log since it was last asked."""
 
-    def __init__(self, log: Log, parse: Callable[[bytes], Any] = json.loads) -> None:
+    def __init__(self, log: Log, parse: Callable[[bytes], Any] = _parsed) -> None:
         self.log, self._parse = log, parse
         self._last: int | None = None
+        self._whole_bytes = 0
+        """Up to here, all lines have been read with their line ends."""
 
     def new_lines(self) -> Iterator[tuple[int, Line]]:
         """Each with the byte at which it starts."""
-        for offset, line in self.log.from_offset(self._last or 0, self._parse):
+        with suppress(OSError):
+            if self.log.path.stat().st_size == self._whole_bytes:
+                return
+        for offset, (line, length) in self.log.from_offset(self._whole_bytes, self._parse_and_measure):
+            self._whole_bytes = offset + length
             if offset != self._last:
                 self._last = offset
                 yield offset, line
 
+    def _parse_and_measure(self, line: bytes) -> Any:
+        """A line with no end yet has no length, and so is read again."""
+        return self._parse(line), len(line) if line.endswith(b"\n") else 0
+
     def line_at(self, offset: int) -> Line:
-        return next(self.log.from_offset(offset))[1]
+        line: Line = next(self.log.from_offset(offset, _parsed))[1]
+        return line
 
 
 class AttemptLog(Generic[K]):
