@@ -40,7 +40,9 @@ class Scrubber:
         # In the JSON of a tool call, and in an error's repr, a Windows path has its backslashes doubled.
         spellings = {name for folder in folders if len(folder) > 3 for name in (folder, folder.replace("\\", "\\\\"))}
         names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-        self._keys, self._spellings = known_keys(), spellings
+        self._keys = known_keys()
+        self._shortest = [name for name in spellings if not any(other in name for other in spellings - {name})]
+        """A text that names any of the folders holds one of these."""
         self._folders = re.compile(rf"(?:(?<!\w)|(?<=\\[nt]))(?:{names})(?![\w-])")
 
     def __call__(self, value: Any) -> Any:
@@ -53,7 +55,7 @@ class Scrubber:
         text = without_keys(text, self._keys)
         if "@" in text:
             text = _LOGIN.sub("://", text)
-        if any(folder in text for folder in self._spellings):  # a hundred times as quick as the pattern
+        if any(folder in text for folder in self._shortest):  # a hundred times as quick as the pattern
             text = self._folders.sub("<local>", text)
         return text
 

@@ -1,7 +1,14 @@
+import base64
+import io
+
+import pytest
 from boards import embedded, scored
 from helpers import answer_rightly, numbered_questions, write_rows
+from PIL import Image
 
 from paperscope.report.score_against_cost import frontier
+from paperscope.runs.store.run import Run
+from paperscope.runs.store.traces import Conversation, Trace
 
 
 def test_a_report_of_only_a_blind_run_shows_its_answers(cli, tmp_path):
@@ -25,6 +32,28 @@ def test_the_golds_papers_come_from_a_dataset_that_has_moved(cli, tmp_path):
         answer = embedded(tmp_path / "report.html", f"answer/{run}/{scorer}/a")
         assert (answer["attempts"][0]["unknown_sources"], answer["gold"]["source"]) == (titles, "0")
     assert "does not exist" in cli("report", "--data", "data", status=2).err
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_report_is_the_same_on_several_cores_even_where_it_has_no_room_for_an_image(cli, tmp_path, monkeypatch):
+    name = scored(cli, numbered_questions(tmp_path / "data", 4), "mine", range(4))
+    run = Run.open(tmp_path / "results/runs" / name)
+    with run.locked():
+        for number, answered in enumerate(list(run.answers().values())):
+            Image.new("L", (9, 9), number).save(png := io.BytesIO(), "PNG")
+            url = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+            content = [{"type": "text", "text": "\ud83d"}, {"type": "image_url", "image_url": {"url": url}}]
+            run.add_answer(answered, Trace([Conversation(messages=[{"role": "user", "content": content}])]))
+    monkeypatch.setattr("paperscope.report.web.embedded._IMAGE_BYTES", 1)
+    monkeypatch.setattr("paperscope.report.web.embedded._BATCH", 1)
+    cli("report", "--out", "one.html")
+    monkeypatch.setattr("paperscope.report.web.embedded._FEWEST_FOR_FORKS", 1)
+    monkeypatch.setattr("paperscope.report.web.forks.cores", lambda: 2)
+    assert cli("report").err.count("are left out") == 1
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "one.html").read_bytes()
+    traces = [embedded(tmp_path / "report.html", f"trace/{name}/{id}")["0"] for id in run.manifest.questions]
+    parts = [trace["conversations"][0]["turns"][0]["steps"][0]["parts"] for trace in traces]
+    assert [bool(shown["image"]) for _, shown in parts] == [True, False, False, False]
 
 
 def test_the_chart_marks_the_frontier(cli, serve, tmp_path):
