@@ -28,9 +28,12 @@ def print_json(value: object) -> None:
 
 
 def say(message: str) -> None:
-    from tqdm import tqdm
+    if "tqdm" in sys.modules:  # a bar may be drawn, which has to make room
+        from tqdm import tqdm
 
-    tqdm.write(printable(redact(message)), file=sys.stderr)
+        tqdm.write(printable(redact(message)), file=sys.stderr)
+    else:
+        sys.stderr.write(printable(redact(message)) + "\n")
 
 
 def warn(message: str) -> None:

@@ -18,20 +18,23 @@ def _write_utf8_to_files_and_pipes() -> None:
 def main(arguments: list[str] | None = None) -> None:
     _write_utf8_to_files_and_pipes()
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    is_whole_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     if command := next((argument for argument in arguments if argument in NAMES), None):
-        _run(command, arguments)
+        _run(command, arguments, is_whole_process=is_whole_process)
     else:
         build_app(runnable=())(arguments, prog_name="paperscope")
 
 
-def _run(command: str, arguments: list[str]) -> None:
+def _run(command: str, arguments: list[str], *, is_whole_process: bool) -> None:
+    gc.set_threshold(50_000)  # or the rows that were read, and the calls in flight, are walked again and again
     from paperscope.errors import PaperScopeError, ServiceError
     from paperscope.plugins import one_command
     from paperscope.terminal import say
 
-    gc.set_threshold(50_000)  # or the rows that were read, and the calls in flight, are walked again and again
     app = build_app(runnable=[command])
+    if is_whole_process:
+        gc.freeze()  # the libraries are no garbage, and taking them apart at the end is a tenth of a short command
     try:
         with one_command():
             app(arguments, prog_name="paperscope")

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, NamedTuple
@@ -108,9 +109,9 @@ class Task:
     table: TaskTable | None = None
 
     def __post_init__(self) -> None:
-        for name, annotation in Task.__annotations__.items():
+        for name, adapter in _field_types().items():
             try:
-                TypeAdapter(annotation).validate_python(getattr(self, name))
+                adapter.validate_python(getattr(self, name))
             except ValidationError as error:
                 raise PaperScopeError(f"`{name}` of the task {self.name!r}: {error.errors()[0]['msg']}.") from None
 
@@ -120,6 +121,11 @@ class Task:
     @property
     def takes_seed(self) -> bool:
         return "seed" in inspect.signature(self.read).parameters
+
+
+@cache
+def _field_types() -> dict[str, TypeAdapter[Any]]:
+    return {name: TypeAdapter(annotation) for name, annotation in Task.__annotations__.items()}
 
 
 def register_task(task: Task) -> str:

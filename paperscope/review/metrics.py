@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from paperscope.review.parsing import Reviews
-from paperscope.scoring.agreement import spearman
 
 CONSTANT = 5.5
 """The middle of the scale."""
@@ -37,6 +36,8 @@ def paper_metrics(written: Reviews, ratings: Sequence[float], accepted: bool) ->
 
 
 def aggregate(papers: Scores) -> dict[str, float]:
+    from paperscope.scoring.agreement import spearman  # it needs NumPy, and many commands load every task
+
     def mean(name: str) -> dict[str, float]:
         values = [paper[name] for paper in papers if name in paper]
         return {name: fmean(values)} if values else {}
