@@ -37,7 +37,7 @@ class Gold(Record):
 
     answer: str
     papers: tuple[Paper, ...] = ()
-    extra: dict[str, Any] = {}
+    extra: dict[str, Any] = Field(default_factory=dict)
 
 
 class Example(Record):

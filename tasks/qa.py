@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from string import ascii_uppercase
 from typing import Any
 from unicodedata import normalize
@@ -32,6 +33,8 @@ _RIGHT = "(gold|correct|right|expected|reference|true|ideal|final|short)"
 _PAPER = "(source|file|pdf|paper|doc|document)"
 _NUMBERED_ANSWERS = [f"answer_{n}" for n in range(1, 11)]
 _CHOICES = [f"choice_{letter}" for letter in "abcdefghij"]
+_OF_CHOICES = frozenset(("choices", *_CHOICES))
+_OF_MORE_GOLDS = frozenset(("answers", "alternatives", *_NUMBERED_ANSWERS))
 COLUMNS = {
     "id": ("(question|q)_?(id|no|number)", "uid"),
     "question": ("q|questions|query|prompt|question_?text|input|user_input",),
@@ -67,6 +70,7 @@ TYPES = {
 LONGEST_SHORT = 12
 """Words in a gold, or in an item of a list. A longer one needs a judge."""
 _IN_ORDER = re.compile(r"\b(respectively|order|rank(ed|ing)?|sort(ed)?|sequence)\b", re.IGNORECASE)
+_BETWEEN_GOLDS = re.compile(r"\s\|\s(?![^()]*\))")
 _LABEL = re.compile(r"(?:^|(?<=[\s;,|]))\(?([A-Za-z])[.):]\s+")
 _PAGES = re.compile(
     r"(?:(?P<paper>.+?)\s*(?::|#page=|,? (?=pp?\.|pages? ))\s*)?(?:pp?\.?|pages?)?\s*(?P<pages>\d[-–\d\s,.&]*)",
@@ -77,6 +81,7 @@ _MISSING = ("NA", "NaN", "nan", "NULL", "#N/A")
 _NOTHING = ("-", "–", "—", "n/a", "#n/a", "na", "nan", "none", "null")
 """That, and what people write there. In a gold or a choice, each of these is text."""
 _OF_DETAILS = ("answer_type", "tolerance", "tolerance_percent", "choices", "sources", "pages", "scope")
+_MAY_BE_MARKED = frozenset(("category", *_OF_DETAILS))
 _YES_AND_NO = {"true": "yes", "false": "no"}
 _LAST_PAGE = 2000
 
@@ -86,7 +91,7 @@ def read(row: Row) -> Example:
         raise ValueError(f"the row has no `question`. Add one; its keys are: {', '.join(row)}.")
     if not (question := as_text(row["question"])):  # a heading, which is excluded
         return Example(question="")
-    row = {key: None if is_empty(key, cell) else cell for key, cell in row.items()}
+    row = {**row, **{key: None for key in _MAY_BE_MARKED.intersection(row) if is_empty(key, row[key])}}
     if "choice_a" in row and not row.keys() & {"answer", "choice_b"}:  # the header is Q, A
         row["answer"] = row.pop("choice_a")
     choices = choices_of(row)
@@ -95,10 +100,14 @@ def read(row: Row) -> Example:
         gold=gold_of(row, question, choices),
         choices=choices,
         subtask=as_text(row.get("category")),
-        scope=tuple(map(as_text, as_list(row.get("scope")))),
-        sources=tuple(map(as_text, as_list(row.get("sources")))),
-        evidence=tuple(place for entry in as_list(row.get("pages")) for place in places_in(as_text(entry))),
+        scope=texts_in(row, "scope"),
+        sources=texts_in(row, "sources"),
+        evidence=tuple(chain.from_iterable(map(places_in, texts_in(row, "pages")))),
     )
+
+
+def texts_in(row: Row, key: str) -> tuple[str, ...]:
+    return tuple(map(as_text, as_list(row[key]))) if key in row else ()
 
 
 def is_empty(key: str, cell: Any) -> bool:
@@ -108,7 +117,7 @@ def is_empty(key: str, cell: Any) -> bool:
 
 def choices_of(row: Row) -> tuple[str, ...]:
     """From a column for each, or from one cell. Letters that the cell gives them are dropped."""
-    if row.keys().isdisjoint(["choices", *_CHOICES]):
+    if _OF_CHOICES.isdisjoint(row):
         return ()
     columns = [as_text(row.get(name)) for name in _CHOICES]
     if filled := tuple(filter(None, columns)):
@@ -151,7 +160,7 @@ def gold_of(row: Row, question: str, choices: tuple[str, ...]) -> Gold | None:
         return Gold(answer=shown_choices(right[0], choices), extra={"choices": choices, "right": right})
     if kind == "list":
         golds = [re.split(r",\s+", gold[0]) if len(gold) == 1 else gold for gold in golds]
-    is_long = all(len(item.split()) > LONGEST_SHORT for item in (max(gold, key=len, default="") for gold in golds))
+    is_long = all(map(is_a_long_gold, golds))
     has_several_numbers = len(golds[0]) > 1 and sum(number_match(item, item) for item in golds[0]) > 1
     is_a_set = kind == "list" or not has_several_numbers or is_a_list(cells[0])
     extra = {
@@ -161,6 +170,10 @@ def gold_of(row: Row, question: str, choices: tuple[str, ...]) -> Gold | None:
         "tolerance": tolerance_of(row),
     }
     return Gold(answer=text_of(golds[0]), extra=extra)
+
+
+def is_a_long_gold(gold: list[str]) -> bool:
+    return len(max(gold, key=len, default="").split()) > LONGEST_SHORT
 
 
 def declared_type(row: Row) -> str | None:
@@ -174,6 +187,8 @@ def declared_type(row: Row) -> str | None:
 
 def gold_cells(row: Row) -> list[Any]:
     answer = [cell for cell in [row.get("answer")] if isinstance(cell, list) or as_text(cell)]
+    if _OF_MORE_GOLDS.isdisjoint(row):
+        return answer
     numbered = [row[name] for name in _NUMBERED_ANSWERS if name in row and as_text(row[name])]
     answers = several(row.get("answers"))
     if answer and (answers[1:] or (numbered[1:] and "answer_1" in row)):
@@ -196,7 +211,7 @@ def golds_in(cell: Any) -> list[list[str]]:
     """` | ` divides golds, outside brackets, and `;` divides the items of one."""
     if is_a_list(cell):
         return [[as_text(item) for item in as_list(cell)]]
-    golds = re.split(r"\s\|\s(?![^()]*\))", as_text(cell))
+    golds = _BETWEEN_GOLDS.split(as_text(cell))
     return [items for gold in golds if (items := [item.strip() for item in gold.split(";") if item.strip()])]
 
 
@@ -222,6 +237,8 @@ def right_choices(gold: list[str], choices: tuple[str, ...]) -> list[int]:
 
 
 def tolerance_of(row: Row) -> dict[str, float]:
+    if "tolerance" not in row and "tolerance_percent" not in row:
+        return {}
     percent = as_text(row.get("tolerance_percent")).removesuffix("%")
     if not (cell := normalize("NFKC", f"{percent}%" if percent else as_text(row.get("tolerance")))):
         return {}

@@ -1,5 +1,6 @@
 """The commands that get a dataset and look into it."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,6 @@ from paperscope.data.dataset import DataSettings
 from paperscope.data.task import WEIGHTS, known_tasks
 from paperscope.environment import offline
 from paperscope.errors import PaperScopeError, ServiceError
-from paperscope.fetch.supply import by_cause, fetch_corpus
 from paperscope.review import NOTICE
 from paperscope.runs.config.question_settings import QuestionSettings
 from paperscope.terminal import print_json, printable, say, warn
@@ -63,7 +63,7 @@ def questions(
             if as_json:
                 row = {"id": question.id, "task": question.task, "question": question.text}
                 scope = {"scope": question.scope} if question.scope else {}
-                print_json(row | {"subtask": question.subtask, "instructions": question.instructions} | scope)
+                print(json.dumps(row | {"subtask": question.subtask, "instructions": question.instructions} | scope))
             else:
                 scope_note = f" (within {'; '.join(question.scope)})" if question.scope else ""
                 print(printable(f"{question.id}{scope_note}\n{question.text}\n"))
@@ -84,6 +84,8 @@ def fetch(
     limit: Annotated[int | None, Option(min=1, help="Take a fixed sample of the venue's papers.")] = None,
     as_json: options.Json = False,
 ) -> None:
+    from paperscope.fetch.supply import by_cause, fetch_corpus
+
     if source and preprints:
         raise PaperScopeError("--from asks no paper source, so it does not go with --preprints. Run them in turn.")
     other_source = source or preprints or data_flags.data or data_flags.revision
@@ -119,6 +121,7 @@ def fetch(
 
 
 def _fetch_venue(venue: str, out: Path, limit: int | None, as_json: bool) -> None:
+    from paperscope.fetch.supply import by_cause
     from paperscope.review.venue import build_review_set
 
     if offline():

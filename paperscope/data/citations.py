@@ -13,8 +13,10 @@ from paperscope.text import tidy
 
 _ID_FIELDS = ("answer_docs", "answer_docs_links", "source_papers", "pdf_links")
 _TITLE_FIELDS = ("titles", "source_titles", "extracted_solutions")
+_CITING_FIELDS = frozenset(_ID_FIELDS + _TITLE_FIELDS)
 _FLOAT_LABEL = re.compile(r"(tab(le)?|fig(ure)?|alg(orithm)?)\.? [A-Z]?\.?\d+", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"[;|\n]|(?<=\.pdf)\s*(?:,\s*(?:and )?|and |& )", re.IGNORECASE)
+_PDF_SUFFIX = re.compile(r"\.pdf$", re.IGNORECASE)
 _PLACEHOLDER = "placeholder_link_for_"
 
 
@@ -33,6 +35,8 @@ class Place(NamedTuple):
 
 def evidence_places(row: Row, catalog: Catalog) -> tuple[Place, ...]:
     """The entries of the row's `evidence` that name a paper of the corpus and a page."""
+    if "evidence" not in row:
+        return ()
     places = []
     with suppress(ValueError):  # only the retrieval task rests on this field, and it reports the faults
         for entry in (entry for entry in as_list(row.get("evidence")) if isinstance(entry, dict)):
@@ -47,22 +51,22 @@ def named_papers(cells: Sequence[str], catalog: Catalog) -> tuple[Paper, ...]:
     """A cell may hold several names, and a name may hold a comma. A paper that is not here keeps its name."""
     if not cells:
         return ()
+    return tuple(dict.fromkeys(_named_paper(name, catalog) for cell in cells for name in _names_in(cell, catalog)))
 
-    def names_in(cell: str) -> list[str]:
-        if tidy(re.sub(r"\.pdf$", "", cell, flags=re.IGNORECASE)) in catalog.by_id:
-            return [cell]
-        names = [name for name in _BETWEEN_NAMES.split(cell) if name.strip()]
-        if len(names) > 1 and (all(map(catalog.named, names)) or not catalog.named(cell) or ".pdf" in cell.casefold()):
-            return [single for name in names for single in names_in(name)]
-        by_commas = [name for name in cell.split(",") if name.strip()]
-        is_a_list = all(catalog.named(name) or DOI.search(name) for name in by_commas)
-        return by_commas if is_a_list else [cell]
 
-    def paper(name: str) -> Paper:
-        id = re.sub(r"\.pdf$", "", tidy(name), flags=re.IGNORECASE)
-        return catalog.named(name) or Paper(id=id, title=tidy(name))
+def _names_in(cell: str, catalog: Catalog) -> list[str]:
+    if tidy(_PDF_SUFFIX.sub("", cell)) in catalog.by_id:
+        return [cell]
+    names = [name for name in _BETWEEN_NAMES.split(cell) if name.strip()]
+    if len(names) > 1 and (all(map(catalog.named, names)) or not catalog.named(cell) or ".pdf" in cell.casefold()):
+        return [single for name in names for single in _names_in(name, catalog)]
+    by_commas = [name for name in cell.split(",") if name.strip()]
+    is_a_list = all(catalog.named(name) or DOI.search(name) for name in by_commas)
+    return by_commas if is_a_list else [cell]
 
-    return tuple(dict.fromkeys(paper(name) for cell in cells for name in names_in(cell)))
+
+def _named_paper(name: str, catalog: Catalog) -> Paper:
+    return catalog.named(name) or Paper(id=_PDF_SUFFIX.sub("", tidy(name)), title=tidy(name))
 
 
 def cited_papers(row: Row, catalog: Catalog) -> tuple[Paper, ...]:
@@ -90,6 +94,8 @@ def placeholders(row: Row, catalog: Catalog) -> tuple[tuple[str, Paper | None], 
 
 
 def _fields(row: Row) -> list[list[Citation]]:
+    if _CITING_FIELDS.isdisjoint(row):
+        return []
     links = [[from_link(item) for item in as_list(row[field])] for field in _ID_FIELDS if field in row]
     return links + [[_from_title(item) for item in as_list(row[field])] for field in _TITLE_FIELDS if field in row]
 
@@ -142,7 +148,7 @@ def from_link(item: object) -> Citation:
         link = unquote(match[1])
     elif match := re.search(r"/article/(?:view|download)/(\d+)", link):
         link = f"article-{match[1]}"
-    name = re.sub(r"\.pdf$", "", link, flags=re.IGNORECASE)
+    name = _PDF_SUFFIX.sub("", link)
     if _PLACEHOLDER in name:
         return Citation(title=name.partition(_PLACEHOLDER)[2].replace("_", " "), is_placeholder=True)
     return Citation(id=re.split(r"[/\\]", name)[-1] if name != link else name)

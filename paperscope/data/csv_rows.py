@@ -38,13 +38,15 @@ def csv_rows(path: Path, pieces: Iterable[str], header: Header, longest: int) ->
     try:
         names = next(reader)
         width = max(place for place, name in enumerate(names, 1) if name.strip())
+        keys = [fold_key(name) for name in names[:width]]
+        row_of = dict if len(set(keys)) == width else folded
         line = header.line + reader.line_num
         for cells in reader:
             if any(map(str.strip, cells[width:])):
                 problem = f"the row has {len(cells)} cells, and the header has {width}"
                 raise bad_row(path, line, f"{problem}. Put any cell with {header.delimiter!r} in it in double quotes.")
             if any(map(str.strip, cells)) and cells != names:  # files that were joined repeat their header
-                yield line, folded(zip_longest(names[:width], cells[:width], fillvalue=""))
+                yield line, row_of(zip_longest(keys, cells[:width], fillvalue=""))
             line = header.line + reader.line_num
     except csv.Error as error:
         if "field limit" in str(error):

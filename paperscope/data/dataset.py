@@ -96,7 +96,7 @@ class Dataset:
     def lacking(self, items: Iterable[Item]) -> dict[str, str]:
         """The papers that a file of questions names and the user has not brought, with the remedy."""
         remedy = f"{self.pdf_folder or 'the corpus'} has no such paper, by file name, title or DOI"
-        named = (paper.id for item in items for paper in item.papers if self.questions)
+        named = (paper.id for item in items for paper in item.papers) if self.questions else ()
         return {id: f"{remedy}; `paperscope audit` lists them all" for id in named if id not in self.catalog.by_id}
 
     def report_exclusions(self, task: Task) -> None:

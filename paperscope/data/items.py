@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from string import ascii_uppercase
 from unicodedata import normalize
@@ -33,7 +34,7 @@ _TOTAL = re.compile(
 """What stands in the last row of a spreadsheet."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     question: Question
     gold: Gold | None
@@ -137,18 +138,15 @@ def _subtask_key(name: str) -> str:
 def _item(row: Row, example: Example, line: int, given_id: str, task: Task, catalog: Catalog) -> Item:
     text, gold = example.question.replace("\r\n", "\n"), example.gold
     scope = named_papers(example.scope, catalog)
-    subtask = tidy(as_text(row.get(fold_key(task.subtask_field)) if task.subtask_field else example.subtask))
-    choices = "\n".join(
-        f"({letter}) {choice}" for letter, choice in zip(ascii_uppercase, example.choices, strict=False)
-    )
+    subtask = as_text(row.get(fold_key(task.subtask_field)) if task.subtask_field else example.subtask)
     question = Question(
         id=given_id or f"{task.name}-{fingerprint(tidy(text), *example.scope)[:12]}",
         task=task.name,
-        text=f"{text}\n\n{choices}" if choices else text,
+        text=f"{text}\n\n{_lettered(example.choices)}" if example.choices else text,
         instructions=task.instructions,
         answer_kind=task.answer_kind,
-        subtask=next((known for known in task.subtasks if fold_key(known) == fold_key(subtask)), subtask or None),
-        scope=tuple(paper.id for paper in scope),
+        subtask=_subtask_named(subtask, tuple(task.subtasks)),
+        scope=tuple(paper.id for paper in scope) if scope else (),
     )
     is_a_total = _TOTAL.fullmatch(text) or (_TOTAL.fullmatch(given_id) and not re.search(r"[^\W\d]", text))
     problem = "the row is a total, and no question" if is_a_total else _problem(text, gold)
@@ -170,7 +168,18 @@ def _item(row: Row, example: Example, line: int, given_id: str, task: Task, cata
     return Item(question, gold, cited, line, problem, placeholders(row, catalog), evidence, scope, row_fields(row))
 
 
+def _lettered(choices: Sequence[str]) -> str:
+    return "\n".join(f"({letter}) {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
+
+
+@lru_cache(maxsize=1024)
+def _subtask_named(name: str, known: tuple[str, ...]) -> str | None:
+    return next((subtask for subtask in known if fold_key(subtask) == fold_key(tidy(name))), tidy(name) or None)
+
+
 def _places(example: Example, papers: Sequence[Paper], catalog: Catalog) -> tuple[Place, ...]:
+    if not example.evidence:
+        return ()
     places = [(named_papers([name], catalog) or papers, page) for name, page in example.evidence]
     if all(len(sources) == 1 for sources, _ in places):
         return tuple(Place(sources[0], page, None) for sources, page in places)
@@ -209,11 +218,11 @@ def _problem(question: str, gold: Gold | None) -> str | None:
 
 def _numbered_repeats(items: list[Item]) -> list[Item]:
     """Rows that ask the same thing stay separate questions: `…`, `…-2`, `…-3`, by subtask and then by line."""
-    seen, numbered = Counter[str](), []
+    seen, numbered = dict[str, int](), []
     for item in sorted(items, key=lambda item: item.question.subtask or ""):
         name = item.question.id
-        seen[name] += 1
-        if seen[name] > 1:
-            item = replace(item, question=item.question.model_copy(update={"id": f"{name}-{seen[name]}"}))
+        seen[name] = count = seen.get(name, 0) + 1
+        if count > 1:
+            item = replace(item, question=item.question.model_copy(update={"id": f"{name}-{count}"}))
         numbered.append(item)
     return sorted(numbered, key=lambda item: item.line)

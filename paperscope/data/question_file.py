@@ -43,7 +43,7 @@ def read_questions(path: Path) -> Rows:
     rows = excel_rows(path, is_header) if signature == _ZIP else _text_rows(path, is_header)
     if rows is None:
         raise PaperScopeError(f"{path} has no header with a `question` column. Name the columns in its first row.")
-    if not (found := [(line, {key: _plain(cell) for key, cell in row.items()}) for line, row in rows if row]):
+    if not (found := [(line, _plain(row)) for line, row in rows if row]):
         raise PaperScopeError(f"{path} has no questions. Write one in each row.")
     return found
 
@@ -90,9 +90,12 @@ def reader_of(path: Path, rows: Rows) -> Task:
     return tasks[0]
 
 
-def _plain(cell: object) -> object:
+def _plain(row: dict[str, Any]) -> dict[str, Any]:
     """Without what a paste or an export leaves unseen: no-break spaces, zero-width spaces and NULs."""
-    return cell.translate(_UNSEEN) if isinstance(cell, str) and not cell.isprintable() else cell
+    for key, cell in row.items():
+        if isinstance(cell, str) and not cell.isprintable():
+            row[key] = cell.translate(_UNSEEN)
+    return row
 
 
 def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[tuple[int, dict[str, Any]]] | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from paperscope.data.fields import Row
 from paperscope.text import tidy
@@ -18,8 +19,12 @@ _OF_A_SHEET: dict[str, Scalar] = {"true": True, "false": False}
 
 
 def row_fields(row: Row) -> tuple[tuple[str, Scalar], ...]:
-    values = ((key, _scalar(value)) for key, value in row.items() if not _NO_SLICE.fullmatch(key))
-    return tuple((key, value) for key, value in values if value is not None)
+    return tuple([(key, value) for key in _slicing(tuple(row)) if (value := _scalar(row[key])) is not None])
+
+
+@lru_cache(maxsize=64)
+def _slicing(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if not _NO_SLICE.fullmatch(key)]
 
 
 def paper_fields(papers: Sequence[Mapping[str, Scalar]]) -> dict[str, Scalar]:

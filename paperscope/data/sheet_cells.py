@@ -8,7 +8,7 @@ from typing import Any
 from paperscope.data.reading import bad_row
 
 NumberedRow = tuple[int, dict[str, Any]]
-EMPTY_MARKS = ("NA", "NaN", "nan", "NULL", "#N/A")
+EMPTY_MARKS = frozenset(("NA", "NaN", "nan", "NULL", "#N/A"))
 """What R, pandas and databases write into an empty cell."""
 _WITH_COMMA = re.compile(r"[-+−]?\d+,\d+ ?%?")
 _WITH_POINT = re.compile(r"[-+−]?\d+\.\d+ ?%?")
@@ -47,8 +47,9 @@ def settle_empty_marks(
     """Empties each gold or choice of `NA` that stands for nothing, keeps each that is text, and refuses the rest."""
     next_lines = [line for line, _ in rows[1:]] + [len(lines) + 1]
     for (line, row), next_line in zip(rows, next_lines, strict=False):
-        if not (marked := [key for key, cell in row.items() if str(cell).strip() in EMPTY_MARKS]):
+        if EMPTY_MARKS.isdisjoint(map(str.strip, map(str, row.values()))):
             continue
+        marked = [key for key, cell in row.items() if str(cell).strip() in EMPTY_MARKS]
         source = "\n".join(lines[line - 1 : next_line - 1])
         cells = {name_of(key): str(cell).strip() for key, cell in row.items()}
         for key in marked:
