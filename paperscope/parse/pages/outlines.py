@@ -217,3 +217,12 @@ def distance_to(character: str, outline: Outline) -> float | None:
     """None if no font has that character."""
     specimens = _specimens_for(character)
     return float(specimens.distances(outline).min()) if specimens else None
+
+
+def distance_of_ink(character: str, ink: NDArray[np.uint8]) -> float:
+    """By the directions of the edges alone. It is 1, as for unlike letters, if there is no ink or no specimen."""
+    specimens = _specimens_for(character)
+    outline = _described(ink.tobytes(), ink.shape[1], 0) if ink.size else None
+    if not specimens or not outline:
+        return 1.0
+    return float(np.sqrt(max(0, 2 - 2 * (specimens.edges @ outline.edges).max())))

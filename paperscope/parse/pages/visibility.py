@@ -13,6 +13,7 @@ from pymupdf import mupdf
 from paperscope.parse.pages.content import SPACE, Floats, Glyphs, Integers, Mask, Shapes, run_starts
 from paperscope.parse.pages.drawing import Drawing, Pixels
 from paperscope.parse.pages.geometry import Rect
+from paperscope.parse.pages.lettering import spelled_by_shapes
 
 _WHITE, _BLACK = 0xFFFFFFFF, 0xFF000000
 _PAINTED = mupdf.FZ_STEXT_FILLED | mupdf.FZ_STEXT_STROKED | mupdf.FZ_STEXT_CLIPPED
@@ -32,8 +33,6 @@ _DIAGONAL = 0.2
 _WATERMARK_RATIO = 2
 """To the size of most of the page's text."""
 _CROSSED_LINES = 2
-_LETTER_INK = (0.05, 0.5)
-"""The least and the greatest share of their box that letters fill."""
 _TALLEST_OUTLINE = 1.6
 """In font sizes: of a shape that may be a line of letters."""
 
@@ -43,7 +42,8 @@ def unseen_glyphs(glyphs: Glyphs, shapes: Shapes, drawing: Drawing) -> Mask:
     letters = glyphs.code != SPACE
     painted = glyphs.has(_PAINTED) & (glyphs.argb >> 24 > 0)
     unseen: Mask = letters & ~painted
-    unseen[_spelling_out_shapes(glyphs, unseen, shapes, drawing.box)] = False
+    for line in _lines_on_outlines(glyphs, unseen, shapes, drawing.box):
+        unseen[spelled_by_shapes(glyphs, line, drawing)] = False
     unseen |= (glyphs.size < _SMALLEST_SIZE) & (np.maximum(glyphs.y1 - glyphs.y0, glyphs.x1 - glyphs.x0) < 1)
     fills = shapes[_may_cover(shapes)]
     top = _on_top(glyphs, fills, drawing.box)
@@ -63,7 +63,9 @@ def unseen_glyphs(glyphs: Glyphs, shapes: Shapes, drawing: Drawing) -> Mask:
             if is_under and not is_diagonal[first] and _is_written_over(glyphs, box, top_order[first]):
                 unseen[run] = True
             elif not difference.shows(box, colour):
-                unseen[run] = is_under or not (on_outline[first] and difference.has_letters(box, colour))
+                unseen[run] = True
+                if on_outline[first] and not is_under:
+                    unseen[spelled_by_shapes(glyphs, run, drawing)] = False
     unseen[~letters] = False
     return unseen
 
@@ -80,16 +82,16 @@ def _runs(rows: Integers, *columns: Integers) -> list[Integers]:
     return np.split(rows, np.flatnonzero(run_starts(*(column[rows] for column in columns)))[1:])
 
 
-def _spelling_out_shapes(glyphs: Glyphs, unpainted: Mask, shapes: Shapes, page: Rect) -> Integers:
-    """Some writers draw their letters as shapes, and lay unpainted text over them. That text is what a reader sees."""
+def _lines_on_outlines(glyphs: Glyphs, unpainted: Mask, shapes: Shapes, page: Rect) -> list[Integers]:
+    """The lines of unpainted text that lie on shapes which are small enough to be their letters."""
     rows = np.flatnonzero(unpainted)
     if not len(rows):
-        return rows
+        return []
     outlines = shapes[~(shapes.is_image | shapes.is_stroked | shapes.is_rectangle | (shapes.argb >> 24 == 0))]
     thickness = np.minimum(outlines.width, outlines.height)
     outlines = outlines[thickness < _TALLEST_OUTLINE * glyphs.size[rows].max()]
     on_outline = _on_top(glyphs, outlines, page) >= 0
-    return np.concatenate([rows[:0], *(run for run in _runs(rows, glyphs.line) if on_outline[run].mean() > 1 / 2)])
+    return [run for run in _runs(rows, glyphs.line) if on_outline[run].mean() > 1 / 2]
 
 
 def _channels(argb: Integers) -> Floats:
@@ -157,11 +159,6 @@ class _Difference:
         """Whether text moves some pixel of the box towards this colour. Other text may lie there too."""
         before, after = (self._distances(pixels, box, argb) for pixels in (self._before, self._after))
         return bool((before - after > _FAINT / 2).any())
-
-    def has_letters(self, box: Rect, argb: int) -> bool:
-        """Whether shapes of this colour fill as much of the box as letters would. Text over them adds nothing."""
-        is_inked = self._distances(self._before, box, argb) < _DARK
-        return bool(_LETTER_INK[0] * is_inked.size < is_inked.sum() < _LETTER_INK[1] * is_inked.size)
 
     def _distances(self, pixels: Pixels, box: Rect, argb: int) -> NDArray[np.int16]:
         """From this colour, for each pixel of the box."""
