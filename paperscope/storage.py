@@ -117,7 +117,7 @@ class Log:
         """The rows from this byte on, each with the byte at which it starts."""
         if not self.path.exists():
             return
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=2**16) as file:
             file.seek(offset)
             for line in file:
                 try:

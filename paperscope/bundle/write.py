@@ -20,7 +20,7 @@ from paperscope.key_values import HIDDEN
 from paperscope.report.ranking.naming import system_labels
 from paperscope.runs.scores.datasets import dataset_of
 from paperscope.runs.store.copies import MOST_FILES, SCORING
-from paperscope.runs.store.records import Manifest
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.sharing import files_to_share, texts_to_share
 

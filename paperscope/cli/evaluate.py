@@ -10,7 +10,7 @@ from paperscope.runs.config.experiment import experiment_of
 from paperscope.runs.config.options import Options
 from paperscope.runs.estimate import estimate
 from paperscope.runs.evaluate import run_evaluation
-from paperscope.runs.store.records import Summary
+from paperscope.runs.store.summary import Summary
 
 
 @with_flags(first=["task", "model", "baseline", "judge", "data", "limit", "dry_run", "max_cost"])

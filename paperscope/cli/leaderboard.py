@@ -26,8 +26,8 @@ from paperscope.report.tables.slices import field_name, slice_records, slice_tab
 from paperscope.report.tables.table import Table, with_tied_as_best
 from paperscope.report.tables.terminal import print_tables
 from paperscope.runs.store.attempts import is_judged_by, require_judge
-from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import current_runs, find_run
+from paperscope.runs.store.summary import Summary
 from paperscope.storage import write_bytes
 from paperscope.terminal import print_json, say, warn
 

@@ -15,7 +15,8 @@ from paperscope.report.ranking.standings import overall_score
 from paperscope.report.tables.terminal import wrapped
 from paperscope.runs.config.experiment import run_title
 from paperscope.runs.estimate import Estimate
-from paperscope.runs.store.records import FromCache, Summary
+from paperscope.runs.store.answered import FromCache
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.work import Stopped
 from paperscope.terminal import print_json, printable, say
 from paperscope.text import applicable, counted, dollars

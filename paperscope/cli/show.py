@@ -24,10 +24,10 @@ from paperscope.runs.answers.sources import GoldPaper, gold_sources
 from paperscope.runs.config.question_settings import OF_A_STORED_RUN, QuestionSettings
 from paperscope.runs.scores.datasets import dataset_of, items_of
 from paperscope.runs.store.attempts import OUTCOMES, Attempt, attempts_of, chosen_summary, require_judge
-from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import current_runs
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.states import FINISHED, state_of
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.store.traces import Trace
 from paperscope.terminal import print_json, printable, say, warn
 from paperscope.text import applicable, counted, dollars, shortened

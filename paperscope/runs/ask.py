@@ -24,7 +24,7 @@ from paperscope.runs.config.options import Options
 from paperscope.runs.plan import Planner, RunPlan
 from paperscope.runs.prepare import prepare_runs
 from paperscope.runs.runner import Runner
-from paperscope.runs.store.records import Answered
+from paperscope.runs.store.answered import Answered
 from paperscope.scoring.extract import final_answer
 from paperscope.tools.citations import Citation, by_any_name, citations, was_seen
 from paperscope.tools.handouts import Entry

@@ -20,8 +20,9 @@ from paperscope.runs.reuse.choice import Choice
 from paperscope.runs.runner import Runner
 from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.costs import usage_by_role
-from paperscope.runs.store.records import Answered, AttemptKey
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.results import reply_scope
 from paperscope.runs.store.run import Run
 from paperscope.storage import fingerprint

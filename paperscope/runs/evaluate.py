@@ -24,9 +24,9 @@ from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
 from paperscope.runs.store.copies import UsedFile
 from paperscope.runs.store.keys import papers_key
-from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import begin, readable_runs, reply_scope
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.work import Answering, RunWork, Stopped
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn, warn_once

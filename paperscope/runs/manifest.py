@@ -16,7 +16,8 @@ from paperscope.runs.config.roles import flags_of
 from paperscope.runs.papers.coverage import coverage_of
 from paperscope.runs.prepare import PreparedRun
 from paperscope.runs.store.keys import papers_key, text_key
-from paperscope.runs.store.records import Coverage, Manifest, Origin, PartIdentity, System, now
+from paperscope.runs.store.manifest import Coverage, Manifest, Origin, PartIdentity, System
+from paperscope.runs.store.records import now
 from paperscope.storage import fingerprint_in_pieces
 
 _PACKAGES = ("paperscope", "litellm", "pymupdf", "sentence-transformers", "transformers", "torch", "faiss-cpu")

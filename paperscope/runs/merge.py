@@ -16,10 +16,11 @@ from paperscope.runs.scores.rescore import rescore
 from paperscope.runs.scores.scorer import ScoringMethod
 from paperscope.runs.scores.scoresheet import still_valid
 from paperscope.runs.scores.summary import Tally, summarise
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.merging import add_scores, add_shards
-from paperscope.runs.store.records import BLIND, Manifest, Summary
 from paperscope.runs.store.results import started
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.summary import BLIND, Summary
 from paperscope.runs.store.systems import differing_input, fingerprint_of_inputs, systems_of
 from paperscope.terminal import warn
 

@@ -10,8 +10,9 @@ from paperscope.runs.reuse.dependencies import DependencyRecorder
 from paperscope.runs.runner import Lane, Runner
 from paperscope.runs.scores.inherited import HandMadeOverrides
 from paperscope.runs.scores.scoresheet import Scoresheet
-from paperscope.runs.store.records import AttemptKey, Summary
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.results import run_name
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.store.systems import fingerprint_of_inputs
 from paperscope.terminal import say
 

@@ -16,9 +16,10 @@ from paperscope.models.reply import total
 from paperscope.records import AnswerKind
 from paperscope.report.privacy import Scrubber, public_setting
 from paperscope.report.tables.table import line
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.costs import usages_of
 from paperscope.runs.store.images import image_names
-from paperscope.runs.store.records import Answered, Coverage, System
+from paperscope.runs.store.manifest import Coverage, System
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.systems import are_of_one_system
 from paperscope.scoring.extract import final_answer

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from paperscope.records import Record
-from paperscope.runs.store.records import Coverage, System
+from paperscope.runs.store.manifest import Coverage, System
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -8,7 +8,8 @@ from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
 from paperscope.records import Answer
 from paperscope.runs.manifest import describe
-from paperscope.runs.store.records import SUBMISSION, Answered
+from paperscope.runs.store.answered import Answered
+from paperscope.runs.store.manifest import SUBMISSION
 from paperscope.runs.store.results import started
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.traces import Trace

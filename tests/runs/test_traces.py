@@ -7,8 +7,8 @@ from helpers import ROOT, calling, read_answers, read_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.logs import AttemptLog, Tail
-from paperscope.runs.store.records import Answered
 from paperscope.runs.store.traces import CallToSort, sorted_into_conversations
 from paperscope.storage import Log
 

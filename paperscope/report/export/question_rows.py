@@ -14,9 +14,9 @@ from paperscope.report.export.leaderboard_rows import as_csv
 from paperscope.report.ranking.naming import Name, run_names
 from paperscope.report.ranking.result import is_complete
 from paperscope.runs.config.options import RESULTS
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.attempts import Attempt, attempts_of, chosen_summary, require_judge
 from paperscope.runs.store.costs import usage_by_role
-from paperscope.runs.store.records import Answered
 from paperscope.runs.store.results import current_runs, is_run_folder
 from paperscope.runs.store.run import Run
 from paperscope.storage import require_replaceable, write_bytes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from paperscope.report.ranking.result import Result
 from paperscope.report.ranking.standings import Entry
 from paperscope.report.tables.table import Row
-from paperscope.runs.store.records import SUBMISSION
+from paperscope.runs.store.manifest import SUBMISSION
 from paperscope.text import applicable, counted
 
 STAND_IN, OVERRIDDEN = "stand-in", "overridden"

@@ -13,8 +13,10 @@ from paperscope.data.task import mean_metrics
 from paperscope.errors import PaperScopeError
 from paperscope.report.ranking.naming import display_name
 from paperscope.report.ranking.result import Result, ScoredQuestion
-from paperscope.runs.store.records import Aggregate, Manifest, ScorerSummary, Summary, System
+from paperscope.runs.store.manifest import Manifest, System
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import ScorerSummary
+from paperscope.runs.store.summary import Aggregate, Summary
 
 MEAN = "mean"
 """In the place of the setting's value."""

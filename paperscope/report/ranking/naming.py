@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from paperscope.report.privacy import public_setting
 from paperscope.report.tables.table import line, system_name
-from paperscope.runs.store.records import Manifest, System
+from paperscope.runs.store.manifest import Manifest, System
 from paperscope.runs.store.run import Run
 from paperscope.storage import fingerprint
 from paperscope.text import counted, tidy

@@ -13,8 +13,10 @@ from paperscope.data.task import known_task, mean_metrics
 from paperscope.errors import unknown
 from paperscope.report.ranking.uncertainty import Sample
 from paperscope.runs.store.attempts import is_stand_in
-from paperscope.runs.store.records import Manifest, ScorerSummary, Summary
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import ScorerSummary
+from paperscope.runs.store.summary import Summary
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn
 

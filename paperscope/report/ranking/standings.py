@@ -22,8 +22,9 @@ from paperscope.report.ranking.naming import (
 )
 from paperscope.report.ranking.result import Result, is_complete, results_of
 from paperscope.report.ranking.uncertainty import Interval, Weighted, interval, ranks, weighted_interval
-from paperscope.runs.store.records import Coverage, Manifest, Summary, System
+from paperscope.runs.store.manifest import Coverage, Manifest, System
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.store.systems import systems_of
 from paperscope.storage import fingerprint
 from paperscope.terminal import warn

@@ -10,7 +10,7 @@ from paperscope.report.ranking.standings import OVERALL, Board, Entry, column_ti
 from paperscope.report.tables.cells import INTERVALS, entry_cell, entry_row, qualified, subtask_cell
 from paperscope.report.tables.scorer_tables import scorer_tables
 from paperscope.report.tables.table import Cell, Costs, Row, Table, line, score_cell
-from paperscope.runs.store.records import Summary
+from paperscope.runs.store.summary import Summary
 from paperscope.text import applicable
 
 

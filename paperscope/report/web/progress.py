@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from paperscope.report.tables.table import line
 from paperscope.report.web.runs import NO_SCORER, OpenRun
-from paperscope.runs.store.records import Summary
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.states import FINISHED, IN_PROGRESS, INTERRUPTED, NOT_STARTED, STOPPED, WAITING, state_of
+from paperscope.runs.store.summary import Summary
 from paperscope.text import counted, shortened
 
 _CAUSES, _LONGEST_CAUSE = 3, 200

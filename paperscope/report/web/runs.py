@@ -12,9 +12,10 @@ from paperscope.report.privacy import Scrubber
 from paperscope.report.ranking.result import Result, results_of
 from paperscope.report.web.gold import Datasets
 from paperscope.runs.store.attempts import Attempt, attempts_of, attempts_so_far
-from paperscope.runs.store.records import STAND_IN, AttemptKey
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.results import run_folders, without_merged_shards
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import STAND_IN
 from paperscope.runs.store.states import FileStates, file_states, has_link_out_of, has_only_grown, scorers_in, versions
 from paperscope.terminal import warn
 

@@ -21,7 +21,8 @@ from paperscope.runs.answers.evidence import Evidence, evidence_of, pages_in
 from paperscope.runs.answers.reported import reported_conversations
 from paperscope.runs.code.baseline import Baseline, Context
 from paperscope.runs.papers.search import Search
-from paperscope.runs.store.records import Answered, FromCache, now
+from paperscope.runs.store.answered import Answered, FromCache
+from paperscope.runs.store.records import now
 from paperscope.runs.store.traces import CallToSort, Trace, share_kept, sorted_into_conversations
 from paperscope.text import valid_unicode
 from paperscope.tools.citations import by_any_name, citations, was_seen

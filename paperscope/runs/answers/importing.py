@@ -16,7 +16,8 @@ from paperscope.models.reply import Usage
 from paperscope.records import Answer
 from paperscope.runs.answers.reported import reported_conversations
 from paperscope.runs.manifest import describe
-from paperscope.runs.store.records import Answered, Manifest, System
+from paperscope.runs.store.answered import Answered
+from paperscope.runs.store.manifest import Manifest, System
 from paperscope.runs.store.results import readable_runs, started
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.traces import Trace

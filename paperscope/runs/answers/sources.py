@@ -4,9 +4,10 @@ from typing import Literal
 
 from paperscope.data.items import Item
 from paperscope.records import Record
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.images import image_names
 from paperscope.runs.store.logs import Line
-from paperscope.runs.store.records import SUBMISSION, Answered, System
+from paperscope.runs.store.manifest import SUBMISSION, System
 from paperscope.runs.store.traces import Trace
 from paperscope.tools.handouts import OUTLINE, TITLE
 

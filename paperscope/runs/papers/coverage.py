@@ -7,7 +7,7 @@ from paperscope.errors import PaperScopeError
 from paperscope.fetch.supply import by_cause
 from paperscope.parse.library import Library
 from paperscope.runs.plan import RunPlan
-from paperscope.runs.store.records import Coverage
+from paperscope.runs.store.manifest import Coverage
 
 MOST_MISSING = 0.05
 

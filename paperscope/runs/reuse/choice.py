@@ -24,7 +24,7 @@ from paperscope.runs.prepare import PreparedRun
 from paperscope.runs.reuse.dependencies import first_changed, is_as_recorded, record_of
 from paperscope.runs.reuse.replay import Replay, replay
 from paperscope.runs.store.lock import require_free
-from paperscope.runs.store.records import Manifest, System
+from paperscope.runs.store.manifest import Manifest, System
 from paperscope.runs.store.results import run_folder, run_for, run_name
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.systems import fingerprint_of_inputs

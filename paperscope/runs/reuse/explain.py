@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from paperscope.runs.reuse.choice import Choice
 from paperscope.runs.reuse.dependencies import first_changed
-from paperscope.runs.store.records import Manifest, System
+from paperscope.runs.store.manifest import Manifest, System
 from paperscope.runs.store.run import Run
 from paperscope.terminal import say
 from paperscope.text import applicable

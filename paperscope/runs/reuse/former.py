@@ -10,7 +10,7 @@ from itertools import product
 from paperscope.models.client import Client
 from paperscope.runs.manifest import manifest_of
 from paperscope.runs.prepare import PreparedRun
-from paperscope.runs.store.records import Manifest
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.run import Run
 from paperscope.terminal import say
 

@@ -25,10 +25,11 @@ from paperscope.plugins.dates import without_dates_around
 from paperscope.plugins.watching import Activity
 from paperscope.runs.answers.answerer import Outcome
 from paperscope.runs.prepare import PreparedRun
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.costs import made_calls
 from paperscope.runs.store.images import with_images_named
 from paperscope.runs.store.logs import Line
-from paperscope.runs.store.records import Answered, now
+from paperscope.runs.store.records import now
 from paperscope.runs.store.run import Run, hits_in
 from paperscope.runs.store.traces import Trace
 

@@ -22,8 +22,9 @@ from paperscope.plugins.watching import Activity, recording
 from paperscope.runs.answers.answerer import described
 from paperscope.runs.reuse.dependencies import plugin_files, source_files
 from paperscope.runs.scores.scorer_grader import ScorerGrader
-from paperscope.runs.store.records import SOURCE, Added, Dependency, Scored, ScorerSummary
+from paperscope.runs.store.records import Dependency
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import SOURCE, Added, Scored, ScorerSummary
 from paperscope.runs.store.scorer_files import edited_file
 from paperscope.storage import fingerprint
 from paperscope.text import tidy

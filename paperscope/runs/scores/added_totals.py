@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from paperscope.runs.store.records import Added, Scored, ScorerSummary
+from paperscope.runs.store.scored import Added, Scored, ScorerSummary
 from paperscope.runs.store.scorer_files import edited_file
 
 

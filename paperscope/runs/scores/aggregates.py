@@ -11,7 +11,9 @@ from paperscope.data.task import Metrics, Task, mean_metrics
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.runs.answers.answerer import described
 from paperscope.runs.scores.scorer import finite
-from paperscope.runs.store.records import STAND_IN, Aggregate, AttemptKey, Scored
+from paperscope.runs.store.records import AttemptKey
+from paperscope.runs.store.scored import STAND_IN, Scored
+from paperscope.runs.store.summary import Aggregate
 from paperscope.terminal import warn
 
 _KEPT = "The answers are kept: mend the task, and run the same command."

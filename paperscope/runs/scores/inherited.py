@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from paperscope.errors import PaperScopeError
-from paperscope.runs.store.records import AttemptKey, Override, Scored
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import Override, Scored
 
 
 class HandMadeOverrides:

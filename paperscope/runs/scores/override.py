@@ -12,8 +12,10 @@ from paperscope.runs.scores.datasets import items_of, task_of
 from paperscope.runs.scores.scorer import ScoringMethod
 from paperscope.runs.scores.scoresheet import still_valid
 from paperscope.runs.scores.summary import Tally, gold_of, score_fields
-from paperscope.runs.store.records import AttemptKey, Override, Summary, now
+from paperscope.runs.store.records import AttemptKey, now
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import Override
+from paperscope.runs.store.summary import Summary
 
 
 def override(run: Run, dataset: Dataset, key: AttemptKey, score: float | None, reason: str) -> list[Summary]:

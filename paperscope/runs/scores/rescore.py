@@ -15,9 +15,9 @@ from paperscope.runs.scores.datasets import items_of, task_of
 from paperscope.runs.scores.inherited import HandMadeOverrides
 from paperscope.runs.scores.scorer import Scorer
 from paperscope.runs.scores.scoresheet import Scoresheet
-from paperscope.runs.store.records import Summary
 from paperscope.runs.store.results import readable_runs, reply_scope
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.store.systems import systems_of
 from paperscope.runs.work import RunWork
 

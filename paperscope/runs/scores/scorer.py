@@ -17,7 +17,8 @@ from paperscope.plugins.watching import Activity, recording
 from paperscope.records import Answer, Hit
 from paperscope.runs.answers.answerer import described
 from paperscope.runs.reuse.dependencies import record_of
-from paperscope.runs.store.records import FromCache, Scored
+from paperscope.runs.store.answered import FromCache
+from paperscope.runs.store.scored import Scored
 from paperscope.scoring.extract import final_answer
 from paperscope.scoring.grader import Grader
 from paperscope.storage import fingerprint, slug

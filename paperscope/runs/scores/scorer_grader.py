@@ -10,7 +10,7 @@ from paperscope.parse.library import Library
 from paperscope.plugins.watching import unwatched
 from paperscope.records import Hit
 from paperscope.runs.answers.sources import GoldPaper, gold_sources
-from paperscope.runs.store.records import Answered
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.traces import Trace
 from paperscope.scoring.grader import Grader

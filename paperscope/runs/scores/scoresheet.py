@@ -14,8 +14,11 @@ from paperscope.runs.scores.added import AddedScorers
 from paperscope.runs.scores.inherited import HandMadeOverrides
 from paperscope.runs.scores.scorer import Scorer, answer_and_gold_hash
 from paperscope.runs.scores.summary import Tally, source_recall, summarise
-from paperscope.runs.store.records import Answered, AttemptKey, Scored, ScorerSummary, Summary
+from paperscope.runs.store.answered import Answered
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import Scored, ScorerSummary
+from paperscope.runs.store.summary import Summary
 
 
 class Scoresheet:

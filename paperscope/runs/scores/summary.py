@@ -14,24 +14,15 @@ from paperscope.models.transcript import MAIN_ROLE
 from paperscope.runs.scores.added_totals import added_means, scorer_summaries
 from paperscope.runs.scores.aggregates import Graded, aggregates, bounds_of, graded_questions, report_absent_metric
 from paperscope.runs.scores.scorer import ScoringMethod
+from paperscope.runs.store.answered import Answered, FromCache
 from paperscope.runs.store.attempts import is_stand_in
 from paperscope.runs.store.costs import has_unseen_costs, usage_by_role, usages_of
 from paperscope.runs.store.keys import text_key
-from paperscope.runs.store.records import (
-    BLIND,
-    Aggregate,
-    Answered,
-    AttemptKey,
-    FromCache,
-    Manifest,
-    Override,
-    RoleTotals,
-    Scored,
-    ScorerSummary,
-    Summary,
-    now,
-)
+from paperscope.runs.store.manifest import Manifest
+from paperscope.runs.store.records import AttemptKey, now
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import Override, Scored, ScorerSummary
+from paperscope.runs.store.summary import BLIND, Aggregate, RoleTotals, Summary
 from paperscope.scoring.extract import extract_answer
 from paperscope.storage import fingerprint
 

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.costs import usages_of
-from paperscope.runs.store.records import STAND_IN, SUBMISSION, Answered, AttemptKey, Override, Scored, Summary
+from paperscope.runs.store.manifest import SUBMISSION
+from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.run import Run
+from paperscope.runs.store.scored import STAND_IN, Override, Scored
+from paperscope.runs.store.summary import Summary
 
 NO_JUDGE = "none"
 OUTCOMES = ("right", "partly", "wrong", "scored", "failed", "unscored")

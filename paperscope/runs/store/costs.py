@@ -6,19 +6,21 @@ from paperscope.models.reply import Usage, total
 from paperscope.models.settings import ModelFlags
 from paperscope.models.spending.ledger import at_price
 from paperscope.models.transcript import MAIN_ROLE
-from paperscope.runs.store.records import Answered, AttemptKey, Manifest
+from paperscope.runs.store.answered import Answered
+from paperscope.runs.store.manifest import Manifest
+from paperscope.runs.store.records import AttemptKey
 
 
 def usages_of(manifest: Manifest, answers: Collection[Answered]) -> dict[AttemptKey, Usage]:
     """Of each answer, with all that it cost."""
     encoder_price = manifest.config.get("encoder_price")
     encoder_rates = None if encoder_price is None else (encoder_price, 0)
-    unseen = Usage(cost=None if has_unseen_costs(manifest, answers) else 0)
+    unseen = None if has_unseen_costs(manifest, answers) else 0
 
     def usage(answered: Answered) -> Usage:
-        embedding = Usage(cost=at_price(answered.embedded, encoder_rates).cost)
         by_role = [answered.usage] if manifest.system.web_search else usage_by_role(manifest, answered).values()
-        return total((*by_role, embedding, Usage(cost=answered.reported_cost or 0), unseen))
+        costs = at_price(answered.embedded, encoder_rates).cost, answered.reported_cost or 0, unseen
+        return total((*by_role, *(Usage(cost=cost) for cost in costs if cost != 0)))
 
     return {answered.key: usage(answered) for answered in answers}
 

@@ -12,7 +12,9 @@ from pydantic_core import from_json
 
 from paperscope.errors import PaperScopeError, first_problem
 from paperscope.records import Record
-from paperscope.runs.store.records import Answered, AttemptKey, Override, Scored
+from paperscope.runs.store.answered import Answered
+from paperscope.runs.store.records import AttemptKey
+from paperscope.runs.store.scored import Override, Scored
 from paperscope.storage import Log
 
 Line = dict[str, Any]

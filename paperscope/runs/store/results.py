@@ -7,7 +7,7 @@ from pathlib import Path
 
 from paperscope.errors import PaperScopeError, unknown
 from paperscope.models.reply_scope import ReplyScope, ResultsScope
-from paperscope.runs.store.records import Manifest
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.systems import are_of_one_system
 from paperscope.storage import slug

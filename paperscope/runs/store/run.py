@@ -16,26 +16,16 @@ from paperscope.errors import PaperScopeError
 from paperscope.models.reply import Usage, total
 from paperscope.models.spending.ledger import Ledger
 from paperscope.records import Hit
+from paperscope.runs.store.answered import Answered
 from paperscope.runs.store.copies import Copies, is_file_name
 from paperscope.runs.store.images import IMAGE_NAME, with_images_named
 from paperscope.runs.store.lock import Lock, living_holder
 from paperscope.runs.store.logs import AttemptLog, Tail, TraceLog, checked
-from paperscope.runs.store.records import (
-    FORMAT,
-    Answered,
-    AttemptKey,
-    Dependency,
-    Labelled,
-    Manifest,
-    Override,
-    Points,
-    Scored,
-    ScorerSummary,
-    Status,
-    Summary,
-    now,
-)
+from paperscope.runs.store.manifest import Manifest
+from paperscope.runs.store.records import FORMAT, AttemptKey, Dependency, Labelled, Status, now
+from paperscope.runs.store.scored import Override, Points, Scored, ScorerSummary
 from paperscope.runs.store.scorer_files import without_edited_scorers
+from paperscope.runs.store.summary import Summary
 from paperscope.runs.store.traces import Trace, stored_parts, trace_from
 from paperscope.runs.store.upgrade import upgraded
 from paperscope.storage import Log, read_json, write_bytes, write_json

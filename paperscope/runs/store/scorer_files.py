@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from paperscope.plugins.inputs import ABSENT, Input
-from paperscope.runs.store.records import Dependency, Summary
+from paperscope.runs.store.records import Dependency
+from paperscope.runs.store.summary import Summary
 from paperscope.terminal import warn_once
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from paperscope.clutter import files_in
-from paperscope.runs.store.records import Manifest
+from paperscope.runs.store.manifest import Manifest
 from paperscope.runs.store.run import Run
 
 _LOGS_AND_RECORDS = ("*.json", "*.jsonl", "scores/*.json", "scores/*.jsonl")

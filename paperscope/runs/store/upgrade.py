@@ -20,7 +20,8 @@ from paperscope.errors import PaperScopeError
 from paperscope.key_values import HIDDEN, recorded
 from paperscope.runs.store.lock import is_read_only, locked
 from paperscope.runs.store.logs import Line
-from paperscope.runs.store.records import FORMAT, SUBMISSION, AttemptKey, now
+from paperscope.runs.store.manifest import SUBMISSION
+from paperscope.runs.store.records import FORMAT, AttemptKey, now
 from paperscope.runs.store.traces import (
     SELF_REPORTED,
     CallToSort,
