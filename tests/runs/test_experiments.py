@@ -10,6 +10,8 @@ from helpers import ROOT, answer_rightly, fault, prompt_of, write_rows
 from sweeps import EVAL, id_of, row_names, sweep, write_project
 
 import paperscope
+from paperscope.runs.config.experiment import experiment_of
+from paperscope.runs.config.options import Options
 
 SHARED_SETTINGS = 'data = "data"\ntask = "reasoning"\n'
 MINE = SHARED_SETTINGS + 'baseline = "mine.py:solve"\n'
@@ -43,6 +45,13 @@ def test_a_sweep_runs_every_combination_of_options(cli):
         ({"k": 2, "bonus": 2}, 100),
     ]
     assert [row["run"] for row in rows[2:3]] == [cli(*EVAL, "--json").row["run"]]
+
+
+def test_a_swept_name_that_looks_like_a_number_is_shown_as_it_was_typed(evaluate, serve):
+    rows = evaluate(serve(answer_rightly), "--sweep", "model_revision=1.10,1.2", "--sweep", "temperature=0.50").rows
+    assert [row["sweep"] for row in rows] == [{"model_revision": name, "temperature": 0.5} for name in ("1.10", "1.2")]
+    variants = experiment_of(Options.checked({"task": ["qa"], "sweep": ["version=1.10,1.1,1.5"]})).variants
+    assert [variant.swept["option.version"] for variant in variants] == ["1.10", "1.1", 1.5]
 
 
 def test_a_sweep_of_flags_and_parameters_reaches_the_service(evaluate, serve):

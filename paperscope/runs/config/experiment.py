@@ -25,6 +25,7 @@ _WITH_KEYS = ("option", "retriever_option", "param", "judge_param", "role")
 _OF_ACCESS = {"api_base", "api_key_env", "price"}
 _OF_A_SYSTEM = {"label", "model", "baseline", "retriever", "tool", "option", "retriever_option", "web_search"}
 _OF_A_SYSTEM |= (ModelFlags.model_fields.keys() - _OF_ACCESS) | {"role"}
+_NAMES = {"model", "model_revision", "revision"}
 _NOT_TO_SWEEP = {*FOR_THE_WHOLE_COMMAND, "label", "sweep", "concurrency", "timeout", "no_cache", "allow_partial"}
 _NOT_TO_SWEEP |= {"if_changed", "scorer"}
 _NOT_TO_SWEEP |= {"scheduler", "api_key_env", "price", "encoder_api_key_env", "encoder_price"}
@@ -105,7 +106,7 @@ def _combinations(layers: list[Layer], most: int) -> Iterator[tuple[Options, dic
         combined, swept = settings, {}
         for key, value in zip(axes, values, strict=True):
             combined = _with_value(combined, key, value)
-            swept[key] = _shown(key, value)
+            swept[key] = _shown(key, value, axes[key])
         for key, value in swept.items() if combined.get("label") else ():
             combined = combined | {"label": combined["label"].replace(f"{{{short_key(key)}}}", as_typed(value))}
         yield Options.checked(combined), swept
@@ -176,8 +177,11 @@ def _is_on(value: object) -> bool:
         raise PaperScopeError(f"{IMAGES} is swept over on and off, and not {value!r}.") from None
 
 
-def _shown(key: str, value: Any) -> Any:
+def _shown(key: str, value: Any, axis: Sequence[Any]) -> Any:
+    """`1.10` is no number where it is a name, or where it must be told from a `1.1` of the same axis."""
     if key == IMAGES and value != DEFAULT:
         return "on" if _is_on(value) else "off"
     name = key.rpartition(".")[2]
-    return recorded_parameters({name: typed_value(value)})[name]
+    typed = typed_value(value)
+    is_text = isinstance(typed, float) and (name in _NAMES or list(map(typed_value, axis)).count(typed) > 1)
+    return recorded_parameters({name: typed_value(value, as_text=is_text)})[name]
