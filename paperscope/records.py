@@ -37,7 +37,7 @@ class Gold(Record):
 
     answer: str
     papers: tuple[Paper, ...] = ()
-    extra: dict[str, Any] = Field(default_factory=dict)
+    extra: dict[str, Any] = {}
 
 
 class Example(Record):
