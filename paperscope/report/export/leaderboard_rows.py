@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from paperscope.data.task import Reference, load_task
@@ -140,6 +141,12 @@ def _inert(value: object) -> object:
     """A spreadsheet takes a cell for text, and never for a formula, if it starts with an apostrophe."""
     if isinstance(value, list | dict):
         value = json.dumps(value)
-    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
-        return value
-    return _START_OF_A_FORMULA.sub("'", printable(value.replace("\r\n", "\n")))
+    return _inert_text(value) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=2**14)
+def _inert_text(text: str) -> str:
+    """Most cells recur, from row to row or from run to run."""
+    if _NEGATIVE_NUMBER.fullmatch(text):
+        return text
+    return _START_OF_A_FORMULA.sub("'", printable(text.replace("\r\n", "\n")))

@@ -110,8 +110,9 @@ def row_of(attempt: Attempt) -> Row:
 def _of_roles(run: Run, attempt: Attempt) -> Row:
     row: Row = {f"role.{role}": model["name"] for role, model in run.manifest.system.roles.items()}
     for role, usage in usage_by_role(run.manifest, attempt.answered).items():
-        figures = usage.model_dump(include={"calls", "input_tokens", "output_tokens", "cost"})
-        row |= {f"role.{role}.{name}": value for name, value in figures.items() if role != MAIN_ROLE}
+        if role != MAIN_ROLE:
+            figures = usage.model_dump(include={"calls", "input_tokens", "output_tokens", "cost"})
+            row |= {f"role.{role}.{name}": value for name, value in figures.items()}
     return row
 
 
