@@ -6,9 +6,9 @@ own code put into a prompt do the words have to be matched.
 
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import groupby
 
 from paperscope.models.reply import Message, texts_and_images
@@ -65,12 +65,22 @@ def _pictures(handouts: Handouts, sent: Sequence[Message]) -> Evidence:
     return [entry | {"image": name if name in names else None} for name, entry in kept.items()]
 
 
+class _Words:
+    """The words of a text, without their case."""
+
+    def __init__(self, text: str) -> None:
+        self.spaced = f" {' '.join(_WORD.findall(text)).casefold()} "
+        words = self.spaced.split()
+        self.count, self.phrases = len(words), set(_phrases_in(words))
+
+
 class _Prompts:
     """All the text that the model was sent, besides the question."""
 
     def __init__(self, sent: Sequence[Message], question: Question, handouts: Handouts) -> None:
         self._handouts = handouts
         self._text = " ".join(texts_and_images(sent)[0]).replace(question.text, " ")
+        self._split = cache(_Words)
 
     def evidence(self, pictured: set[str]) -> Evidence:
         handouts = self._handouts
@@ -86,54 +96,46 @@ class _Prompts:
         return evidence + [{"paper": id, "title": titles[id], "page": None, "kind": TITLE} for id in only_named]
 
     @cached_property
-    def _words(self) -> list[str]:
+    def _words(self) -> _Words:
         text = self._text
         if "\\" in text:  # a baseline may have sent the passages as JSON
             text += " " + _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-        return _words_of(text)
+        return _Words(text)
 
-    @cached_property
-    def _phrases(self) -> set[Phrase]:
-        return _phrases_of([self._words])
-
-    @cached_property
-    def _spaced_words(self) -> str:
-        return f" {' '.join(self._words)} "
-
-    def _has(self, words: list[str]) -> bool:
-        if len(words) >= _PHRASE:
-            return self._phrases.issuperset(_phrases_in(words))
-        return bool(words) and f" {' '.join(words)} " in self._spaced_words
+    def _has(self, words: _Words) -> bool:
+        if words.count >= _PHRASE:
+            return words.phrases <= self._words.phrases
+        return bool(words.count) and words.spaced in self._words.spaced
 
     def _papers_sent(self, passages: Evidence, pictured: set[str]) -> dict[str, str]:
         """The title of each paper of which a prompt has a phrase that no other has, or the title."""
         titles = {entry["paper"]: entry["title"] for entry in passages}
         texts = defaultdict(list)
         for entry in passages:
-            texts[entry["paper"]].append(_words_of(entry.get("text", "")))
+            texts[entry["paper"]].append(self._split(entry.get("text", "")))
         for paper, elements in self._handouts.papers.items():
             titles[paper.id] = paper.title
-            texts[paper.id] += [_words_of(element.text) for element in elements]
+            texts[paper.id] += [self._split(element.text) for element in elements]
         phrases = {paper: _phrases_of(of_a_paper) for paper, of_a_paper in texts.items()}
-        owners = Counter(phrase for of_a_paper in phrases.values() for phrase in of_a_paper)
+        shared = _in_several(phrases.values())
 
         def was_sent(paper: str) -> bool:
-            distinctive, title = {phrase for phrase in phrases[paper] if owners[phrase] == 1}, _words_of(titles[paper])
-            if distinctive & self._phrases or paper in pictured or f"[{paper}, p. " in self._text:
+            distinctive, title = phrases[paper] - shared, _Words(titles[paper])
+            if not distinctive.isdisjoint(self._words.phrases) or paper in pictured or f"[{paper}, p. " in self._text:
                 return True
             if not distinctive:
                 return any(map(self._has, (title, *texts[paper])))
-            return len(title) >= _TELLING_TITLE and self._has(title)
+            return title.count >= _TELLING_TITLE and self._has(title)
 
         return {paper: title for paper, title in titles.items() if was_sent(paper)}
 
     def _as_sent(self, passages: Evidence) -> list[Entry | None]:
         """Each with as much of its text as a prompt has. What a whole passage explains is no part of another."""
-        words = [_words_of(entry.get("text", "")) for entry in passages]
+        words = [self._split(entry.get("text", "")) for entry in passages]
         whole = list(filter(self._has, words))
-        unexplained = self._phrases - _phrases_of(whole) if len(whole) < len(words) else set()
+        unexplained = self._words.phrases - _phrases_of(whole) if len(whole) < len(words) else set()
 
-        def as_sent(entry: Entry, its_words: list[str]) -> Entry | None:
+        def as_sent(entry: Entry, its_words: _Words) -> Entry | None:
             if "text" not in entry:  # a table that went to the `python` tool
                 return entry if f"[{entry['paper']}, p. {entry['page']}]" in self._text else None
             text = entry["text"] if self._has(its_words) else self._part_of(entry["text"], unexplained)
@@ -143,6 +145,8 @@ class _Prompts:
 
     def _part_of(self, text: str, phrases: set[Phrase]) -> str:
         """The stretches of the text that a prompt has and that start with one of these phrases, one to a line."""
+        if phrases.isdisjoint(self._split(text).phrases):
+            return ""
         found = list(_WORD.finditer(text))
         words, stretches, end = [word[0].casefold() for word in found], [], 0
         for start, phrase in enumerate(_phrases_in(words)):
@@ -157,28 +161,33 @@ class _Prompts:
         """How many of the first stand together in a prompt."""
 
         def is_too_many(last: int) -> bool:
-            return f" {' '.join(words[: last + 1])} " not in self._spaced_words
+            return f" {' '.join(words[: last + 1])} " not in self._words.spaced
 
         return bisect_left(range(len(words)), True, key=is_too_many)
 
     def _pages_sent(self, paper: Paper, elements: Sequence[Element]) -> Iterator[Entry]:
         """Of a paper that was read whole. Its text would make the record huge, so an entry has only the labels."""
+        phrases = self._words.phrases
         for page, group in groupby(sorted(elements, key=lambda element: element.page), lambda element: element.page):
-            on_the_page = [(element, _words_of(element.text)) for element in group]
-            sent = [(e, words) for e, words in on_the_page if self._has(words) or self._part_of(e.text, self._phrases)]
-            telling_length = min(_PHRASE, max(len(words) for _, words in on_the_page))  # a heading is in any paper
-            if any(len(words) >= telling_length for _, words in sent):
+            on_the_page = [(element, self._split(element.text)) for element in group]
+            sent = [(e, words) for e, words in on_the_page if self._has(words) or self._part_of(e.text, phrases)]
+            telling_length = min(_PHRASE, max(words.count for _, words in on_the_page))  # a heading is in any paper
+            if any(words.count >= telling_length for _, words in sent):
                 labels = [element.label for element, _ in sent if element.label]
                 yield {"paper": paper.id, "title": paper.title, "page": page, "labels": labels}
-
-
-def _words_of(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
 
 
 def _phrases_in(words: list[str]) -> Iterator[Phrase]:
     return zip(*(words[at:] for at in range(_PHRASE)), strict=False)
 
 
-def _phrases_of(texts: Iterable[list[str]]) -> set[Phrase]:
-    return {phrase for words in texts for phrase in _phrases_in(words)}
+def _phrases_of(texts: Iterable[_Words]) -> set[Phrase]:
+    return set[Phrase]().union(*(words.phrases for words in texts))
+
+
+def _in_several(sets: Iterable[set[Phrase]]) -> set[Phrase]:
+    seen, repeated = set[Phrase](), set[Phrase]()
+    for phrases in sets:
+        repeated |= seen & phrases
+        seen |= phrases
+    return repeated
