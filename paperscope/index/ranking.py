@@ -73,6 +73,8 @@ class RankingParams:
     """How many papers have their passages ranked, unless more are needed to fill the hits."""
     passages_embedded: int = 48
     """How many of their passages, the best by words and place, are compared by their vectors, unless `k` is more."""
+    lead_over_pictures: float = 6.0
+    """A paper that is this far behind the likeliest by its words has no figure embedded, which takes seconds."""
 
 
 def z_scores(scores: Array, least_std: float = 1e-4) -> Array:

@@ -124,8 +124,10 @@ class Index:
         asks_for_a_picture = set(kinds) == {"figure"} or (wanted[KINDS.index("figure")] and LOOKS.search(texts[0]))
         if not (asks_for_a_picture and self._may_describe(texts[0])):
             return by_words
-        likeliest = by_words.papers[best(by_words.scores, self.params.papers_read)]
-        return shortlist(self._looks(texts[0], self._viewable(likeliest), self.params.images))
+        likeliest = best(by_words.scores, self.params.papers_read)
+        if not papers:
+            likeliest = likeliest[by_words.scores[likeliest] >= by_words.scores.max() - self.params.lead_over_pictures]
+        return shortlist(self._looks(texts[0], self._viewable(by_words.papers[likeliest]), self.params.images))
 
     def _papers_to_read(self, shortlist: Shortlist, k: int, *, are_named: bool) -> list[int]:
         """The papers whose passages are ranked, as places in the shortlist."""

@@ -102,6 +102,15 @@ def test_figures_are_embedded_only_for_a_search_that_asks_for_one(cli, serve, tm
     assert stored(tmp_path, "figures") == len(opened(SAMPLE).papers_with_figures) > 1
 
 
+def test_the_figures_of_papers_that_are_far_behind_are_not_embedded(tmp_path, sample, monkeypatch):
+    monkeypatch.setattr(ImageEncoder, "_encode", lambda self, inputs: np.ones((len(inputs), 4), np.float32))
+    for path in (tmp_path / "home").glob("shards/*/*.figures"):
+        path.unlink()
+    index = opened(sample)
+    hits = index.search(f"the blue curve in {index.papers.library.papers['sieve'].title}", 3)
+    assert hits[0].paper == "sieve" and stored(tmp_path, "figures") == 1
+
+
 @pytest.mark.slow
 def test_a_few_new_changed_or_removed_papers_are_joined_alone_and_rank_as_in_a_new_index(tmp_path, monkeypatch):
     notes(tmp_path, NOTES)
