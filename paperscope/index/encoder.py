@@ -128,7 +128,7 @@ def _session(weights: Weights) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    model = weights.file("onnx/model_quantized.onnx").read_bytes()
+    model = weights.file("onnx/model_quantized.onnx")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
