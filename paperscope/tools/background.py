@@ -73,9 +73,9 @@ async def encoded(encode: Callable[[list[str]], T], texts: list[str]) -> T:
     return await asyncio.get_running_loop().run_in_executor(_ENCODING, encode, texts)
 
 
-async def drawn(draw: Callable[..., T], *arguments: object) -> T:
-    """On any core, in another process, so that a page that crashes or hangs the PDF reader fails alone."""
-    return await asyncio.get_running_loop().run_in_executor(_DRAWING, _drawing_workers().call, draw, *arguments)
+async def drawn(draw: Callable[[Workers], T]) -> T:
+    """On any core. `draw` calls on another process, so that a page that crashes or hangs the PDF reader fails alone."""
+    return await asyncio.get_running_loop().run_in_executor(_DRAWING, draw, _drawing_workers())
 
 
 @cache

@@ -5,7 +5,8 @@ import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from paperscope.data.catalog import Catalog
@@ -17,9 +18,11 @@ from paperscope.parse.library import Library
 from paperscope.parse.pdf import render, render_part
 from paperscope.parse.workers import Workers
 from paperscope.records import Box, Element, Hit, Kind, Paper
+from paperscope.storage import fingerprint
 from paperscope.terminal import progress
 from paperscope.text import valid_unicode
 from paperscope.tools.background import drawn, encoded, in_turn, kept_of
+from paperscope.tools.derived import stored_or_made
 from paperscope.tools.handouts import Handouts
 from paperscope.tools.web import Web
 
@@ -131,16 +134,29 @@ class CorpusState:
     async def view(self, paper: str, page: int, box: Box | None) -> bytes:
         _require_place(page, box)
         edges = None if box is None else cast(Box, tuple(map(float, box)))
-        self._require_pdf(paper)
-        place = paper, int(page), edges
-        png = await kept_of(self._whole_library).pictures.get(place, lambda: self._draw(render, *place))
+        pdf, place = self._readable_pdf(paper), (paper, int(page), edges)
+        png = await kept_of(self._whole_library).pictures.get(place, lambda: self._picture(pdf, *place))
         await self._note_image(png, paper, int(page), edges)
         return png
 
+    async def _picture(self, pdf: Path, paper: str, page: int, box: Box | None) -> bytes:
+        """Only the pictures of a paper's elements are stored, since they are few, and are asked for again and again."""
+        library = self._whole_library
+        is_of_an_element = box and any(
+            (element.page, element.bbox) == (page, box) for element in (await self.document(paper)).elements
+        )
+
+        def stored_or_drawn(workers: Workers) -> bytes:
+            draw = partial(workers.call, render, pdf, page, box)
+            name = f"{fingerprint(page, box)}.picture"
+            return stored_or_made(library, paper, name, draw) if is_of_an_element else draw()
+
+        return await self._draw(paper, page, stored_or_drawn)
+
     async def zoom(self, paper: str, page: int, box: Box | None, part: Box) -> bytes:
         """A close view of part of what `view` shows. The part's edges are shares of its width and height."""
-        self._require_pdf(paper)
-        png, edges = await self._draw(render_part, paper, page, box, part)
+        pdf = self._readable_pdf(paper)
+        png, edges = await self._draw(paper, page, lambda workers: workers.call(render_part, pdf, page, box, part))
         await self._note_image(png, paper, page, edges)
         return png
 
@@ -149,20 +165,20 @@ class CorpusState:
             elements = (await self.document(paper)).elements
             self.handouts.add_image(png, self.visible_library().papers[paper], page, box, elements)
 
-    def _require_pdf(self, paper: str) -> None:
+    def _readable_pdf(self, paper: str) -> Path:
         library = self.visible_library()
         if paper not in library.pdfs:
             raise PaperScopeError(f"The corpus has no PDF of {paper!r}, so there is nothing to view.")
         library.require_readable(paper)
+        return library.pdfs[paper].absolute()
 
-    async def _draw(self, draw: Callable[..., T], paper: str, page: int, *arguments: object) -> T:
+    async def _draw(self, paper: str, page: int, draw: Callable[[Workers], T]) -> T:
         library = self.visible_library()
-        pdf = library.pdfs[paper].absolute()
         try:
-            return await drawn(draw, pdf, page, *arguments)
+            return await drawn(draw)
         except UnreadablePdf as error:
             if not isinstance(error, NoSuchPlace):
-                library.mark_unreadable(paper, f"{pdf.name}, page {page}: {error}")
+                library.mark_unreadable(paper, f"{library.pdfs[paper].name}, page {page}: {error}")
             raise PaperScopeError(f"Paper {paper} cannot be shown: {error}.") from None
 
     async def embed(self, texts: Sequence[str], *, queries: bool) -> "Vectors":

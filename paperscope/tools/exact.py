@@ -10,12 +10,15 @@ from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from pydantic_core import from_json, to_json
+
 from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document
 from paperscope.parse.library import Library
 from paperscope.records import Kind
-from paperscope.tools.background import lock_on
+from paperscope.tools.background import in_turn, lock_on
 from paperscope.tools.corpus_state import CorpusState
+from paperscope.tools.derived import stored_or_made
 
 _MARKUP = r"(?:\\(?:text|math[a-z]{2,4}|operatorname|boldsymbol)(?=\{)|[\s${}*\\]|</?u>)"
 """What a parser puts between the words and signs that a reader sees."""
@@ -23,6 +26,8 @@ _HYPHENS = "-‐‑–\xad"
 _HYPHEN = f"[{_HYPHENS}]"
 _JOINING_HYPHEN = re.compile(rf"(?<=[^\W_]){_HYPHEN}(?=[^\W\d_])|(?<=[^\W\d_]){_HYPHEN}(?=\d)")
 """One that is part of a name. Before a lone number it is a minus, and between two numbers it makes a range."""
+_BETWEEN_JOINED_WORDS = re.compile(r"(?<=[a-z]{2})(?=[A-Z][A-Za-z])")
+"""As in `DailyMail` and `TriviaQA`, which are also printed with a space. `LoRA` is one word."""
 _LETTER = r"[^\W\d_]"
 _TOKEN = re.compile(r"\d+(?:\.\d+)*|[a-z]+|[^\s${}*\\]")
 _ALIKE = ("-‐‑–—−", "'’‘", '"“”')
@@ -43,16 +48,24 @@ class PaperText(NamedTuple):
     words_without_hyphens: bytes
 
     @classmethod
-    def of(cls, document: Document) -> "PaperText":
-        texts = tuple(element.text.lower() for element in document.elements)
-        words = joined = b" ".join(set(" ".join(texts).encode().split()))
+    def of(cls, library: Library, paper: str) -> "PaperText":
+        stored = stored_or_made(library, paper, "words", lambda: _in_lower_case(library.document(paper)))
+        texts, kinds, words = from_json(stored)
+        joined = words = words.encode()
         for hyphen in _HYPHENS:
             joined = joined.replace(hyphen.encode(), b"")
-        return cls(texts, tuple(element.kind for element in document.elements), words, joined)
+        return cls(tuple(texts), tuple(kinds), words, joined)
 
     @property
     def size(self) -> int:
         return sum(map(sys.getsizeof, (*self.texts, self.words, self.words_without_hyphens)))
+
+
+def _in_lower_case(document: Document) -> bytes:
+    """As JSON: the elements' texts, their kinds, and each word once."""
+    texts = [element.text.lower() for element in document.elements]
+    words = b" ".join(set(" ".join(texts).encode().split())).decode()
+    return to_json([texts, [element.kind for element in document.elements], words])
 
 
 class Phrase:
@@ -60,7 +73,7 @@ class Phrase:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        tokens = _TOKEN.findall(_JOINING_HYPHEN.sub(" ", text.lower()))
+        tokens = _TOKEN.findall(_JOINING_HYPHEN.sub(" ", _BETWEEN_JOINED_WORDS.sub(" ", text).lower()))
         if not tokens:
             raise PaperScopeError("Give a word, a number or a phrase to find.")
         rest = "".join(_between(left, right) + _spellings(right) for left, right in pairwise(tokens))
@@ -116,7 +129,7 @@ async def find(state: CorpusState, phrase: Phrase, papers: Sequence[str]) -> Pla
             try:
                 library.require_readable(paper)
                 if not (text := kept.texts.get(paper)):
-                    kept.add(paper, text := PaperText.of(await state.document(paper)))
+                    kept.add(paper, text := await in_turn(PaperText.of, library, paper))
             except PaperScopeError:
                 unread += 1
                 continue

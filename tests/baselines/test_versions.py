@@ -96,6 +96,8 @@ FURTHER_CALLS = [
 
 
 class OnePaper(Library):
+    hashes = property(lambda _: {"p": "0" * 64})
+
     def document(self, paper):
         return Document(title=PAPER.title, pages=2, elements=ELEMENTS)
 

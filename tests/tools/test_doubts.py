@@ -25,6 +25,8 @@ CALLS = {"search": {"query": "error"}, "read": {"paper": "p", "pages": "2"}, "re
 
 
 class OnePaper(Library):
+    hashes = property(lambda _: {"p": "0" * 64})
+
     def document(self, paper):
         return DOCUMENT
 

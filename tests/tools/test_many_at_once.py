@@ -29,11 +29,12 @@ def at_once(library, calls):
     return asyncio.run(run())
 
 
-def test_each_paper_is_loaded_once(library, monkeypatch):
+def test_each_paper_is_loaded_once_for_its_words_and_once_to_be_shown(library, monkeypatch):
     loads, load = Counter(), library.document
     monkeypatch.setattr(library, "document", lambda paper: loads.update([paper]) or load(paper))
     results = at_once(library, [("find_text", {"text": "cache"}), ("read", {"paper": "sieve"})] * 8)
-    assert loads == Counter(list(library.papers)) and len({result.text for result in results}) == 2
+    assert loads.keys() == library.papers.keys() and max(loads.values()) == 2
+    assert len({result.text for result in results}) == 2
 
 
 def test_each_figure_is_drawn_once_and_is_evidence_for_every_question(library, monkeypatch):

@@ -148,6 +148,11 @@ def test_every_paper_is_reached_with_its_best_cell_and_its_warning(budget):
     assert listed == list(papers)
 
 
+def test_a_name_of_joined_words_finds_the_cells_of_a_paper_that_prints_them_apart():
+    scores = table("Summaries.", "Model|Daily Mail|XSum", "One|1.5|2.5", "Two|3.5|4.5")
+    assert re.findall(r"= ([\d.]+)", call(toolbox(a=[scores]), "find_cells", names="DailyMail")) == ["3.5", "1.5"]
+
+
 def test_a_sign_is_no_name():
     assert call(toolbox(**CORPUS), "find_cells", names="-").startswith("Error: Give the name")
 
@@ -174,6 +179,10 @@ def test_find_text_opens_with_the_papers_and_ends_with_the_references():
         ("MT-Bench", "on MTBench", True),
         ("finetuning", "Fine‐tuning", True),
         ("GPT-4", "GPT4", True),
+        ("CNN/DailyMail", "on CNN / Daily Mail", True),
+        ("TriviaQA", "Trivia QA", True),
+        ("DailyMail", "dailymail", True),
+        ("LoRA", "lo ra", False),
         ("finetuning it", "finetuning, and fine-tuning it", True),
         ("GPT-4", "GPT-4o", False),
         ("3-5", "35 runs", False),
