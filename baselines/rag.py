@@ -129,9 +129,14 @@ async def tables_of_all_papers(question: str, corpus: Corpus) -> list[Hit]:
         return []
     tables = await corpus.search(question, k=4 * len(found), kinds=["table"], papers=[hit.paper for hit in found])
     keys = list(map(title_key, names))
-    tables = [table for table in tables if any(key in title_key(table.text) for key in keys)] or tables
+    tables = [table for table in tables if holds_any(table, keys)] or tables
     papers = dict.fromkeys(table.paper for table in tables)
     return in_turn([[table for table in tables if table.paper == paper] for paper in papers])
+
+
+def holds_any(table: Hit, keys: list[str]) -> bool:
+    text = title_key(table.text)
+    return any(key in text for key in keys)
 
 
 async def papers_named_in(hits: list[Hit], corpus: Corpus) -> list[str]:
