@@ -5,8 +5,8 @@ Its next search is likely to look inside them. No result depends on this, only h
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from paperscope.errors import PaperScopeError
 from paperscope.index.papers import Papers
@@ -24,7 +24,17 @@ class EmbeddingAhead:
         self._papers = papers
         self._waiting: deque[int] = deque(maxlen=_MOST_WAITING)
         self._searches = 0
+        self._is_paused = False
         self._tasks: set[asyncio.Task[None]] = set()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For a search that may embed passages, and so needs the cores for longer than `QUIET_SECONDS`."""
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
 
     def after_search(self, found: Sequence[int]) -> None:
         """`found` are the places of the hits' papers, the best first. The work stops at the next search."""
@@ -41,7 +51,7 @@ class EmbeddingAhead:
             task.add_done_callback(self._tasks.discard)
 
     async def _work(self, search: int) -> None:
-        while self._waiting and search == self._searches:
+        while self._waiting and search == self._searches and not self._is_paused:
             place = self._waiting.pop()
             with suppress(PaperFault, PaperScopeError, OSError):  # a search that needs these vectors reports it
                 if await asyncio.to_thread(self._papers.embed_more, place, _PASSAGES_AT_A_TIME):

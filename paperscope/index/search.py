@@ -56,7 +56,8 @@ class Index:
         vectors: Array | None = None,
     ) -> list[Hit]:
         """Each of `papers` gets a hit, if `k` allows. `vectors` are those of `query_texts`, from a hosted encoder."""
-        return _without_faulty_papers(lambda: self._best_passages(query, k, kinds, papers, vectors))
+        with self._ahead.paused():
+            return _without_faulty_papers(lambda: self._best_passages(query, k, kinds, papers, vectors))
 
     def search_papers(
         self,

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -77,6 +78,26 @@ def test_a_paper_that_a_tool_found_is_embedded_during_a_pause(tmp_path, monkeypa
     assert len(embedded) == (expected or index.params.passages_embedded)
     shutil.rmtree(tmp_path / "home" / "shards")
     assert opened(tmp_path).search("violins", 5) == hits
+
+
+def test_nothing_is_embedded_ahead_while_another_search_is_under_way(tmp_path, monkeypatch, embedded):
+    monkeypatch.setattr(ahead, "QUIET_SECONDS", 0)
+    index = long_paper(tmp_path)
+    found, under_way, may_end = index.search_papers("robots", 1), threading.Event(), threading.Event()
+    monkeypatch.setattr(index, "_best_passages", lambda *_: under_way.set() or may_end.wait(10))
+    embedded.clear()
+
+    async def pause_during_a_search():
+        search = asyncio.get_running_loop().run_in_executor(None, index.search, "violins", 5)
+        under_way.wait(10)
+        index.embed_ahead(found)
+        await asyncio.sleep(0.01)
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        may_end.set()
+        await search
+
+    asyncio.run(pause_during_a_search())
+    assert not embedded
 
 
 @pytest.mark.slow
