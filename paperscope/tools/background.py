@@ -21,6 +21,7 @@ _ENCODING = ThreadPoolExecutor(cores())
 _DRAWING = ThreadPoolExecutor(cores())
 _MOST_ELEMENTS_KEPT = 100_000
 """About 500 papers."""
+_MOST_ABSTRACTS_KEPT = 10_000
 _MOST_BYTES_OF_PICTURES = 100 * 2**20
 _LOCKS: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
@@ -49,6 +50,7 @@ class Kept:
 
     def __init__(self) -> None:
         self.documents = Recent[Document](_MOST_ELEMENTS_KEPT, lambda document: len(document.elements) + 1)
+        self.abstracts = Recent[tuple[str, int]](_MOST_ABSTRACTS_KEPT, lambda _: 1)
         self.page_counts: dict[str, int] = {}
         self.pictures = Recent[bytes](_MOST_BYTES_OF_PICTURES, len)
         """By paper, page and box. The rollouts of one question mostly look at the same figures."""

@@ -1,5 +1,6 @@
 """What one question can read, and the record of what it was shown."""
 
+import json
 import math
 import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,6 +14,7 @@ from paperscope.data.catalog import Catalog
 from paperscope.errors import FatalServiceError, PaperScopeError, ServiceError
 from paperscope.index.encoder import Encoder
 from paperscope.models.reply import Usage
+from paperscope.parse.abstract import abstract_of
 from paperscope.parse.document import Document, NoSuchPlace, UnreadablePdf
 from paperscope.parse.library import Library
 from paperscope.parse.pdf import render, render_part
@@ -103,6 +105,19 @@ class CorpusState:
         self.visible_library().require_readable(paper)
         library = self._whole_library
         return await kept_of(library).documents.get(paper, lambda: in_turn(library.document, paper))
+
+    async def abstract(self, paper: str) -> tuple[str, int]:
+        """The abstract in the paper's parse, and its page. It is stored, since loading the parse takes far longer."""
+        self.visible_library().require_readable(paper)
+        library = self._whole_library
+
+        def load() -> tuple[str, int]:
+            stored = stored_or_made(library, paper, "abstract", lambda: _abstract_and_page(library.document(paper)))
+            text, page = json.loads(stored)
+            return text, page
+
+        with self.working_on(paper):
+            return await kept_of(library).abstracts.get(paper, lambda: in_turn(load))
 
     async def page_count(self, paper: str) -> int:
         self.visible_library().require_readable(paper)
@@ -281,6 +296,12 @@ async def _encode_figures(index: "Index", places: list[int]) -> None:
         for place in lacking:
             await in_turn(index.papers.encode_figures, place, workers)
             bar.update()
+
+
+def _abstract_and_page(document: Document) -> bytes:
+    text = abstract_of(document)
+    page = next((element.page for element in document.elements if text and element.text.startswith(text[:40])), 1)
+    return json.dumps([text, page]).encode()
 
 
 def _require_place(page: int, box: Box | None) -> None:

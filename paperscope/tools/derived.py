@@ -8,7 +8,7 @@ from paperscope.parse.library import Library
 from paperscope.storage import write_rebuildable
 
 VERSION = 1
-"""Raise it whenever a picture would be drawn, or a paper's text made ready for `find_text`, differently."""
+"""Raise it whenever a paper's pictures, its abstract or its words for `find_text` would come out differently."""
 _CHECKSUM_BYTES = 4
 
 

@@ -1,6 +1,7 @@
 """Finding exact text in the papers."""
 
 import asyncio
+import json
 import re
 import sys
 import unicodedata
@@ -9,8 +10,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
-
-from pydantic_core import from_json, to_json
 
 from paperscope.errors import PaperScopeError
 from paperscope.parse.document import Document
@@ -50,7 +49,7 @@ class PaperText(NamedTuple):
     @classmethod
     def of(cls, library: Library, paper: str) -> "PaperText":
         stored = stored_or_made(library, paper, "words", lambda: _in_lower_case(library.document(paper)))
-        texts, kinds, words = from_json(stored)
+        texts, kinds, words = json.loads(stored)
         joined = words = words.encode()
         for hyphen in _HYPHENS:
             joined = joined.replace(hyphen.encode(), b"")
@@ -65,7 +64,7 @@ def _in_lower_case(document: Document) -> bytes:
     """As JSON: the elements' texts, their kinds, and each word once."""
     texts = [element.text.lower() for element in document.elements]
     words = b" ".join(set(" ".join(texts).encode().split())).decode()
-    return to_json([texts, [element.kind for element in document.elements], words])
+    return json.dumps([texts, [element.kind for element in document.elements], words]).encode()
 
 
 class Phrase:

@@ -8,7 +8,6 @@ from typing import Annotated
 from pydantic import Field
 
 from paperscope.errors import PaperScopeError
-from paperscope.parse.abstract import abstract_of
 from paperscope.records import Element, Hit, Kind, Source
 from paperscope.tools.arguments import Count, KindOrAny, Offset, PaperIds, Query, Several
 from paperscope.tools.briefs import FOR_THE_REST, brief
@@ -184,15 +183,13 @@ async def _with_every_paper(
 async def _as_abstract(context: ToolContext, hit: Hit) -> Hit:
     """The hit itself, if the paper has no abstract that can be read."""
     try:
-        paper, document = await context.open(hit.paper)
-        with context.state.working_on(paper.id):
-            abstract = abstract_of(document) or paper.abstract
+        paper = context.paper(hit.paper)
+        abstract, page = await context.state.abstract(paper.id)
     except PaperScopeError:
         return hit
-    if not abstract:
+    if not (text := abstract or paper.abstract):
         return hit
-    page = next((element.page for element in document.elements if element.text.startswith(abstract[:40])), 1)
-    return Hit(kind="text", page=page, text=abstract, paper=hit.paper, title=hit.title, score=hit.score)
+    return Hit(kind="text", page=page, text=text, paper=hit.paper, title=hit.title, score=hit.score)
 
 
 def _by_rank(lengths: Sequence[int], rank: int) -> int:

@@ -60,6 +60,15 @@ def test_a_later_command_finds_text_without_loading_every_parse(command, monkeyp
     assert loaded == {entry["paper"] for entry in found.passages} and "sieve" not in loaded
 
 
+def test_a_later_command_has_a_papers_abstract_without_loading_its_parse(sample, monkeypatch):
+    def abstract():
+        return asyncio.run(CorpusState(library=open_library(Dataset(sample))).abstract("sieve"))
+
+    text, page = abstract()
+    monkeypatch.delattr(Library, "document")
+    assert abstract() == (text, page) and "cache" in text and page == 1
+
+
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda content: bytes(len(content)), lambda content: content[:-9]])
 def test_a_damaged_file_is_made_again(command, drawn, tmp_path, damage):
     results = command("view", **FIGURE), command("find_text", text="cache")
