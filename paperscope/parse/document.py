@@ -9,7 +9,7 @@ from paperscope.records import Element, Kind, Paper, Record
 from paperscope.storage import fingerprint
 
 FORMAT = 1
-PARSER_VERSION = 7
+PARSER_VERSION = 8
 """Raise it whenever a PDF would parse differently."""
 
 

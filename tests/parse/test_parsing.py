@@ -46,6 +46,16 @@ def test_ligatures_and_exponents_read_as_typed(sheet):
     assert all_text(sheet.parse()) == "an efficient fine-tuning of 10^2 steps and of $10^3$"
 
 
+def test_a_ligature_of_ti_that_is_given_as_another_character_is_restored(sheet):
+    sheet.put(90, 100, "The cap!on of each sec!on gives informa!on on posi!ve !mes. Read on!")
+    assert all_text(sheet.parse()) == "The caption of each section gives information on positive times. Read on!"
+
+
+def test_names_in_code_are_not_taken_for_ligatures(sheet):
+    sheet.put(90, 100, "Call dataCon and then theCall.")
+    assert all_text(sheet.parse()) == "Call dataCon and then theCall."
+
+
 def test_only_a_hyphen_that_breaks_a_word_goes(sheet):
     for at, line in enumerate(["We tune the opti-", "mizer of GPT-", "4 and its self-", "attention layers."]):
         sheet.put(90, 100 + 12 * at, line)

@@ -19,6 +19,9 @@ _WITH_LIGATURE = re.compile(
     "effort|offer|buffer|suffer|diffus|offlin|offload|shuffl|ation|ction|activ|ative|itive|time|multi|anti|after|soft|shift|"
     "often|left|better|attent|patter|sett|letter|bottom"
 )
+_IN_TION = re.compile(r"on(?<=[a-z][acipu]([^\sa-z-])on)s?\b")
+"""The character that stands for `ti` in a word such as `informa!on`."""
+_FEWEST_WITH_TI = 3
 _ACCENTS = {"´": "\u0301", "¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "¯": "\u0304", "ˇ": "\u030c", "˙": "\u0307"}
 _ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])(\\w)")
 
@@ -28,6 +31,7 @@ class TextCleaner(LineJoiner):
 
     def __init__(self, lines: Iterable[Line]) -> None:
         lines = list(lines)
+        _restore_ti(lines)
         odd_lines = [line for line in lines if not (line.text.isascii() and line.text.isprintable())]
         odd = [w for line in odd_lines for w in line.words if not (w.text.isascii() and w.text.isprintable())]
         ligatures = _ligatures(word.text for word in odd if not word.math)
@@ -39,6 +43,23 @@ class TextCleaner(LineJoiner):
         for line in odd_lines:
             line.text = " ".join([word.text for word in line.words])
         super().__init__([line.text for line in lines])
+
+
+def _restore_ti(lines: list[Line]) -> None:
+    """Word gives its ligature of `ti` some other character, such as `Ɵ` or `!`, which differs from font to font."""
+    examples: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for line in lines:
+        for word in line.words if _IN_TION.search(line.text) else ():
+            if not word.math and (found := _IN_TION.search(word.text)):
+                examples[word.font, found[1]].add(word.text[: found.start()].lower())
+    for font, character in (key for key, words in examples.items() if len(words) >= _FEWEST_WITH_TI):
+        sign = re.escape(character)
+        in_word = re.compile(rf"(?<=[A-Za-z]){sign}(?=[a-z]{{2}})|(?<=[a-z]{{2}}){sign}(?=[a-z])|{sign}(?=me)")
+        for line in (line for line in lines if character in line.text):
+            for word in line.words:
+                if word.font == font and in_word.search(word.text):
+                    word.text, word.glyphs = in_word.sub("ti", word.text), ()
+            line.text = " ".join([word.text for word in line.words])
 
 
 def _ligatures(words: Iterable[str]) -> dict[int, str]:
