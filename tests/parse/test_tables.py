@@ -623,7 +623,7 @@ def test_cells_that_are_drawn_give_a_doubt(tmp_path):
     tick = r"\pdfliteral{0 3 m 2 0 l 7 7 l S}\phantom{X}"
     tabular = RULED.replace("1.4", tick).replace("0.8", tick)
     (table,) = tables_of(typeset(tmp_path, captioned(tabular)))
-    assert table.doubt == "some of its cells are pictures"
+    assert table.doubt == "some of its cells hold pictures"
 
 
 @pytest.mark.parametrize(
@@ -649,3 +649,124 @@ def test_one_heading_spans_the_columns_between_two_vertical_rules_and_cannot_tel
     Old & 1.5 & 2.5 & 3.5 & 4.5 & 5.5 & 6.5 \\ New & 1.2 & 2.2 & 3.2 & 4.2 & 5.2 & 6.2 \end{tabular}"""
     (table,) = tables_of(typeset(tmp_path, captioned(tabular)))
     assert (table.rows[0], table.doubt) == (["", *"SSSSLL"], "two columns of values have the same heading")
+
+
+def ruled(columns, head, *rows):
+    body = " ".join(row if row.endswith("rule") else rf"{row} \\" for row in rows)
+    head = rf"{head} \\ \midrule" if head else ""
+    return rf"\begin{{tabular}}{{{columns}}} \toprule {head} {body} \bottomrule \end{{tabular}}"
+
+
+LONG = "The keeper of the lock had opened both gates before the barge came in"
+WITH_NO_DOUBT = {
+    "columns of words that stand close": (
+        r"\setlength{\tabcolsep}{2.5pt}"
+        + ruled(
+            "llc", "Net & Direction & F1", "KimCNN & words & 4.5", "XmlCNN & letters & 7.5", "XmlCNN & words & 5.8"
+        ),
+        "Net | Direction | F1\nKimCNN | words | 4.5\nXmlCNN | letters | 7.5\nXmlCNN | words | 5.8",
+    ),
+    "a wrapped cell under a full one": (
+        ruled(
+            "llc",
+            "Kind & Aim & Count",
+            "Reading & Learning what the code does as a whole & 105",
+            r"Logic & \lines{Finding the cause of\\an unexpected output} & 541",
+        ),
+        """Kind | Aim | Count
+        Reading | Learning what the code does as a whole | 105
+        Logic | Finding the cause of an unexpected output | 541""",
+    ),
+    "full rows of words under a label": (
+        ruled(
+            "lll",
+            "Task & Order & Data",
+            r"\lowered{.5}{Intent} & Order A & Banking, Snips, Clinc, Travel, Music",
+            "& Order B & Snips, Music, Banking, Travel, Clinc",
+        ),
+        """Task | Order | Data
+        Intent | Order A | Banking, Snips, Clinc, Travel, Music
+        Intent | Order B | Snips, Music, Banking, Travel, Clinc""",
+    ),
+    "examples with no headings": (
+        ruled("ll", "", f"Input & {LONG}", "Gloss & A lock was open", r"\midrule", "Old & Gates", "New & Both gates"),
+        f"Input | {LONG}\nGloss | A lock was open\nOld | Gates\nNew | Both gates",
+    ),
+    "records with no headings": (
+        ruled("ll", "", "Case & Bank", "Sense & River", r"\midrule", "Case & Bat", "Sense & Animal"),
+        "Case | Bank\nSense | River\nCase | Bat\nSense | Animal",
+    ),
+    "deviations in brackets under their values": (
+        ruled("lcc", "Net & Dev & Test", "Old & 7.1 & 7.2", r"& ($\pm$2.5) & ($\pm$1.7)", "New & 6.8 & 7.0"),
+        "Net | Dev | Test\nOld | 7.1 (±2.5) | 7.2 (±1.7)\nNew | 6.8 | 7.0",
+    ),
+    "a value at the middle of every group": (
+        ruled(
+            "lcc",
+            "Run & Part & Whole",
+            *["A & 1.5 &", "B & 2.5 & 8.5", "C & 3.5 &", r"\midrule", "D & 4.5 &", "E & 5.5 & 9.5", "F & 6.5 &"],
+        ),
+        """Run | Part | Whole
+        A | 1.5 | 8.5\nB | 2.5 | 8.5\nC | 3.5 | 8.5\nD | 4.5 | 9.5\nE | 5.5 | 9.5\nF | 6.5 | 9.5""",
+    ),
+    "a value that is lowered in the last column": (
+        ruled("lcc", "Run & Part & Whole", r"A & 1.5 & \lowered{1}{8.5}", "B & 2.5 &", "C & 3.5 &"),
+        "Run | Part | Whole\nA | 1.5 | 8.5\nB | 2.5 | 8.5\nC | 3.5 | 8.5",
+    ),
+    "a title that is centred on a column of texts": (
+        ruled(
+            "ll",
+            "Net & Description",
+            r"\across2{Tuned}",
+            r"Old & \lines{A small net that was tuned on a few tasks\\and on no others}",
+        ),
+        "Net | Description\nTuned | Tuned\nOld | A small net that was tuned on a few tasks and on no others",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def undoubted(tmp_path_factory):
+    body = "\n".join(captioned(tabular) for tabular, _ in WITH_NO_DOUBT.values())
+    return dict(zip(WITH_NO_DOUBT, tables_of(typeset(tmp_path_factory.mktemp("undoubted"), body)), strict=True))
+
+
+@pytest.mark.parametrize("kind", WITH_NO_DOUBT)
+def test_a_layout_that_invites_a_misreading_is_read_rightly(undoubted, kind):
+    assert (undoubted[kind].rows, undoubted[kind].doubt) == (grid(WITH_NO_DOUBT[kind][1]), None)
+
+
+def test_blanks_under_only_one_name_give_a_doubt(tmp_path):
+    rows = ["Tau & Time constant & 1.5", "Theta & Threshold & 2.5", "& Hidden size & 4.5", "Eta & Rate & 0.5"]
+    (table,) = tables_of(typeset(tmp_path, captioned(ruled("llc", "Symbol & Meaning & Value", *rows))))
+    assert table.doubt == "it is unclear which rows a label belongs to"
+
+
+def test_a_cell_that_is_drawn_with_a_row_that_it_did_not_get_gives_a_doubt(tmp_path):
+    rows = [r"Old & \lowered{2}{Tuned} & 1.5", "Base & & 2.5", r"\midrule", "New & & 3.5", "Best & Raw & 4.5"]
+    (table,) = tables_of(typeset(tmp_path, captioned(ruled("llc", "Net & Kind & Score", *rows))))
+    assert table.doubt == "it is unclear which row or column some of its text belongs to"
+
+
+def test_words_in_columns_are_a_table_with_no_rules_or_only_vertical_ones(tmp_path):
+    words = "oak | ash | elm\nbeech | birch | cedar\nfir | larch | lime\nmaple | pine | yew"
+    body = r" \\ ".join(map(" & ".join, grid(words)))
+    tabulars = [rf"\begin{{tabular}}{{{columns}}} {body} \end{{tabular}}" for columns in ("l|l|l", "lll")]
+    tables = tables_of(typeset(tmp_path, r"\prose" + centred(*tabulars, between=r"\prose") + r"\prose"))
+    assert [table.rows for table in tables] == [grid(words)] * 2
+
+
+def test_bold_titles_between_rules_do_not_part_a_table_with_no_caption(tmp_path):
+    first, second = (rf"\across2{{\bfseries {title}}}" for title in ("Research Agent", "Search Tool"))
+    rows = ["Heat & 0.6", "Tokens & 200", r"\midrule", second, r"\midrule", "Depth of the search & 10", "Hits & 50"]
+    tabular = r"\renewcommand{\arraystretch}{1.4}" + ruled("lc", first, *rows)
+    (table,) = tables_of(typeset(tmp_path, rf"\prose{centred(tabular)}\prose"))
+    assert [row[0] for row in table.rows[2:5]] == ["Tokens", "Search Tool", "Depth of the search"]
+
+
+def test_lines_that_only_their_length_joins_give_a_doubt(tmp_path):
+    rows = ["Stance & Clear & Yes", "Claim & Any free text that the reader may write & No", "& Span level &"]
+    (table,) = tables_of(
+        typeset(tmp_path, captioned(ruled("lll", "Layer & Labels & Used", *rows, "Role & Group & No")))
+    )
+    assert table.doubt == "it is unclear whether some of its lines are one row or several"

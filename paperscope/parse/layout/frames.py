@@ -18,12 +18,12 @@ from paperscope.parse.tables.alignment import (
     UNRULED,
     Lines,
     Reach,
-    aligned_values,
+    aligned_rows,
     extended,
-    has_rows_of_numbers,
+    may_have_unruled_table,
     widened,
 )
-from paperscope.parse.tables.lattices import lattices
+from paperscope.parse.tables.lattices import fences, lattices
 from paperscope.parse.tables.ruling import TOUCHING
 
 # In sizes of the body's font.
@@ -33,6 +33,7 @@ _SNUG = 1.1
 """Text that is this close to the rules above and below it is theirs."""
 _WIDEST_BLANK = 2.6
 """Above or below a line of a table, unless vertical rules run on through it."""
+_TALLEST_ROW = 3
 _DOUBLE_RULE = 0.6
 _LOWEST_FRAME = 1
 _LOWEST_WITH_ONE_RULE = 2.5
@@ -64,7 +65,7 @@ class Prose(NamedTuple):
 class Frame(NamedTuple):
     box: Rect
     rules: int = 0
-    """How many rules run across it. A lattice counts as fully ruled."""
+    """How many rules run across it. A lattice or a fence counts as fully ruled."""
 
     @property
     def reach(self) -> Reach:
@@ -109,7 +110,7 @@ def _is_sentence(line: Line) -> bool:
 def may_have_frames(page: Page, size: float) -> bool:
     """A quick test, for a page whose running text has not yet been found."""
     has_long_rule = any(rule.width > _SHORTEST_RULE * size for rule in page.rules)
-    return has_long_rule or bool(page.verticals or page.boxes) or has_rows_of_numbers(page.lines)
+    return has_long_rule or bool(page.verticals or page.boxes) or may_have_unruled_table(page.lines)
 
 
 def find_frames(page: Page, captions: list[Caption], prose: Prose, lines: list[Line]) -> list[Frame]:
@@ -161,7 +162,11 @@ class _FrameFinder:
             self.frames[at] = frame._replace(box=box)
 
     def add_unruled(self) -> None:
-        """Tables with one rule or none."""
+        """Tables with only vertical rules, one horizontal rule or none."""
+        for fence in fences(self._page, self._size):
+            box = widened(fence, self._lines, self._obstacles())
+            if box.x0 < fence.x0 and fence.x1 < box.x1 and not self._overlapping(box):
+                self._add(Frame(box, FULLY_RULED))
         for rule in sorted(self._lone_rules, key=lambda rule: -rule.width):
             if not any(frame.box.padded(self._size).holds(rule) for frame in self.frames):
                 obstacles = self._obstacles()
@@ -172,7 +177,7 @@ class _FrameFinder:
         taken = self._body - self._headings
         taken.update(line for frame in self.frames for line in self._lines.level_with(frame.box))
         loose = [line for line in self._lines.drawn if line not in taken]
-        for run in aligned_values(loose, self._obstacles()):
+        for run in aligned_rows(loose, self._obstacles()):
             self._add(Frame(extended(run, self._lines, self._obstacles(), UNRULED)))
 
     def _add(self, frame: Frame) -> None:
@@ -221,6 +226,8 @@ class _FrameFinder:
         content = union(line.box for line in inside)
         if min(between.x0 - content.x0, content.x1 - between.x1) > _OVERHANG * self._size:
             return False
+        if len(inside) == 1 and _is_ruled_off(content, between, inside[0].size):
+            return True
         margins = content.y0 - between.y0, between.y1 - content.y1
         if text:
             # A float with a caption may hold prose, as the example of a prompt does.
@@ -263,6 +270,12 @@ class _FrameFinder:
 
     def _surrounds(self, outer: Rect, inner: Rect) -> bool:
         return outer.holds(inner) and min(inner.x0 - outer.x0, outer.x1 - inner.x1) > _LOWEST_FRAME * self._size
+
+
+def _is_ruled_off(title: Rect, between: Rect, size: float) -> bool:
+    """Whether it is short, and at the very middle of two close rules, as a section's heading is not."""
+    is_centred = max(abs(title.x - between.x), abs(title.y - between.y)) < _SAME_WIDTH * size
+    return is_centred and between.height < _TALLEST_ROW * size and title.width < _FULL_WIDTH * between.width
 
 
 def split_between(box: Rect, captions: list[Caption], lines: list[Line], size: float) -> list[Rect]:

@@ -6,7 +6,8 @@ Distances are in font sizes.
 import re
 from bisect import bisect, bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from paperscope.parse.pages.geometry import Rect, union
@@ -15,6 +16,12 @@ from paperscope.parse.tables.phrases import PrintedLine, box_of, holds_values, p
 
 _FEWEST_ROWS = 3
 """Of values, in a table with no rules."""
+_FARTHEST_ROWS = 120
+"""In points, from the first to the last of so many rows."""
+_FEWEST_WORDED_ROWS, _FEWEST_WORDED_COLUMNS = 4, 3
+"""Of one that has no values either."""
+_SHARE_IN_ROWS = 0.8
+_NARROWEST_WORDED_GAP, _IN_LINE, _WIDEST_PITCH = 0.9, 0.1, 3
 _MOST_LINES_BETWEEN = 3
 """Titles and wrapped names, between two rows."""
 _SHARED_GUTTERS = 0.6
@@ -162,8 +169,8 @@ def rows_at_top(span: Rect, boundaries: list[float], lines: list[Line]) -> Rect 
     return box._replace(x0=min(box.x0, span.x0), x1=max(box.x1, span.x1))
 
 
-def aligned_values(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
-    """The boxes of runs of rows whose values stand under each other.
+def aligned_rows(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
+    """The boxes of runs of rows whose cells stand under each other.
 
     Each column of the page is searched alone, and then what is left of them all, since a table may be drawn by columns.
     """
@@ -180,12 +187,13 @@ def _page_columns(lines: list[Line]) -> Iterator[list[Line]]:
 
 
 def _runs(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
-    if not has_rows_of_numbers(lines):
+    if not may_have_unruled_table(lines):
         return []
     printed = printed_lines(lines)
+    worded = _rows_of_words(lines)
     runs: list[list[int]] = []
     for at, line in enumerate(printed):
-        if holds_values(line) and any(phrase.is_number for phrase in line[1:]):
+        if round(line[0].baseline) in worded or (holds_values(line) and any(phrase.is_number for phrase in line[1:])):
             if runs and _goes_on(printed[runs[-1][-1] : at + 1], obstacles):
                 runs[-1].append(at)
             else:
@@ -193,18 +201,73 @@ def _runs(lines: list[Line], obstacles: list[Rect]) -> list[Rect]:
     return [box_of(printed[run[0] : run[-1] + 1]) for run in runs if len(run) >= _FEWEST_ROWS]
 
 
-def has_rows_of_numbers(lines: list[Line]) -> bool:
-    """Whether they may hold a table with no rules. This is quick, and rules out prose and nearly all formulas."""
+def is_drawn_in_rows(lines: list[Line]) -> bool:
+    """Whether nearly all of them are the cells of rows of words."""
+    baselines = _rows_of_words(lines)
+    return sum(round(line.baseline) in baselines for line in lines) > _SHARE_IN_ROWS * len(lines)
+
+
+def may_have_unruled_table(lines: list[Line]) -> bool:
+    """This is quick, and rules out prose and nearly all formulas."""
+    return _has_rows_of_numbers(lines) or bool(_rows_of_words(lines))
+
+
+def _rows_of_words(lines: list[Line]) -> set[int]:
+    """The baselines of rows that are drawn cell by cell, where enough of them in turn have their cells in line."""
+    found: set[int] = set()
+    run: list[list[Rect]] = []
+    baselines: list[int] = []
+    for baseline, level in groupby(lines, key=lambda line: round(line.baseline)):
+        cells = _worded_cells(list(level))
+        if len(cells) >= _FEWEST_WORDED_COLUMNS:
+            if not (run and _are_in_line(run[-1], cells)):
+                run, baselines = [], []
+            run.append(cells)
+            baselines.append(baseline)
+            found.update(baselines[-_FEWEST_WORDED_ROWS:] if len(run) >= _FEWEST_WORDED_ROWS else ())
+    return found
+
+
+def _worded_cells(level: list[Line]) -> list[Rect]:
+    """The boxes of the runs of words on one baseline. A row that holds mathematics has none."""
+    gap = _NARROWEST_WORDED_GAP * level[0].size
+    if len(level) < _FEWEST_WORDED_COLUMNS and all(line.widest_gap < gap for line in level):
+        return []
+    words = [word for line in level for word in line.words]
+    if any(word.math for word in words):
+        return []
+    starts = [at for at, (a, b) in enumerate(pairwise(words), 1) if b.box.x0 - a.box.x1 > gap]
+    return [union((words[start].box, words[end - 1].box)) for start, end in pairwise([0, *starts, len(words)])]
+
+
+def _are_in_line(above: list[Rect], below: list[Rect]) -> bool:
+    size = below[0].height
+    if len(above) != len(below) or not 0 < below[0].y - above[0].y < _WIDEST_PITCH * size:
+        return False
+    shifts = (min(abs(a.x0 - b.x0), abs(a.x - b.x), abs(a.x1 - b.x1)) for a, b in zip(above, below, strict=True))
+    return max(shifts) < _IN_LINE * size
+
+
+def _has_rows_of_numbers(lines: list[Line]) -> bool:
     rows: dict[int, list[Word]] = {round(line.baseline): [] for line in lines if _has_number_apart(line)}
     for line in lines if len(rows) >= _FEWEST_ROWS else ():
         rows.get(round(line.baseline), []).extend(line.words)
-    return sum(map(_may_be_row, rows.values())) >= _FEWEST_ROWS
+    baselines = sorted(baseline for baseline, words in rows.items() if _may_be_row(words))
+    spans = (last - first for first, last in zip(baselines, baselines[_FEWEST_ROWS - 1 :], strict=False))
+    return any(span < _FARTHEST_ROWS for span in spans)
 
 
 def _may_be_row(words: list[Word]) -> bool:
     """A limit or a denominator may be a number too, but it stands alone or among symbols."""
     symbols = [word for word in words if word.math and word.text != "±" and not _NUMBER_START.match(word.text)]
-    return len(words) > 1 and 2 * len(symbols) < len(words)
+    if 2 * len(symbols) >= len(words):
+        return False
+    pairs = pairwise(sorted(words, key=attrgetter("box.x0")))
+    return any(_NUMBER_START.match(word.text) and _begins_cell(before, word) for before, word in pairs)
+
+
+def _begins_cell(before: Word, word: Word) -> bool:
+    return word.box.x0 - before.box.x1 > _NARROWEST_CELL_GAP * word.size or before.text[-1].isdigit()
 
 
 def _has_number_apart(line: Line) -> bool:

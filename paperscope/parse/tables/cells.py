@@ -71,12 +71,17 @@ Row = list[Cell | None]
 def body_cells(lines: list[list[Placed]], columns: Columns, ruling: Ruling) -> list[Cell]:
     joiner = _Joiner(lines, columns, ruling)
     follows = dict(joiner.by_drawing_order())
+    # The first line of a cell that is drawn in one go continues no other, unless its wording says so.
+    whole = {*follows, *(phrase for phrase in follows.values() if not _is_mid_sentence(phrase))}
     cells: dict[Phrase, Cell] = {}
     latest: dict[int, Placed] = {}
+    first: list[Placed] = []  # the line that the latest row began with
     for line in lines:
         above = [latest.get(placed.columns.start) for placed in line]
-        if not any(placed.phrase in follows for placed in line) and joiner.continues(line, above):
+        if not any(placed.phrase in whole for placed in line) and joiner.continues(line, above, first):
             follows |= {placed.phrase: over.phrase for placed, over in zip(line, above, strict=True) if over}
+        elif len(line) > 1 and not any(placed.phrase in follows for placed in line):
+            first = line
         for placed in line:
             phrase, run = placed
             cell = cells.get(follows.get(phrase, phrase)) or Cell([], run)
@@ -189,7 +194,7 @@ class _Joiner:
         words = sum(not word.math and any(map(str.isalnum, word.text)) for word in above.phrase.words)
         return alone and words >= _FEW_WORDS and above.phrase.box.width > _NARROWEST_PARAGRAPH * above.phrase.size
 
-    def continues(self, line: list[Placed], above: list[Placed | None]) -> bool:
+    def continues(self, line: list[Placed], above: list[Placed | None], start: list[Placed]) -> bool:
         """Whether the whole line only finishes cells of the row above, where a table is drawn line by line."""
         pairs = [(over, placed) for over, placed in zip(above, line, strict=True) if over]
         if len(pairs) < len(line) or not all(self._is_under(*pair) for pair in pairs):
@@ -211,7 +216,7 @@ class _Joiner:
         if all(_UNFINISHED.search(pair[0].phrase.text) and self._runs_on(*pair) for pair in pairs):
             return True
         named = line[0].columns.start == 0
-        if named and len(line) > 1:
+        if len(line) > 1 and (named or len(line) >= len(start)):
             return all(len(over.phrase.words) > 1 and self._runs_on(over, placed) for over, placed in pairs)
         runs_on = [self._runs_on(*pair) and len(pair[0].phrase.words) > 1 for pair in pairs]
         return any(runs_on) and (named or len(self._line[pairs[0][0].phrase]) >= len(line))
@@ -226,7 +231,8 @@ def _is_one_cell(chain: list[Placed], before: list[Placed], after: list[Placed])
     if not after or after[0].columns.start < chain[0].columns.stop:
         return False
     top, bottom = after[0].phrase.y, after[-1].phrase.y
-    return top < first.y + slack or abs((top + bottom) - (first.y + last.y)) / 2 < slack
+    goes_back_up = top < last.y - slack and not (len(after) > 1 and after[0].phrase.is_value)
+    return top < first.y + slack or goes_back_up or abs((top + bottom) - (first.y + last.y)) / 2 < slack
 
 
 def _are_two_labels(above: Placed, below: Placed, after: list[Placed]) -> bool:
@@ -235,6 +241,12 @@ def _are_two_labels(above: Placed, below: Placed, after: list[Placed]) -> bool:
         return False
     middle = (above.phrase.y + below.phrase.y) / 2
     return not (len(after) == 1 and abs(after[0].phrase.y - middle) < _LEVEL * above.phrase.size)
+
+
+def reads_on(above: Phrase, below: Phrase) -> bool:
+    """Whether their wording alone shows that they are lines of one cell."""
+    is_sentence = len(above.words) >= _FEW_WORDS and _is_mid_sentence(below)
+    return is_sentence or bool(_UNFINISHED.search(above.text)) or below.text[0] in "([±"
 
 
 def _is_mid_sentence(phrase: Phrase) -> bool:

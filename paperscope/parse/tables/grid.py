@@ -11,19 +11,21 @@ from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.tables.cells import Cell, Row, body_cells
-from paperscope.parse.tables.columns import Columns, find_columns
+from paperscope.parse.tables.columns import GRAZE, Columns, Span, find_columns
+from paperscope.parse.tables.drawing_order import doubt_cells_out_of_turn, doubt_lines_drawn_apart
 from paperscope.parse.tables.groups import is_title, spread_labels
 from paperscope.parse.tables.header import header_depth, header_rows
 from paperscope.parse.tables.notes import without_notes
 from paperscope.parse.tables.phrases import Phrase, PrintedLine, by_baseline, read_phrases
 from paperscope.parse.tables.rows import find_rows
 from paperscope.parse.tables.ruling import Ruling, read_ruling
+from paperscope.parse.tables.seams import cut_at_seams
 from paperscope.parse.tables.sections import sections
 from paperscope.parse.tables.spans import place
 
 _LONGEST_REPEATED = 200
 """A cell with more characters is given only in the first of the places that it spans."""
-_OFF_MIDDLE = 1.0
+_OFF_MIDDLE, _UNDER_RULE = 1.0, 1.5
 """In font sizes."""
 
 
@@ -103,13 +105,15 @@ def _grid(printed: list[PrintedLine], rotated: list[Phrase], ruling: Ruling, wri
     depth = header_depth(printed, ruling) if headed else 0
     start = printed[depth][0].box.y0
     headings, labels = [p for p in rotated if p.y < start], [p for p in rotated if p.y >= start]
-    body = printed[depth:]
     lowest = by_baseline(_lowest([phrase for line in printed[:depth] for phrase in line] + headings))
+    body, lowest = cut_at_seams(printed[depth:], lowest)
     columns = find_columns(body + [[label] for label in labels], lowest, ruling)
     header = header_rows(printed[:depth], headings, columns, ruling)
     rows = header + _body_rows(body, labels, columns, ruling)
     used = [at for at in range(len(columns)) if any(row[at] for row in rows)]
-    return Grid([[writer.entry(row[at]) for at in used] for row in rows], len(header), columns.boundaries)
+    rows = [[row[at] for at in used] for row in rows]
+    doubt_cells_out_of_turn(rows[len(header) :])
+    return Grid([list(map(writer.entry, row)) for row in rows], len(header), columns.boundaries)
 
 
 def _is_page_number(phrase: Phrase, ruling: Ruling) -> bool:
@@ -132,6 +136,11 @@ def _lowest(headings: list[Phrase]) -> list[Phrase]:
 def _body_rows(lines: list[PrintedLine], labels: list[Phrase], columns: Columns, ruling: Ruling) -> list[Row]:
     cells = body_cells([place(line, columns, ruling) for line in lines], columns, ruling)
     bands = find_rows(cells + [Cell([label], columns.under(label)) for label in labels], ruling)
+    doubt_lines_drawn_apart([cell for band in bands for cell in band.cells])
+    for band in filter(is_title, bands):  # one that is centred under a rule is no row of a group
+        title = band.cells[0]
+        if ruling.between(band.top - _UNDER_RULE * title.size, band.top) and len(_title_columns(title, columns)) > 1:
+            title.columns = range(len(columns))
     spread_labels(bands, columns, ruling)
     for band in filter(is_title, bands):
         band.cells[0].columns = _title_columns(band.cells[0], columns)
@@ -141,9 +150,15 @@ def _body_rows(lines: list[PrintedLine], labels: list[Phrase], columns: Columns,
 def _title_columns(cell: Cell, columns: Columns) -> range:
     """Of a row's only cell. One in the middle of the table spans it all, and one on the left stays there."""
     left, right = columns.with_headings[0].x0, columns.with_headings[-1].x1
-    if abs(cell.box.x - (left + right) / 2) < _OFF_MIDDLE * cell.size < cell.box.x0 - left:
+    is_flush = len(cell.columns) == 1 and _is_flush_left(cell, columns.extents[cell.columns.start])
+    if not is_flush and abs(cell.box.x - (left + right) / 2) < _OFF_MIDDLE * cell.size < cell.box.x0 - left:
         return range(len(columns))
     return range(1) if len(cell.columns) > 1 else cell.columns
+
+
+def _is_flush_left(cell: Cell, extent: Span) -> bool:
+    """As a line of a column of text is, which only by chance is at the middle of the table too."""
+    return abs(cell.box.x0 - extent.x0) < GRAZE * cell.size < extent.x1 - cell.box.x1
 
 
 class _Writer:

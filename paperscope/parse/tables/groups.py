@@ -20,6 +20,8 @@ _LABEL_LINES = 3
 _REPEATS = 1.5
 """How often the names of rows recur on average, where each group has the same ones."""
 
+_UNCLEAR = "it is unclear which rows a label belongs to"
+
 Groups = dict[Cell, list[Band]]
 
 
@@ -37,13 +39,21 @@ def spread_labels(bands: list[Band], columns: Columns, ruling: Ruling) -> None:
             _join_wrapped_labels(segments, column, len(columns))
         sizes = [len(_labels(segment, column)) for segment in segments if len(segment) > 1]
         one_each = names_rows and (column == 0 or sizes.count(1) > max(1, len(sizes) / 2))
-        for segment in segments:
-            groups = _groups(segment, column, ruling, names_rows, one_each)
+        one_each = one_each or _is_at_every_middle(segments, column)
+        found = [_groups(segment, column, ruling, names_rows, one_each) for segment in segments]
+        _doubt_only_group(found, column)
+        for segment, groups in zip(segments, found, strict=True):
             for label, group in groups.items():
                 _give(label, group)
             if names_rows:
                 _doubt_unplaced(segment, column)
             starts.update(group[0] for group in groups.values() if len(group) > 1 and names_rows)
+
+
+def _is_at_every_middle(segments: list[list[Band]], column: int) -> bool:
+    """Whether each of several runs of rows has one cell in the column, on its middle row."""
+    middles = ([at == (len(one) - 1) / 2 for at, band in enumerate(one) if band.at(column)] for one in segments)
+    return len(segments) > 1 and all(middle == [True] for middle in middles)
 
 
 def _give(label: Cell, group: list[Band]) -> None:
@@ -52,13 +62,22 @@ def _give(label: Cell, group: list[Band]) -> None:
             band.cells.append(label)
 
 
+def _doubt_only_group(found: list[Groups], column: int) -> None:
+    """If only one of a column's texts has blanks under it, they may mean that those rows have none."""
+    wide = [(label, group, groups) for groups in found for label, group in groups.items() if len(group) > 1]
+    if len(wide) == 1:
+        label, group, groups = wide[0]
+        if len(groups) > 1 and group[0].at(column) is label and not _floats(label, group):
+            label.doubt = _UNCLEAR
+
+
 def _doubt_unplaced(segment: list[Band], column: int) -> None:
     """A label between two rows is meant for several, so rows beside it that got none may have missed it."""
     labels = _labels(segment, column)
     if not all(band.at(column) for band in segment):
         for label in labels:
             if _is_between_rows(label, segment) and (len(labels) > 1 or not _inner_group(label, segment)):
-                label.doubt = "it is unclear which rows a label belongs to"
+                label.doubt = _UNCLEAR
 
 
 def _join_wrapped_labels(segments: list[list[Band]], column: int, width: int) -> None:
@@ -174,6 +193,8 @@ def _lone_group(label: Cell, segment: list[Band], ruling: Ruling, one_each: bool
     if all(ruling.between(a.y, b.y) for a, b in pairwise(segment)):
         return segment  # the rules between its rows stop short of this column
     first = label.lines[0]
+    if len(label.lines) > 1 and one_each and _centred([label], segment, label.columns.start):
+        return segment
     return _inner_group(label, segment) or (segment if not first.upright or (one_each and not first.is_mark) else [])
 
 
@@ -239,9 +260,9 @@ def _floats(label: Cell, segment: list[Band]) -> bool:
         return True
     above = segment[: segment.index(rows[0])][-1:]
     later = [cell for band in above for cell in band.cells if cell.columns.start > label.columns.start]
-    return (
-        bool(later) and all(cell.lines[0].orders[0] > first.orders[0] for cell in later) and _by_rows(above[0], rows[0])
-    )
+    if not later:  # in the last column, it is drawn before the rest of the row that it stands in
+        return bool(above) and all(cell.lines[0].orders[0] >= first.orders[0] for cell in rows[0].cells)
+    return all(cell.lines[0].orders[0] > first.orders[0] for cell in later) and _by_rows(above[0], rows[0])
 
 
 def _inner_group(label: Cell, segment: list[Band]) -> list[Band]:

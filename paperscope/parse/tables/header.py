@@ -20,6 +20,10 @@ _FINER = 1.4
 """A line with this many times the phrases of those above it is a further level of headings."""
 _LONGEST_HEADING = 25
 """In words."""
+_SENTENCE = 45
+"""In characters."""
+_STRAY_VALUES = 0.1
+"""The share of the lines of a table of texts that may look like rows of values."""
 _HALF_LINE = 0.85
 """In font sizes."""
 _LONGEST_SUBHEADING = 6
@@ -35,7 +39,8 @@ def header_depth(lines: list[PrintedLine], ruling: Ruling) -> int:
     if depth is None:
         if data is None or data > _MOST_LINES_UNRULED:
             return int(len(lines) > 1 and len(lines[0]) > 1 and _is_all_bold(lines[0]) and not _is_all_bold(lines[1]))
-        if any(phrase.is_decimal for phrase in lines[0]) and len(lines[0]) >= len(lines[data]):
+        is_name_and_value = len(lines[0]) == 2 and holds_values(lines[0])
+        if (is_name_and_value or any(phrase.is_decimal for phrase in lines[0])) and len(lines[0]) >= len(lines[data]):
             return 0
         depth = data
         while depth > 1 and not _stands_over_values(lines[depth - 1], lines[data]):
@@ -61,16 +66,25 @@ def _ruled_depth(lines: list[PrintedLine], box: Rect, ruling: Ruling) -> int | N
     covered = [ruling.coverage(a[0].y, b[0].y, box) for a, b in pairwise(lines[: _MOST_LINES + 1])]
     for share in (FULL_RULE, _PART_RULE):
         for depth in (at for at, coverage in enumerate(covered, 1) if coverage >= share):
-            if _is_text_over_last_row(lines[:depth], lines[depth:]):
+            above, below = lines[:depth], lines[depth:]
+            if _is_body(above, below):
                 return None
-            if _could_be_header(lines[:depth]) or _heads_last_column(lines[:depth], lines[depth:]):
+            if _could_be_header(above) or _heads_last_column(above, below):
                 return depth
     return None
 
 
-def _is_text_over_last_row(above: list[PrintedLine], below: list[PrintedLine]) -> bool:
-    """A table of texts may have its only rule near its foot."""
-    return len(above) > 2 * len(below) + 1 and not any(map(holds_values, below))
+def _is_body(above: list[PrintedLine], below: list[PrintedLine]) -> bool:
+    """Whether the lines above a rule are rows like those below it, in a table that has no headings."""
+    if len(above) > 1 and [line[0].text for line in above] == [line[0].text for line in below[: len(above)]]:
+        return True
+    if sum(map(holds_values, below)) > _STRAY_VALUES * len(below):
+        return False
+    # A table of texts may have its only rule near its foot, or a rule under each example.
+    half = box_of(above + below).width / 2
+    texts = [line[-1] for at, line in enumerate(above) if (at or len(line) > 1) and not line[-1].words[0].bold]
+    has_sentence = any(len(text.text) > _SENTENCE and text.box.width > half for text in texts)
+    return has_sentence or len(above) > 2 * len(below) + 1
 
 
 def _could_be_header(lines: list[PrintedLine]) -> bool:

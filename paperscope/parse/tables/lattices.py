@@ -1,5 +1,6 @@
 """The grids that a page's rules and shaded cells make."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -11,6 +12,8 @@ from paperscope.parse.tables.ruling import MOST_RULES, TOUCHING, outermost, shad
 
 _FEWEST_LINES = 3
 """Of a lattice, each way: two rows and two columns have this many."""
+_LOWEST_FENCE = 3
+"""In font sizes."""
 
 
 def lattices(page: Page) -> list[Rect]:
@@ -20,7 +23,7 @@ def lattices(page: Page) -> list[Rect]:
     cells = shaded_cells([box for box in page.boxes[:MOST_RULES] if box.height < page.box.height / 3])
     sides = [side for cell in cells for side in cell.sides()]
     across = (page.rules + [side for side in sides if side.width])[:MOST_RULES]
-    down = (page.verticals + [side for side in sides if side.height])[:MOST_RULES]
+    down = (_joined(page.verticals[:MOST_RULES]) + [side for side in sides if side.height])[:MOST_RULES]
     found = []
     for horizontals, verticals in _connected(across, down):
         box = union(horizontals + verticals)
@@ -28,6 +31,26 @@ def lattices(page: Page) -> list[Rect]:
         if _distinct(ys) >= _FEWEST_LINES and _distinct(xs) >= _FEWEST_LINES:
             found.append(box)
     return outermost(found)
+
+
+def fences(page: Page, size: float) -> list[Rect]:
+    """The boxes of vertical rules of one height that stand side by side, as in a table that has no others."""
+    level: defaultdict[tuple[int, int], list[Rect]] = defaultdict(list)
+    for rule in _joined(page.verticals[:MOST_RULES]):
+        if rule.height > _LOWEST_FENCE * size:
+            level[round(rule.y0), round(rule.y1)].append(rule)
+    return [union(rules) for rules in level.values() if _distinct([rule.x for rule in rules]) > 1]
+
+
+def _joined(pieces: list[Rect]) -> list[Rect]:
+    """LaTeX draws a vertical rule row by row."""
+    rules: list[Rect] = []
+    for piece in sorted(pieces, key=lambda rule: (round(rule.x), rule.y0)):
+        if rules and abs(rules[-1].x - piece.x) < 1 and rules[-1].y_gap(piece) < 1:
+            rules[-1] = union((rules[-1], piece))
+        else:
+            rules.append(piece)
+    return rules
 
 
 def _distinct(places: list[float]) -> int:

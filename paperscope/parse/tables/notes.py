@@ -1,6 +1,7 @@
 """The titles and notes that stand above and below a table's cells."""
 
 import re
+from itertools import pairwise
 
 from paperscope.parse.tables.phrases import PrintedLine, box_of, holds_values
 from paperscope.parse.tables.ruling import FULL_RULE, Ruling
@@ -10,6 +11,10 @@ _MARKER = re.compile(r"\W{1,3}|\W?\^?\w\W?")
 _FOOTNOTE_SIGNS = set("*∗†‡§¶")
 _LONGEST_CELL = 6
 """In words, of a row whose name is a sign."""
+_SENTENCE_PART = 3
+"""In words: the phrases of a sentence have more, on average."""
+_WIDEST_ICON = 2.5
+"""In font sizes."""
 SUBCAPTION = re.compile(r"\([a-z]\) \S")
 CONTINUED = re.compile(r"(?i:\W*(?:table )?\(?(?:continue[ds]|cont['’]?d)\b.{0,30})")
 
@@ -29,12 +34,20 @@ def without_notes(lines: list[PrintedLine], ruling: Ruling) -> tuple[list[Printe
 
 
 def _start(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:
-    """Single phrases above the top rule are a title, unless the last of them is a heading over the last column."""
+    """Phrases and sentences above the top rule are a title, unless the last is a heading over the last column."""
     over = [line for line in lines if line[0].y < rules[0]] if len(rules) > 1 else []
-    if over and len(over) <= rows[0]:
+    if over and all(len(line) == 1 or _is_sentence(line) for line in over):
         is_heading = len(lines[rows[0]]) == 2 and over[-1][0].box.x0 > lines[rows[0]][1].box.x0 - 1
         return len(over) - is_heading
     return int(rows[0] > 0 and bool(CONTINUED.fullmatch(lines[0][0].text)))
+
+
+def _is_sentence(line: PrintedLine) -> bool:
+    """An icon or a stretched space may break a line of the caption into phrases."""
+    words = [word for phrase in line for word in phrase.words]
+    is_close = all(b.box.x0 - a.box.x1 < _WIDEST_ICON * a.size for a, b in pairwise(line))
+    is_long = len(words) > _SENTENCE_PART * len(line)
+    return is_close and is_long and 2 * sum(word.text.islower() for word in words) > len(words)
 
 
 def _end(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:

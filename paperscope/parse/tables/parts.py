@@ -53,7 +53,7 @@ def _between_subcaptions(frame: Rect, lines: list[Line], page: Page) -> list[Rec
 
 def _are_apart(frames: list[Rect], loose: list[Line]) -> bool:
     """One table may also have its rules in pieces, with names beside them or headings above."""
-    if len(frames) < 2 or any(a.overlaps(b) for a, b in combinations(frames, 2)):
+    if len(frames) < 2 or any(a.x_gap(b) <= 0 and a.y_gap(b) <= 0 for a, b in combinations(frames, 2)):
         return False
     if sum(bool(SUBCAPTION.match(line.text)) for line in loose) == len(frames):
         return True

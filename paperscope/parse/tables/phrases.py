@@ -37,7 +37,7 @@ _LONGEST_CELL = 40
 
 _NUMBER = r"[<>≤≥~∼≈+−–-]?[$€£]?(?:\d[\d,]*(?:\.\d+)*|\.\d+)(?:[eE][-−+]?\d+)?"
 _VALUE = re.compile(
-    rf"[*∗⋆†‡]*[(\[±↑↓]? ?{_NUMBER} ?(?:%|[×x]|[kKMBGT]B?|m?s|h)?[)\]]?[*∗⋆†‡]*(?: ?[_^±(/↑↓+−–-].{{0,24}})?"
+    rf"[*∗⋆†‡]*[(\[]?[±↑↓]? ?{_NUMBER} ?(?:%|[×x]|[kKMBGT]B?|m?s|h)?[)\]]?[*∗⋆†‡]*(?: ?[_^±(/↑↓→+−–-].{{0,24}})?"
 )
 _BARE_NUMBER = re.compile(rf"{_NUMBER}%?[*∗⋆†‡]*(?:[_^±(]\S*)?")
 _WORD = re.compile(r"[^\W\d_]{4}")
@@ -259,7 +259,7 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
         return False
     first, second = _BARE_NUMBER.fullmatch(last.text), _BARE_NUMBER.fullmatch(word.text)
     if first and second and last.text[-1] != "," and word.size > _SCRIPT_SIZE * size:
-        thousands = re.fullmatch(r"\D?\d{1,3} \d{3}(?:[.,]\d+)?", f"{last.text} {word.text}")
+        thousands = re.fullmatch(r"\D?\d{1,3} \d{3}(?:[.,]\d+)?(?:\(\S+\))?", f"{last.text} {word.text}")
         return bool(thousands) and "±" not in left.text and gap < _WIDEST_SPACE_IN_NUMBER
     if second and right.is_decimal and left.is_decimal and last.text[-1] == ")" and word.size > _SCRIPT_SIZE * size:
         return False  # a value with its deviation, and the next value

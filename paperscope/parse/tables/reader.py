@@ -15,7 +15,7 @@ from paperscope.parse.layout.style import Style
 from paperscope.parse.pages.cleaning import TextCleaner
 from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import OCR_FONT, Line, Page
-from paperscope.parse.tables.alignment import has_rows, rows_at_top
+from paperscope.parse.tables.alignment import has_rows, is_drawn_in_rows, rows_at_top
 from paperscope.parse.tables.grid import Grid, read_grid
 from paperscope.parse.tables.notes import CONTINUED
 from paperscope.parse.tables.parts import read_table
@@ -32,11 +32,13 @@ from paperscope.parse.tables.soundness import (
 # In font sizes.
 _SAME_WIDTH = 3
 _LARGEST_MARK = 2
+_CLOSEST_RULED_ROWS = 1.18
 
 _FOOT = 0.7
 """A table that runs on ends below this share of the page's height."""
 _MOST_MATH = 0.3
 """The share of a table's words that may be mathematics, if it has no caption and few rules."""
+_PLAIN_NUMBER = re.compile(r"[\d.,]+")
 _FEWEST_WORDS = 4
 _BORDER = 0.97
 """A curve over this share of a table's width is drawn around it."""
@@ -57,14 +59,8 @@ class Table:
             return reason
         if any(line.font == OCR_FONT for line in self.lines):
             return "its cells were read from an image"
-        return "some of its cells are pictures" if self._has_drawn_cells(page) else None
-
-    def _has_drawn_cells(self, page: Page) -> bool:
-        """Icons and drawn ticks leave cells blank, or a whole column unseen."""
-        body = self.grid.texts[self.grid.depth :]
-        images = sum(map(self.box.holds, page.images))
-        has_blanks = any("" in row[1:] and len(set(row)) > 2 for row in body)
-        return images >= len(body) > 1 or (has_blanks and images + len(_curves_in(self.box, page)) > 1)
+        pictures = sum(map(self.box.holds, page.images)) + len(_curves_in(self.box, page))
+        return "some of its cells hold pictures" if pictures > 1 else None
 
     @property
     def first_caption(self) -> Caption | None:
@@ -132,16 +128,23 @@ class TableReader:
         """The fewer rules it has, the more its cells must look like a table's."""
         lines = [line for line in page.lines if frame.box.holds(line.box)]
         words = [word for line in lines for word in line.words]
-        is_mathematics = sum(word.math for word in words) > _MOST_MATH * len(words)
+        is_mathematics = sum(word.math and not _PLAIN_NUMBER.fullmatch(word.text) for word in words) > _MOST_MATH * len(
+            words
+        )
         if len(words) < _FEWEST_WORDS or (is_mathematics and not frame.rules) or _holds_plot(frame.box, lines, page):
             return None
         grid = read_grid(frame.box, lines, page, self._cleaner)
-        if not is_tabular(grid) or not is_regular(grid) or is_page_layout(grid):
+        if _is_underlined_prose(frame, lines) or not is_tabular(grid) or not is_regular(grid) or is_page_layout(grid):
             return None
         # The bars of fractions that stand under each other look like rules.
         is_walled = any(frame.box.holds(rule) for rule in page.verticals)
         is_well_ruled = frame.rules >= FULLY_RULED and is_walled if is_mathematics else frame.rules > 1
-        fits = is_well_ruled or holds_numbers(grid) or (frame.rules > 1 and has_worded_header(grid))
+        fits = (
+            is_well_ruled
+            or holds_numbers(grid)
+            or (frame.rules > 1 and has_worded_header(grid))
+            or is_drawn_in_rows(lines)
+        )
         return Table(frame.box, lines, grid) if fits else None
 
     def _resume(self, before: Table, tables: list[Table], page: Page, figures: list[Rect], style: Style) -> None:
@@ -195,6 +198,12 @@ def _holds_plot(box: Rect, lines: list[Line], page: Page) -> bool:
     """A table may have a drawn tick in a cell."""
     curves = _curves_in(box, page)
     return bool((curves > _LARGEST_MARK * lines[0].size).any()) or len(curves) > len(lines)
+
+
+def _is_underlined_prose(frame: Frame, lines: list[Line]) -> bool:
+    """Rules between the rows of a table push them apart, as underlines do not."""
+    count = len({round(line.baseline) for line in lines})
+    return frame.rules > count and frame.box.height < _CLOSEST_RULED_ROWS * lines[0].size * count
 
 
 def _remove(lines: list[Line], page: Page) -> None:

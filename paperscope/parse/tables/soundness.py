@@ -10,7 +10,7 @@ _VALUE = re.compile(r"[-−+$]?(?:\d[\d,]*|\d*\.\d+)(?:\W.*)?$|[✓✔✗✘]$")
 _MEASURE = re.compile(_DECIMAL)
 _NUMBER = re.compile(r"\W{0,2}\d")
 _SCORE = rf"{_DECIMAL}[*∗⋆†‡]*(?: ?± ?[\d.]+| ?\(±?[\d.]+\))?"
-_FUSED = re.compile(rf"{_SCORE}(?: {_SCORE})+|\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
+_FUSED = re.compile(rf"{_SCORE}(?: {_SCORE})+|[-−+]?\d*\.\d+\.\d\d+|(?!\d{{1,3}}(?: \d{{3}})+$)\d+(?: \d+){{2,}}")
 _WHOLE_ROW = re.compile(rf"(?: {_DECIMAL}){{3}}$|(?: [✓✔✗✘–]){{3}}$")
 _TWO_DEVIATIONS = re.compile(r"[\d.]+ ?± ?[\d.]+ [\d.]+ ?± ?[\d.]+")
 _FRAGMENT = re.compile(r"\\surd(?!\$$)|[⎛-⎭]| ‖$|\$ \$\{\}[_^]|[(=+-]_[^{]\^|_\{\\overline|(?:^| )[\u0300-\u036f] \$")

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from paperscope.parse.pages.page import Word
 from paperscope.parse.tables.columns import GRAZE, Columns, Span
 from paperscope.parse.tables.phrases import Phrase, PrintedLine
 from paperscope.parse.tables.ruling import TOUCHING, Ruling
@@ -19,7 +20,9 @@ _OFF_CENTRE = 1.5
 """The cost of standing one font size from where it should. The other costs are on this scale."""
 _EXACT, _EXACTLY = -0.3, 0.05
 """For standing within so many font sizes of the centre, which chance seldom brings about."""
-_CUT = 0.45
+_CUT, _CUT_AT_SPACE, _UNLIKELY_CUT = 0.45, 0.7, 2.0
+_USUAL_SPACES, _SAME_SPACE = (0.25, 0.278, 0.333), 0.004
+"""In font sizes: the spaces of Times, Helvetica and Computer Modern."""
 _LOOSE_PART = 0.5
 """For cutting out a part to stand over one lower heading, with which it is not aligned."""
 _WIDE_CUT = 0.15
@@ -99,6 +102,13 @@ def _swallows_value(phrase: Phrase) -> bool:
     """Whether it is several cells, the last of which is a decimal with or without an arrow."""
     end = len(phrase.words) - (phrase.words[-1].text in "↑↓")
     return end > 1 and _ends_in_decimal(phrase.part(0, end)) and not set("±=") & set(phrase.text)
+
+
+def _belong_together(before: list[Word], after: list[Word]) -> bool:
+    """Whether a cut between them would part a value from its arrow or deviation, or two brackets from each other."""
+    left, right = ("".join(word.text for word in words) for words in (before, after))
+    is_in_brackets = left.count("(") > left.count(")") and right.count(")") > right.count("(")
+    return after[0].text in "↑↓" or "±" in (left[-1], right[0]) or is_in_brackets
 
 
 def _joined_within_columns(line: PrintedLine, columns: Columns) -> PrintedLine:
@@ -188,7 +198,7 @@ class _Placing:
             at
             for at, (a, b) in enumerate(pairwise(words), 1)
             if b.box.x0 >= a.box.x1
-            and b.text not in "↑↓"
+            and not _belong_together(words[:at], words[at:])
             and any(x0 < b.box.x0 and a.box.x1 < x1 for x0, x1 in gutters)
         ]
         return [0, *inner, len(words)]
@@ -206,8 +216,7 @@ class _Placing:
             return
         part, cut = phrase.part(start, end), 0.0
         if start:
-            gap = phrase.words[start].box.x0 - phrase.words[start - 1].box.x1
-            cut = _WIDE_CUT if gap > _SPACE * phrase.size or not self._is_heading else _CUT
+            cut = self._cut_cost(*phrase.words[start - 1 : start + 1])
         seams = sum(id(word) in self._seams for word in part.words[1:])
         cut += _SEAM * seams
         marked = None if seams else self._marked_out(part)
@@ -220,6 +229,18 @@ class _Placing:
                 cost += _LOOSE_PART
             if run.stop not in after or cost < after[run.stop][0]:
                 after[run.stop] = cost, [*placed, Placed(part, run)]
+
+    def _cut_cost(self, left: Word, right: Word) -> float:
+        """Two cells are seldom exactly a space apart, unless the columns are narrow and each has its own heading."""
+        gap = (right.box.x0 - left.box.x1) / max(left.size, right.size, 1)
+        is_space = any(abs(gap - space) < _SAME_SPACE for space in _USUAL_SPACES)
+        if not self._is_heading:
+            return _UNLIKELY_CUT if is_space and right.text[0].isalpha() else _WIDE_CUT
+        if gap > _SPACE:
+            return _WIDE_CUT
+        if not (is_space or right.text[0].islower()):
+            return _CUT
+        return _UNLIKELY_CUT if any(self._beneath.headings) or len(self._line) == 1 else _CUT_AT_SPACE
 
     def _runs(self, part: Phrase, free: int, limit: int) -> Iterator[range]:
         under = self._columns.under(part)
