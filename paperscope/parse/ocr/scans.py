@@ -64,7 +64,9 @@ def _has_no_text(pages: list[Page]) -> bool:
 
 
 def _is_scan(page: Page, textless: bool) -> bool:
-    if not page.hidden_text and _word_count(page) > _STAMP_WORDS:
+    if page.hidden_text:  # however small its image is, since that text may say something else
+        return True
+    if _word_count(page) > _STAMP_WORDS:
         return False
     if textless:  # its letters may also be drawn as shapes
         return True

@@ -17,7 +17,7 @@ from paperscope.parse.pages.overprints import printed_once
 from paperscope.parse.pages.page import Page
 from paperscope.parse.pages.strokes import drawn_boxes
 from paperscope.parse.pages.typefaces import Typefaces
-from paperscope.parse.pages.visibility import is_text_of_scan, unseen_glyphs
+from paperscope.parse.pages.visibility import text_of_scan, unseen_glyphs
 from paperscope.parse.pages.words import read_lines
 
 _CAPTION = re.compile(r"(?i:figure|table) [A-Z.]*\d+")
@@ -52,9 +52,9 @@ def read_page(source: Any, typefaces: Typefaces | None = None, rotation: int = 0
         drawing, content = _read(source, typefaces)
     glyphs = with_marks_in_place(content.glyphs, typefaces.font, drawing)
     unseen = unseen_glyphs(glyphs, content.shapes, drawing)
-    hidden_text = is_text_of_scan(glyphs, content.shapes, unseen, drawing.box)
-    if not hidden_text:
-        glyphs.code[unseen], glyphs.flags[unseen] = SPACE, mupdf.FZ_STEXT_SYNTHETIC
+    scanned = text_of_scan(glyphs, content.shapes, unseen, drawing)
+    hidden_text, dropped = bool(scanned.any()), unseen & ~scanned
+    glyphs.code[dropped], glyphs.flags[dropped] = SPACE, mupdf.FZ_STEXT_SYNTHETIC
     typefaces.identify(glyphs, drawing)
     lines = read_lines(printed_once(glyphs), typefaces.font)
     page = Page(source.number + 1, drawing.box, lines, [], [], source, rotation=rotation, hidden_text=hidden_text)

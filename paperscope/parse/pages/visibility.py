@@ -21,8 +21,10 @@ _OPAQUE = 0.9
 # Of 255, in the channel that differs most.
 _FAINT, _PALE, _DARK = 12, 90, 128
 """Text that differs less from its background is unseen, pale, and not surely seen on an image."""
+_FAINTEST_PRINT = 30
+"""In a scan."""
 # In points.
-_SMALLEST_SIZE = 0.75
+_SMALLEST_SIZE, _SMALLEST_PRINT = 0.75, 2.0
 _THINNEST_COVER = 2.0
 _WATERMARK_SIZE = 24
 _CELLS = 400
@@ -33,6 +35,8 @@ _DIAGONAL = 0.2
 _WATERMARK_RATIO = 2
 """To the size of most of the page's text."""
 _CROSSED_LINES = 2
+_STAMP_LETTERS = 400
+"""A scan may have this much typed on it."""
 _TALLEST_OUTLINE = 1.6
 """In font sizes: of a shape that may be a line of letters."""
 
@@ -70,11 +74,24 @@ def unseen_glyphs(glyphs: Glyphs, shapes: Shapes, drawing: Drawing) -> Mask:
     return unseen
 
 
-def is_text_of_scan(glyphs: Glyphs, shapes: Shapes, unseen: Mask, page: Rect) -> bool:
-    """Whether most of the text is unseen and lies on an image, as another program's OCR of a scan does."""
-    if unseen.sum() <= (glyphs.code != SPACE).sum() / 2:
-        return False
-    return bool((_on_top(glyphs[unseen], shapes[shapes.is_image], page) >= 0).mean() > 1 / 2)
+def text_of_scan(glyphs: Glyphs, shapes: Shapes, unseen: Mask, drawing: Drawing) -> Mask:
+    """The unseen words that another program's OCR laid over the print in an image, on a page with little other text."""
+    found, page = np.zeros(len(glyphs), np.bool_), drawing.box
+    seen = ((glyphs.code != SPACE) & ~unseen).sum()
+    if seen > _STAMP_LETTERS or unseen.sum() <= seen:
+        return found
+    rows = np.flatnonzero(
+        unseen & (glyphs.size > _SMALLEST_PRINT) & (_on_top(glyphs, shapes[shapes.is_image], page) >= 0)
+    )
+    if len(rows) <= unseen.sum() / 2:
+        return found
+    zoom = min(_ZOOM, _MOST_PIXELS / max(page.width, page.height))
+    grey = drawing.pixels(page, zoom, grey=True, with_text=False)
+    for word in _runs(rows, glyphs.line, np.cumsum(~unseen)):
+        x0, y0, x1, y1 = (max(round(edge * zoom), 0) for edge in _box(glyphs, word))
+        under = grey[y0:y1, x0:x1]
+        found[word] = under.size and np.ptp(under) > _FAINTEST_PRINT
+    return found
 
 
 def _runs(rows: Integers, *columns: Integers) -> list[Integers]:
