@@ -27,10 +27,15 @@ class Exchange:
         self.missing_parameter: str | None = None
         """A parameter of the user's that LiteLLM left out. The request was then not sent."""
         self.stays_here = self.was_kept = False
-        """The request is not sent, and is kept in `request` for a batch."""
+        """The request is not sent, and is kept for a batch."""
         self.request: httpx.Request | None = None
+        """As LiteLLM wrote it, if its protocol is a known one."""
+        self.transport: httpx.AsyncBaseTransport | None = None
+        """The one that LiteLLM gave it to."""
         self.stored_response: httpx.Response | None = None
-        """What a batch service answered. The request gets this, and is not sent."""
+        """What the service has answered already, in a batch or to a copy. The request gets this, and is not sent."""
+        self.stored_error: Exception | None = None
+        """The same, for a copy that got no answer."""
         self.streamed = self.was_writing = False
         self.status: int | None = None
         """The HTTP status that the service sent, which LiteLLM does not always pass on."""

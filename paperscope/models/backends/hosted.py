@@ -6,6 +6,7 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import asdict, replace
+from functools import cached_property
 from threading import Thread
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     import httpx
 
     from paperscope.models.backends.own_server import OwnServer
+    from paperscope.models.backends.shortcut import Shortcut
 
 ASSUMED_WINDOW = 32_768
 _TIMEOUT_MARGIN = 5  # LiteLLM's timeout is so many seconds longer than ours, so that ours fires first
@@ -57,12 +59,17 @@ _FLEX_SILENCE = 900
 """Seconds. OpenAI advises this timeout for the flex tier."""
 
 
-def _without_call_log(litellm: Any) -> AbstractContextManager[object]:
+def _has_listeners() -> bool:
+    """Whether the user's code has given LiteLLM a callback, which must hear of every call."""
+    return bool(load_litellm().logging_callback_manager.get_all_callbacks())
+
+
+def _without_call_log() -> AbstractContextManager[object]:
     """LiteLLM prepares a log of each call even if nobody listens, which takes a fifth of its time."""
-    if litellm.logging_callback_manager.get_all_callbacks():
+    if _has_listeners():
         return nullcontext()
     # The switch is one of LiteLLM's internals. If a release drops it, calls are only slower.
-    return getattr(getattr(litellm, "_internal_context", None), "internal_sub_call", nullcontext)()
+    return getattr(getattr(load_litellm(), "_internal_context", None), "internal_sub_call", nullcontext)()
 
 
 def connection_parameters(settings: ModelSettings, provider: str) -> dict[str, Any]:
@@ -331,10 +338,24 @@ class HostedBackend(Backend):
         name = self._name
         if dialect.uses_responses and "tools" in sent:
             name = f"{self.provider}/responses/{name.removeprefix(f'{self.provider}/')}"
-        litellm, parameters = load_litellm(), self._transport | deepcopy(sent)
+
+        async def ask_litellm() -> Any:
+            with _without_call_log():
+                return await load_litellm().acompletion(
+                    name, dialect.messages(call), **self._transport | deepcopy(sent)
+                )
+
+        is_batched = exchange.stays_here or exchange.stored_response
         async with exchange.running():
-            with _without_call_log(litellm):
-                return await litellm.acompletion(name, dialect.messages(call), **parameters)
+            if is_batched or name != self._name or _has_listeners() or not self._shortcut:
+                return await ask_litellm()
+            return await self._shortcut.complete(dialect.messages(call), sent, exchange, ask_litellm)
+
+    @cached_property
+    def _shortcut(self) -> "Shortcut | None":
+        from paperscope.models.backends.shortcut import PROVIDERS, Shortcut
+
+        return Shortcut(self._prices) if self.provider in PROVIDERS else None
 
     def _adapt(self, error: Exception, exchange: Exchange, sent: dict[str, Any], limit: int | None) -> int | None:
         """Mend what the error names, or raise. Returns the limit for the next try."""

@@ -15,7 +15,7 @@ _NATURAL_ENDS = {"end_turn", "stop_sequence", "STOP"}
 
 def read_reply(response: Any, body: dict[str, Any], name: str, rates: Rates | None) -> Reply:
     """`response` is LiteLLM's. `body` is the service's own JSON, or empty where the transport did not see it."""
-    usage, served = _usage(response, body, rates), _served_model(response, body)
+    usage, served = usage_of(response, body, rates), _served_model(response, body)
     billed = usage if usage.input_tokens else None
     if blocked := (body.get("promptFeedback") or {}).get("blockReason"):
         return refusal(f"The prompt was blocked: {blocked}", usage, served)
@@ -116,7 +116,7 @@ def _refusal_part(body: dict[str, Any]) -> str | None:
     return next((part["refusal"] for part in parts if part.get("type") == "refusal"), None)
 
 
-def _usage(response: Any, body: dict[str, Any], rates: Rates | None) -> Usage:
+def usage_of(response: Any, body: dict[str, Any], rates: Rates | None) -> Usage:
     def count(holder: object, name: str) -> int:
         return max(0, int(getattr(holder, name, None) or 0))
 

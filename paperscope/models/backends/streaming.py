@@ -40,14 +40,17 @@ class StreamingTransport(httpx.AsyncBaseTransport):
         if not (current := current_exchange.get()):
             return await self.inner.handle_async_request(request)
         current.keys.check(request)
+        if current.stored_error:
+            raise current.stored_error
         if stored := current.stored_response:
             return _response(stored.status_code, stored.content, stored, current)
         streamed = _as_stream(request)
         if streamed and (missing := current.missing_from(streamed[2])):
             current.missing_parameter = missing
             raise httpx.LocalProtocolError(f"The request lacks {missing}.")
+        current.transport, current.request = self, request if streamed else None
         if current.stays_here:
-            current.was_kept, current.request = True, request if streamed else None
+            current.was_kept = True
             raise httpx.LocalProtocolError("The request is kept for a batch.")
         if not streamed:
             return await self._send_unchanged(request, current)
