@@ -93,7 +93,7 @@ def _is_later_header(row: Sequence[str], corner: str, numeric: list[int]) -> boo
     if is_title(row):
         return False
     if corner and row[0] == corner:
-        return True
+        return not _is_of_scores(row, [""])
     cells = [row[at] for at in numeric if at < len(row)]
     return len(cells) > 1 and _is_mostly(_HEADING, cells) and not has_values(row) and _tells_columns_apart(row)
 

@@ -289,7 +289,7 @@ TABLES = {
         Old & 0.7 & 4.5 & 3.4 \\ New & 0.9 & 3.6 & 2.7 \\ Best & 0.4 & 4.7 & 3.2 \\ \bottomrule \end{tabular}""",
         """| A | B | C
         All | 0.1 | 0.2 | 0.3
-        | | Spring |
+        Spring | | |
         Old | 0.7 | 4.5 | 3.4
         New | 0.9 | 3.6 | 2.7
         Best | 0.4 | 4.7 | 3.2""",
@@ -619,8 +619,8 @@ def test_labels_that_cannot_share_out_their_rows_give_a_doubt(tmp_path):
     assert table.doubt == "it is unclear which rows a label belongs to"
 
 
-def test_cells_that_are_drawn_give_a_doubt(tmp_path):
-    tick = r"\pdfliteral{0 3 m 2 0 l 7 7 l S}\phantom{X}"
+@pytest.mark.parametrize("tick", [r"\pdfliteral{0 3 m 2 0 l 7 7 l S}\phantom{X}", r"\textcolor{red}{\rule{7pt}{7pt}}"])
+def test_cells_that_are_drawn_give_a_doubt(tmp_path, tick):
     tabular = RULED.replace("1.4", tick).replace("0.8", tick)
     (table,) = tables_of(typeset(tmp_path, captioned(tabular)))
     assert table.doubt == "some of its cells hold pictures"
@@ -722,6 +722,62 @@ WITH_NO_DOUBT = {
         ),
         "Net | Description\nTuned | Tuned\nOld | A small net that was tuned on a few tasks and on no others",
     ),
+    "a heading that is off the middle of its rule": (
+        ruled(
+            "lcccc",
+            r"Net & \across2{Final value} & & \\ \cmidrule{2-5} & Alder & Birch & Cedar & Larch",
+            *["Old & 1.5 & 2.5 & 3.5 & 4.5", "New & 5.5 & 6.5 & 7.5 & 8.5"],
+        ),
+        """Net | Final value | Final value | Final value | Final value
+        Net | Alder | Birch | Cedar | Larch\nOld | 1.5 | 2.5 | 3.5 | 4.5\nNew | 5.5 | 6.5 | 7.5 | 8.5""",
+    ),
+    "a unit under the headings of its columns": (
+        ruled(
+            "lccc",
+            r"& Alder & Birch & Cedar \\ \cmidrule{2-4} Net & \across3{Error}",
+            *["Old & 1.5 & 2.5 & 3.5", "New & 5.5 & 6.5 & 7.5"],
+        ),
+        "| Alder | Birch | Cedar\nNet | Error | Error | Error\nOld | 1.5 | 2.5 | 3.5\nNew | 5.5 | 6.5 | 7.5",
+    ),
+    "padded pairs of values": (
+        ruled("lcc", "Net & Dev & Test", r"Old & 1.5 /\quad 2.5 & 3.5", r"New & 5.5 /\quad 6.5 & 7.5"),
+        "Net | Dev | Test\nOld | 1.5 / 2.5 | 3.5\nNew | 5.5 / 6.5 | 7.5",
+    ),
+    "close values with units": (
+        r"\setlength{\tabcolsep}{1.5pt}"
+        + ruled("lrr", "Net & Gap & Time", r"Old & 1.5\% & 12.6m", r"New & 5.5\% & 16.5s"),
+        "Net | Gap | Time\nOld | 1.5% | 12.6m\nNew | 5.5% | 16.5s",
+    ),
+    "values that are mostly shared by two columns": (
+        ruled(
+            "lcccc",
+            "Setting & Alderwood & Birch & Cedar & Larchwood",
+            r"Epochs & 50 & 25 & \across2{100}",
+            *[rf"{name} & \across2{{12}} & \across2{{8}}" for name in ("Layers", "Heads", "Batch")],
+        ),
+        """Setting | Alderwood | Birch | Cedar | Larchwood\nEpochs | 50 | 25 | 100 | 100
+        Layers | 12 | 12 | 8 | 8\nHeads | 12 | 12 | 8 | 8\nBatch | 12 | 12 | 8 | 8""",
+    ),
+    "two rows that share most of their cells": (
+        ruled(
+            "llcc",
+            "Task & Split & Size & Classes",
+            *["Bias & Short & 645 & 2", "Tone & Long & 360 & 3", r"\midrule"],
+            *[r"\lowered{.5}{Vote} & Random & \lowered{.5}{155} & \lowered{.5}{4}", "& Timed & &"],
+        ),
+        """Task | Split | Size | Classes\nBias | Short | 645 | 2\nTone | Long | 360 | 3
+        Vote | Random | 155 | 4\nVote | Timed | 155 | 4""",
+    ),
+    "rows of words between rules": (
+        ruled(
+            "llll",
+            "Code & Name & Script & Size",
+            *["gu & Gujarati & Gujarati & 7.5K", "ru & Russian & Cyrillic & 1.4M", r"\midrule"],
+            *["cs & Czech & Latin & 11M", "pl & Polish & Latin & 12M", r"\midrule", "de & German & Latin & 4.4M"],
+        ),
+        """Code | Name | Script | Size\ngu | Gujarati | Gujarati | 7.5K\nru | Russian | Cyrillic | 1.4M
+        cs | Czech | Latin | 11M\npl | Polish | Latin | 12M\nde | German | Latin | 4.4M""",
+    ),
 }
 
 
@@ -770,3 +826,24 @@ def test_lines_that_only_their_length_joins_give_a_doubt(tmp_path):
         typeset(tmp_path, captioned(ruled("lll", "Layer & Labels & Used", *rows, "Role & Group & No")))
     )
     assert table.doubt == "it is unclear whether some of its lines are one row or several"
+
+
+def test_lines_of_a_heading_as_long_as_a_sentence_give_a_doubt(tmp_path):
+    head = r"Type & A short remark \\ Source & Do the gates open inwards? \\ Target & Are the gates all closed?"
+    (table,) = tables_of(typeset(tmp_path, captioned(ruled("ll", head, "Old & Wrong", "New & Right"))))
+    assert table.doubt == "it is unclear whether some of its lines are one row or several"
+
+
+def test_a_heading_that_several_columns_of_values_are_left_with_gives_a_doubt(tmp_path):
+    head = "Net & Old A & New & Old B & New & Old C & New"
+    rows = [f"{name} & 1.5 & 2.5 & 3.5 & 4.5 & 5.5 & 6.5" for name in ("Small", "Large")]
+    (table,) = tables_of(typeset(tmp_path, captioned(ruled("lcccccc", head, *rows))))
+    assert table.doubt == "two columns of values have the same heading"
+
+
+def test_a_heading_that_tables_repeat_at_the_tops_of_pages_is_no_running_header(tmp_path):
+    head = r"& \across2{Rivers} \\ Net & Dev & Test"
+    pages = (ruled("lcc", head, f"Old & 1.{page} & 2.5", "New & 3.5 & 4.5") for page in range(3))
+    rules = (tabular.replace("Net", "Net" + "work" * at) for at, tabular in enumerate(pages))
+    body = "".join(rf"\vspace*{{-0.7in}}{centred(tabular)}\prose\prose\clearpage" for tabular in rules)
+    assert [table.rows[0][1:] for table in tables_of(typeset(tmp_path, body))] == [["Rivers", "Rivers"]] * 3

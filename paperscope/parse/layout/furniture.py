@@ -46,6 +46,7 @@ def remove_furniture(pages: list[Page], style: Style) -> None:
         repeats.update({_signature(line, page) for edge in edges for stack in edge for line in stack})
     least = max(2, _RUNNING * len(pages))
     running = {page: [line for edge in stacks[page] for line in _running(edge, page, repeats, least)] for page in pages}
+    running = _without_table_headings(running, least)
     stamps = _stamps(pages, running, style, least)
     shapes = _running_shapes(pages, least)
     for page in pages:
@@ -102,6 +103,23 @@ def _running(stacks: list[list[Line]], page: Page, repeats: Counter[_Signature],
         if len(repeated) < len(stack):
             break
     return found
+
+
+def _without_table_headings(running: dict[Page, list[Line]], least: float) -> dict[Page, list[Line]]:
+    """Tables at the tops of several pages may share a heading. It is under a rule that other pages do not repeat."""
+    above = {line: _rules_above(line, page) for page, lines in running.items() for line in lines}
+    places = Counter(place for lines in running.values() for place in {at for line in lines for at in above[line]})
+    return {
+        page: [line for line in lines if all(places[place] >= least for place in above[line])]
+        for page, lines in running.items()
+    }
+
+
+def _rules_above(line: Line, page: Page) -> list[tuple[int, ...]]:
+    if line.box.y > page.box.y or _is_on_rim(line.baseline, page.box.y1):
+        return []
+    close = (rule for rule in page.rules if 0 < line.box.y - rule.y < _APART * line.size)
+    return [_place(rule) for rule in close if rule.x0 < line.box.x0 and line.box.x1 < rule.x1]
 
 
 def _length(lines: list[Line]) -> int:

@@ -10,6 +10,8 @@ from paperscope.parse.tables.cells import Cell, Row, reads_on
 
 _MOST_OUT_OF_TURN = 0.15
 """If a greater share of its cells is out of turn, a table is not drawn row by row."""
+_LONGEST_HEADING = 60
+"""In characters."""
 
 
 def doubt_lines_drawn_apart(cells: list[Cell]) -> None:
@@ -17,6 +19,11 @@ def doubt_lines_drawn_apart(cells: list[Cell]) -> None:
     for cell in cells:
         if any(not (below.drawn_after(above) or reads_on(above, below)) for above, below in pairwise(cell.lines)):
             cell.doubt = cell.doubt or "it is unclear whether some of its lines are one row or several"
+
+
+def doubt_rows_in_headings(headings: list[Cell]) -> None:
+    """A heading may be typed line by line, but a long one may be the first rows of a table of texts."""
+    doubt_lines_drawn_apart([cell for cell in headings if len(cell.plain) > _LONGEST_HEADING])
 
 
 def doubt_cells_out_of_turn(rows: list[Row]) -> None:

@@ -12,15 +12,20 @@ from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.page import Line, Page
 from paperscope.parse.tables.cells import Cell, Row, body_cells
 from paperscope.parse.tables.columns import GRAZE, Columns, Span, find_columns
-from paperscope.parse.tables.drawing_order import doubt_cells_out_of_turn, doubt_lines_drawn_apart
-from paperscope.parse.tables.groups import is_title, spread_labels
+from paperscope.parse.tables.drawing_order import (
+    doubt_cells_out_of_turn,
+    doubt_lines_drawn_apart,
+    doubt_rows_in_headings,
+)
+from paperscope.parse.tables.groups import holds_numbers, is_title, spread_labels
 from paperscope.parse.tables.header import header_depth, header_rows
 from paperscope.parse.tables.notes import without_notes
 from paperscope.parse.tables.phrases import Phrase, PrintedLine, by_baseline, read_phrases
-from paperscope.parse.tables.rows import find_rows
+from paperscope.parse.tables.rows import Band, find_rows
 from paperscope.parse.tables.ruling import Ruling, read_ruling
-from paperscope.parse.tables.seams import cut_at_seams
+from paperscope.parse.tables.seams import cut_at_seams, doubt_joined_columns
 from paperscope.parse.tables.sections import sections
+from paperscope.parse.tables.shared_cells import span_blanks
 from paperscope.parse.tables.spans import place
 
 _LONGEST_REPEATED = 200
@@ -109,10 +114,14 @@ def _grid(printed: list[PrintedLine], rotated: list[Phrase], ruling: Ruling, wri
     body, lowest = cut_at_seams(printed[depth:], lowest)
     columns = find_columns(body + [[label] for label in labels], lowest, ruling)
     header = header_rows(printed[:depth], headings, columns, ruling)
+    doubt_rows_in_headings([cell for row in header for cell in row if cell])
     rows = header + _body_rows(body, labels, columns, ruling)
+    if header:
+        span_blanks(rows[len(header) :], header[-1])
     used = [at for at in range(len(columns)) if any(row[at] for row in rows)]
     rows = [[row[at] for at in used] for row in rows]
     doubt_cells_out_of_turn(rows[len(header) :])
+    doubt_joined_columns(rows)
     return Grid([list(map(writer.entry, row)) for row in rows], len(header), columns.boundaries)
 
 
@@ -139,12 +148,18 @@ def _body_rows(lines: list[PrintedLine], labels: list[Phrase], columns: Columns,
     doubt_lines_drawn_apart([cell for band in bands for cell in band.cells])
     for band in filter(is_title, bands):  # one that is centred under a rule is no row of a group
         title = band.cells[0]
-        if ruling.between(band.top - _UNDER_RULE * title.size, band.top) and len(_title_columns(title, columns)) > 1:
+        is_central = len(_title_columns(title, columns)) > 1 or _is_among_numbers(title, bands)
+        if is_central and ruling.between(band.top - _UNDER_RULE * title.size, band.top):
             title.columns = range(len(columns))
     spread_labels(bands, columns, ruling)
     for band in filter(is_title, bands):
         band.cells[0].columns = _title_columns(band.cells[0], columns)
     return [band.row(len(columns)) for band in bands]
+
+
+def _is_among_numbers(title: Cell, bands: list[Band]) -> bool:
+    column = title.columns.start
+    return column > 1 and holds_numbers(bands, column)
 
 
 def _title_columns(cell: Cell, columns: Columns) -> range:

@@ -125,10 +125,10 @@ def is_title(band: Band) -> bool:
 def _titles(bands: list[Band]) -> set[Band]:
     """The rows that head those below them. A lone text in a later column of words only ends a cell."""
     lone = {band: band.cells[0].columns for band in bands if is_title(band)}
-    return {band for band, at in lone.items() if len(at) > 1 or at.start == 0 or _holds_numbers(bands, at.start)}
+    return {band for band, at in lone.items() if len(at) > 1 or at.start == 0 or holds_numbers(bands, at.start)}
 
 
-def _holds_numbers(bands: list[Band], column: int) -> bool:
+def holds_numbers(bands: list[Band], column: int) -> bool:
     firsts = [cell.lines[0] for cell in _labels(bands, column)]
     return 2 * sum(first.is_number for first in firsts) > len(firsts)
 

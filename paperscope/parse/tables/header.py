@@ -24,7 +24,7 @@ _SENTENCE = 45
 """In characters."""
 _STRAY_VALUES = 0.1
 """The share of the lines of a table of texts that may look like rows of values."""
-_HALF_LINE = 0.85
+_HALF_LINE, _FARTHEST_ARROW = 0.85, 1.5
 """In font sizes."""
 _LONGEST_SUBHEADING = 6
 """In words, where no values show that the line is not a row of text."""
@@ -148,7 +148,9 @@ def _is_next_level(lines: list[PrintedLine], depth: int) -> bool:
 
 def header_rows(lines: list[PrintedLine], rotated: list[Phrase], columns: Columns, ruling: Ruling) -> list[Row]:
     """One row for each level. A heading is repeated in every column and level that it spans."""
-    cells = _headings(by_baseline([phrase for line in lines for phrase in line] + rotated), columns, ruling)
+    cells = _headings(
+        by_baseline([phrase for line in lines for phrase in _with_arrows(line)] + rotated), columns, ruling
+    )
     levels: dict[Cell, int] = {}
     for cell in sorted(cells, key=lambda cell: cell.top):
         levels[cell] = 1 + max((level for above, level in levels.items() if above.shares_column(cell)), default=-1)
@@ -161,6 +163,15 @@ def header_rows(lines: list[PrintedLine], rotated: list[Phrase], columns: Column
             for at in cell.columns:
                 row[at] = cell
     return [row for row in rows if any(row)]
+
+
+def _with_arrows(line: PrintedLine) -> PrintedLine:
+    """An arrow that says which way is better belongs to the heading before it."""
+    joined = line[:1]
+    for phrase in line[1:]:
+        is_arrow = phrase.text in "↑↓" and phrase.box.x_gap(joined[-1].box) < _FARTHEST_ARROW * phrase.size
+        joined.append(joined.pop() + phrase if is_arrow else phrase)
+    return joined
 
 
 def _headings(lines: list[PrintedLine], columns: Columns, ruling: Ruling) -> list[Cell]:

@@ -19,7 +19,7 @@ _WIDEST_SPACE_BY_VALUE = 0.42
 _WIDEST_SPACE_IN_NUMBER = 0.36
 """As in 10 000."""
 _WIDEST_SPACE_BY_SIGN = 1.2
-"""Around ± and =."""
+"""Around ±, = and the slash between two values."""
 _WIDEST_SPACE_AFTER_BULLET = 3.0
 _WIDEST_STRETCH = 5.0
 _NARROWEST_SPACE = 0.17
@@ -39,7 +39,7 @@ _NUMBER = r"[<>≤≥~∼≈+−–-]?[$€£]?(?:\d[\d,]*(?:\.\d+)*|\.\d+)(?:[e
 _VALUE = re.compile(
     rf"[*∗⋆†‡]*[(\[]?[±↑↓]? ?{_NUMBER} ?(?:%|[×x]|[kKMBGT]B?|m?s|h)?[)\]]?[*∗⋆†‡]*(?: ?[_^±(/↑↓→+−–-].{{0,24}})?"
 )
-_BARE_NUMBER = re.compile(rf"{_NUMBER}%?[*∗⋆†‡]*(?:[_^±(]\S*)?")
+_BARE_NUMBER = re.compile(rf"(?:{_NUMBER}%?|\d+\.\d+(?:[kKMBhm×]|m?s))[*∗⋆†‡]*(?:[_^±(]\S*)?")
 _WORD = re.compile(r"[^\W\d_]{4}")
 _DECIMAL = re.compile(r"\.\d")
 _MARK = re.compile(r"[-–—−✓✔✗✘✕×√•●○◦†‡*#/\ufffd]{1,3}|(?i:n/?a|oom)")
@@ -253,7 +253,7 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
         return False
     if _BULLET.fullmatch(left.text):
         return not right.is_mark and right.is_number == (left.text in "$€£")
-    if word.text[0] == "±" or last.text[-1] == "±" or "=" in (last.text, word.text):
+    if word.text[0] == "±" or last.text[-1] == "±" or "=" in (last.text, word.text) or _is_pair(left, right, gap):
         return gap < _WIDEST_SPACE_BY_SIGN
     if gap > _WIDEST_SPACE_IN_PROSE or (left.is_mark and right.is_mark and gap > _NARROWEST_SPACE):
         return False
@@ -266,6 +266,13 @@ def _runs_on(left: Phrase, right: Phrase, walls: list[float]) -> bool:
     if second and _DECIMAL.search(word.text) and last.text[-1].isalnum():
         return gap < _WIDEST_SPACE_BY_VALUE or _is_typewritten(word, gap)
     return gap < (_WIDEST_SPACE_IN_PROSE if word.text[0].islower() and not first else _WIDEST_SPACE)
+
+
+def _is_pair(left: Phrase, right: Phrase, gap: float) -> bool:
+    """As in `0.0 / 7.5`, which may be padded. A slash also stands alone for a missing value, but further off."""
+    if left.text[-1] == "/":
+        return left.text != "/" and right.text != "/"
+    return right.text[0] == "/" and gap < _WIDEST_SPACE_IN_PROSE
 
 
 def _is_one_formula(left: Phrase, right: Phrase, ruling: Ruling) -> bool:

@@ -31,7 +31,7 @@ from paperscope.parse.tables.soundness import (
 
 # In font sizes.
 _SAME_WIDTH = 3
-_LARGEST_MARK = 2
+_LARGEST_MARK, _LARGEST_SWATCH = 2, 1.3
 _CLOSEST_RULED_ROWS = 1.18
 
 _FOOT = 0.7
@@ -60,6 +60,7 @@ class Table:
         if any(line.font == OCR_FONT for line in self.lines):
             return "its cells were read from an image"
         pictures = sum(map(self.box.holds, page.images)) + len(_curves_in(self.box, page))
+        pictures += sum(_is_swatch(box, self.lines) for box in page.boxes[:MOST_RULES] if self.box.holds(box))
         return "some of its cells hold pictures" if pictures > 1 else None
 
     @property
@@ -192,6 +193,14 @@ def _curves_in(box: Rect, page: Page) -> NDArray[np.floating]:
     x0, y0, x1, y1 = page.curves.T
     inside = (x0 < box.x1) & (x1 > box.x0) & (y0 < box.y1) & (y1 > box.y0) & (x1 - x0 < _BORDER * box.width)
     return np.asarray(np.maximum(x1 - x0, y1 - y0)[inside])
+
+
+def _is_swatch(box: Rect, lines: list[Line]) -> bool:
+    """A small box with no text on it is a patch of colour, or an icon that is painted through a stencil."""
+    is_small = max(box.width, box.height) < _LARGEST_SWATCH * lines[0].size
+    # The spaces between highlighted words are boxes too, but they touch those words.
+    gaps = (max(box.x_gap(word.box), box.y_gap(word.box)) for line in lines for word in line.words)
+    return is_small and all(gap > 1 for gap in gaps)
 
 
 def _holds_plot(box: Rect, lines: list[Line], page: Page) -> bool:

@@ -60,7 +60,7 @@ def find_rows(cells: list[Cell], ruling: Ruling) -> list[Band]:
         for band in free:
             band.cells.append(cell)
     _doubt_loose_scripts(cells)
-    return _without_split_rows(_without_stray_rows(bands, ruling), ruling)
+    return _without_split_rows(_without_stray_rows(_without_middle_rows(bands), ruling), ruling)
 
 
 def _doubt_loose_scripts(cells: list[Cell]) -> None:
@@ -80,6 +80,19 @@ def _beside(cell: Cell, bands: list[Band]) -> list[Band]:
 
 def _merge_into(kept: Cell, other: Cell) -> None:
     kept.lines = sorted(kept.lines + other.lines, key=lambda line: (round(line.y / line.size), line.box.x0))
+
+
+def _without_middle_rows(bands: list[Band]) -> list[Band]:
+    """Cells that stand half-way between two rows belong to both, even if they outnumber the rows' own."""
+    middles = []
+    for above, band, below in zip(bands, bands[1:], bands[2:], strict=False):
+        overlaps = above.bottom > band.top and band.bottom > below.top
+        has_room = not any(cell.shares_column(other) for cell in band.cells for other in above.cells + below.cells)
+        if overlaps and has_room and len(band.cells) >= len(above.cells) and above not in middles:
+            above.cells += band.cells
+            below.cells += band.cells
+            middles.append(band)
+    return [band for band in bands if band not in middles]
 
 
 def _without_stray_rows(bands: list[Band], ruling: Ruling) -> list[Band]:

@@ -3,11 +3,13 @@
 from itertools import pairwise
 
 from paperscope.parse.pages.page import Word
+from paperscope.parse.tables.cells import Cell, Row
 from paperscope.parse.tables.phrases import Phrase, PrintedLine
 
 # In font sizes.
 _NARROWEST_SEAM = 0.4
 _NARROWEST_CHANNEL = 0.3
+_WIDEST_SPACE = 0.9
 
 
 def cut_at_seams(body: list[PrintedLine], headings: list[PrintedLine]) -> tuple[list[PrintedLine], list[PrintedLine]]:
@@ -23,6 +25,20 @@ def cut_at_seams(body: list[PrintedLine], headings: list[PrintedLine]) -> tuple[
                 if x and _is_headed(phrase.box.x0, x, titles) and _is_headed(x, phrase.box.x1, titles):
                     seams.append(x)
     return [_cut(line, seams) for line in body], [_cut(line, seams) for line in headings]
+
+
+def doubt_joined_columns(rows: list[Row]) -> None:
+    """A column may be two, if its heading has a gap that is too wide for a space, and a cell has one under it."""
+    for heading, *cells in zip(*rows, strict=True):
+        if heading and len(heading.columns) == 1 and (above := _wide_gaps(heading)):
+            below = (gap for cell in cells if cell and cell is not heading for gap in _wide_gaps(cell))
+            if any(x0 < right and left < x1 for x0, x1 in below for left, right in above):
+                heading.doubt = "two of its columns may have run together"
+
+
+def _wide_gaps(cell: Cell) -> list[tuple[float, float]]:
+    pairs = pairwise(cell.lines[0].words if len(cell.lines) == 1 and cell.lines[0].upright else ())
+    return [(a.box.x1, b.box.x0) for a, b in pairs if b.box.x0 - a.box.x1 > _WIDEST_SPACE * cell.size]
 
 
 def _is_wide(left: Word, right: Word) -> bool:

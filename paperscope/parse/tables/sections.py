@@ -18,7 +18,7 @@ def sections(lines: list[PrintedLine], ruling: Ruling) -> list[list[PrintedLine]
     starts = [
         at
         for at, (above, line) in enumerate(pairwise(lines[:-1]), 1)
-        if at > 1 and holds_values(above) and not holds_values(line)
+        if at > 1 and holds_values(above) and not holds_values(line) and not _are_alike(above, line)
         if ruling.coverage(above[0].y, line[0].y, box) > FULL_RULE
     ]
     found = [lines[: starts[0]] if starts else lines]
@@ -32,6 +32,11 @@ def sections(lines: list[PrintedLine], ruling: Ruling) -> list[list[PrintedLine]
     return found
 
 
+def _are_alike(a: PrintedLine, b: PrintedLine) -> bool:
+    """Whether they have values in the same places, as two rows that are mostly words do."""
+    return [phrase.is_value for phrase in a] == [phrase.is_value for phrase in b]
+
+
 def _is_new_table(upper: list[PrintedLine], lower: list[PrintedLine], ruling: Ruling) -> bool:
     depth = header_depth(lower, ruling)
     if all(len(line) == 1 for line in lower[:depth]):
@@ -42,7 +47,7 @@ def _is_new_table(upper: list[PrintedLine], lower: list[PrintedLine], ruling: Ru
     if not all(bodies):
         return False
     columns = [find_columns(body, [], ruling) for body in bodies]
-    if len(columns[0]) == len(columns[1]) and sum(len(line) > 1 for line in lower[:depth]) > 1:
+    if len(columns[0]) == len(columns[1]) > 2 and sum(len(line) > 1 for line in lower[:depth]) > 1:
         return True
     for body, other in zip(bodies, reversed(columns), strict=True):
         values = [phrase for line in body for phrase in line if phrase.is_value]

@@ -1,6 +1,7 @@
 """Whether a grid is a table at all, and whether it shows signs of having been misread."""
 
 import re
+from itertools import groupby
 
 from paperscope.parse.tables.cells import BROKEN_FORMULA
 from paperscope.parse.tables.grid import Grid
@@ -24,6 +25,7 @@ _LEAST_FILLED = 0.5
 """The share of its places that a table without a caption must fill."""
 _LEAST_FILLED_WITH_CAPTION = 0.3
 _MOST_OF = 0.6
+_SAME_HEADING = "two columns of values have the same heading"
 
 
 def doubt(grid: Grid) -> str | None:
@@ -37,7 +39,7 @@ def doubt(grid: Grid) -> str | None:
         return reason
     if reason := next((entry.doubt for row in grid.rows for entry in row if entry.doubt), None):
         return reason
-    if grid.width > 1 and len(grid.rows) == 1 and max(map(len, cells)) < _LONGEST_HEADING:
+    if len(grid.rows) == 1 and max(map(len, cells)) < _LONGEST_HEADING:
         return "only one row was found"
     if grid.width > 2 and _filled(grid) < _LEAST_FILLED_WITH_CAPTION:
         return "its text does not line up in rows and columns"
@@ -67,8 +69,12 @@ def _doubt_of_headings(grid: Grid) -> str | None:
         return "a column of values has no heading"
     corner = columns[0][: grid.depth]
     if any(heading != corner and heading == headings.get(at + 1) for at, heading in headings.items()):
-        return "two columns of values have the same heading"
-    return None
+        return _SAME_HEADING
+    # A table that is folded to save room repeats its headings, but also that of its first column.
+    is_folded = corner in (column[: grid.depth] for column in columns[1:])
+    runs = (list(run) for is_values, run in groupby(range(grid.width), key=headings.__contains__) if is_values)
+    repeats = (len(run) - len({headings[at] for at in run}) for run in runs)
+    return _SAME_HEADING if not is_folded and max(repeats, default=0) > 1 else None
 
 
 def is_tabular(grid: Grid) -> bool:

@@ -5,12 +5,14 @@ the line's phrases and to give each part a run of columns has a cost, and the ch
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.pages.page import Word
 from paperscope.parse.tables.columns import GRAZE, Columns, Span
 from paperscope.parse.tables.phrases import Phrase, PrintedLine
@@ -55,6 +57,8 @@ _SUBHEADED, _AMBIGUOUS = -0.12, -0.8
 _WRAPPED = -0.6
 """For the first line of a heading whose second is below it."""
 _MARKED_OUT = -3.0
+_UNDER_RULE = 1.5
+"""In font sizes."""
 _MOST_WORDS = 80
 """A longer phrase is a sentence, and is not cut."""
 _LONGEST_PART = 10
@@ -223,6 +227,8 @@ class _Placing:
         for run in self._runs(part, min(before), limit):
             cost, placed = min((way for free, way in before.items() if free <= run.start), key=lambda way: way[0])
             misfit, sense = self._misfit(part, run), self._sense(part, run)
+            if run == marked and self._is_heading and all(self._beneath.headings[at] for at in run):
+                misfit = min(misfit, _MOST_OFF_CENTRE)
             cost += cut + misfit + (_MARKED_OUT + min(0, sense) if run == marked else sense)
             over_one = len(run) == 1 and self._beneath.headings[run[0]]
             if over_one and part is not phrase and misfit > _OFF_CENTRE * _ALIGNED:
@@ -263,11 +269,17 @@ class _Placing:
         rules = self._ruling.between(part.baseline, reach)
         if rule := next((rule for rule in rules if rule.x0 < part.box.x < rule.x1), None):
             left, right = max(left, rule.x0), min(right, rule.x1)
-        elif not any(left < x < right for x in self._open) and not self._is_centred_leaf(part, left, right):
+        elif rule := self._rule_over_last_heading(part):
+            return self._between(max(left, rule.x0), min(right, rule.x1)) or None
+        elif not (
+            self._is_title(part)
+            or any(left < x < right for x in self._open)
+            or self._is_centred_leaf(part, left, right)
+        ):
             return None
         if sum(left < word.box.x < right for phrase in self._line for word in phrase.words) > len(part.words):
             return None
-        inside = [at for at, extent in enumerate(self._columns.extents) if left < extent.x < right]
+        inside = list(self._between(left, right))
         if len(inside) == len(self._columns) and self._columns.under(part).start:
             inside = inside[1:]
         if self._is_heading and not self._is_centred_leaf(part, left, right):
@@ -278,11 +290,33 @@ class _Placing:
             return None  # several cells that stand close, and not one name
         return range(inside[0], inside[-1] + 1) if inside else None
 
+    def _between(self, left: float, right: float) -> range:
+        middles = [extent.x for extent in self._columns.extents]
+        return range(bisect_right(middles, left), bisect_left(middles, right))
+
+    def _is_title(self, part: Phrase) -> bool:
+        """Whether it is alone at the very middle of the table, over headings that leave the first column bare."""
+        middle = (self._columns.with_headings[0].x0 + self._columns.with_headings[-1].x1) / 2
+        corner, *others = self._beneath.headings
+        is_alone = self._line == [part] and all(others) and not (corner or self._beneath.beside)
+        return self._is_heading and is_alone and abs(part.box.x - middle) < _ALIGNED * part.size
+
+    def _rule_over_last_heading(self, part: Phrase) -> Rect | None:
+        """A unit that several columns share may stand under their headings, centred on a rule that it has to itself."""
+        if not self._is_heading or any(self._beneath.headings):
+            return None
+        for rule in self._ruling.between(part.y - _UNDER_RULE * part.size, part.y):
+            under = [phrase for phrase in self._line if rule.x0 < phrase.box.x < rule.x1]
+            is_centred = abs(rule.x - part.box.x) < part.size and part.box.width < rule.width / 2
+            if under == [part] and is_centred and rule.x0 > self._columns.extents[0].x:
+                return rule
+        return None
+
     def _is_centred_leaf(self, part: Phrase, left: float, right: float) -> bool:
         """Whether it is a heading in the middle of a ruled cell, over columns that have no other."""
         if not self._is_heading or not self._walls or self._beneath.beside:
             return False
-        inside = [at for at, extent in enumerate(self._columns.extents) if left < extent.x < right]
+        inside = self._between(left, right)
         if not inside or len(self._columns.covered(part)) > 1 or any(self._beneath.headings[at] for at in inside):
             return False
         span = Span(self._columns.extents[inside[0]].x0, self._columns.extents[inside[-1]].x1)
