@@ -140,12 +140,12 @@ def load_encoder(name: str) -> Encoder:
 
 
 def fastest_encoder(name: str) -> Encoder:
-    if name == DEFAULT_ENCODER and not _has_cuda():
+    if name == DEFAULT_ENCODER and not has_cuda():
         return QuantizedEncoder(find_weights(_QUANTIZED_DEFAULT))
     return load_encoder(name)
 
 
-def _has_cuda() -> bool:
+def has_cuda() -> bool:
     if not shutil.which("nvidia-smi"):  # importing PyTorch just to ask takes seconds
         return False
     import torch

@@ -73,12 +73,13 @@ class Papers:
         path = self.builder.shard_path(key)
         return Shard(self._read_or_make(place, path, lambda document: self.builder.shard(key, paper.title, document)))
 
-    def figure_vectors(self, place: int) -> Array:
-        """A row for each figure of a paper that has a PDF."""
-        if place not in self._figures:
-            with Workers() as workers:
-                self._figures[place] = self._read_figures(place, workers)
-        return self._figures[place]
+    def figure_vectors(self, places: Sequence[int]) -> dict[int, Array]:
+        """For each of these papers, which have PDFs, a row for each figure."""
+        with Workers() as workers:
+            for place in places:
+                if place not in self._figures:
+                    self._figures[place] = self._read_figures(place, workers)
+        return {place: self._figures[place] for place in places}
 
     def lacks_figures(self, place: int) -> bool:
         is_wanted = place not in self._figures and self.listed[place].id not in self.library.missing

@@ -155,9 +155,9 @@ class Index:
     def _may_describe(self, text: str) -> bool:
         return len(text.split()) <= self.params.longest_description and not named_labels(text)
 
-    def _looks(self, text: str, papers: Iterable[int], weight: float) -> dict[int, Array]:
+    def _looks(self, text: str, papers: list[int], weight: float) -> dict[int, Array]:
         """For each paper, its figures' weighted z-scores for their images' similarity to the text."""
-        vectors = {paper: self.papers.figure_vectors(paper) for paper in papers}
+        vectors = self.papers.figure_vectors(papers)
         encoder = self.papers.builder.image_encoder
         if not (vectors and encoder):
             return {}

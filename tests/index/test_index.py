@@ -5,12 +5,16 @@ from helpers import read_rows, write_rows
 from index_helpers import abstracts, opened
 
 from paperscope.demo import SAMPLE
-from paperscope.hub import find_weights
-from paperscope.index import passages
+from paperscope.errors import PaperScopeError
+from paperscope.hub import Weights, find_weights
+from paperscope.index import images, passages
 from paperscope.index.encoder import QuantizedEncoder, load_encoder, sentence_transformer
 from paperscope.index.images import ImageEncoder
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER
+from paperscope.index.siglip import Siglip
+from paperscope.index.stored import packed
 from paperscope.parse.document import Document
+from paperscope.parse.pdf import render_all
 from paperscope.records import Element
 
 
@@ -180,6 +184,26 @@ def test_another_encoder_makes_another_index(sample, tmp_path):
 def test_siglip_gives_a_query_the_same_vector_alone_and_in_a_batch():
     encoder = ImageEncoder(find_weights(DEFAULT_IMAGE_ENCODER))
     assert encoder.queries(["a plot"])[0] @ encoder.queries(["a plot", "a bar chart " * 40])[0] > 0.9999
+
+
+@pytest.mark.slow
+def test_siglip_gives_the_same_vectors_through_numpy_as_through_pytorch(monkeypatch):
+    encoder = ImageEncoder(find_weights(DEFAULT_IMAGE_ENCODER))
+    pngs = render_all(SAMPLE / "pdfs" / "sieve.pdf", [(2, None), (1, (50, 50, 400, 200))], 448)
+    texts = ["Bar chart, with HATCHED bars (blue) & β=0.1", "a long one " * 40, "?"]
+
+    def vectors(*, on_a_gpu):
+        monkeypatch.setattr(images, "has_cuda", lambda: on_a_gpu)
+        return np.concatenate([encoder.images(pngs), encoder.queries(texts)])
+
+    assert ((vectors(on_a_gpu=False) * vectors(on_a_gpu=True)).sum(axis=1) > 0.9999).all()
+
+
+def test_an_image_encoder_whose_file_was_cut_short_names_the_file(tmp_path, monkeypatch):
+    (cut := tmp_path / "model.safetensors").write_bytes(packed({"weight": np.ones(100)})[:-8])
+    monkeypatch.setattr(Weights, "file", lambda self, name: cut)
+    with pytest.raises(PaperScopeError, match=r"model\.safetensors is damaged"):
+        Siglip(Weights(DEFAULT_IMAGE_ENCODER, "any", is_folder=False))
 
 
 @pytest.mark.slow
