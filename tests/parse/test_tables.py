@@ -739,6 +739,19 @@ WITH_NO_DOUBT = {
         ),
         "| Alder | Birch | Cedar\nNet | Error | Error | Error\nOld | 1.5 | 2.5 | 3.5\nNew | 5.5 | 6.5 | 7.5",
     ),
+    "headings of groups that are set flush left": (
+        ruled(
+            "lllll",
+            r"& \multicolumn{2}{l}{One} & \multicolumn{2}{l}{Two} \\ \cmidrule{2-5} & Dev & Test & Dev & Test",
+            r"Old & 38.4 $\pm$ 25.3 & 63.5 $\pm$ 15.6 & 43.9 $\pm$ 21.3 & 71.9 $\pm$ 13.1",
+        ),
+        """| One | One | Two | Two\n| Dev | Test | Dev | Test
+        Old | 38.4 ± 25.3 | 63.5 ± 15.6 | 43.9 ± 21.3 | 71.9 ± 13.1""",
+    ),
+    "a first row of words under headings with no rule": (
+        ruled("lll", "", "Layer & Input & Output", "Linear & Wide & Narrow", "Tanh & N/A & N/A"),
+        "Layer | Input | Output\nLinear | Wide | Narrow\nTanh | N/A | N/A",
+    ),
     "padded pairs of values": (
         ruled("lcc", "Net & Dev & Test", r"Old & 1.5 /\quad 2.5 & 3.5", r"New & 5.5 /\quad 6.5 & 7.5"),
         "Net | Dev | Test\nOld | 1.5 / 2.5 | 3.5\nNew | 5.5 / 6.5 | 7.5",

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from paperscope.parse.pages.geometry import Rect
 from paperscope.parse.tables.cells import Cell, Row
-from paperscope.parse.tables.columns import Columns, Span
+from paperscope.parse.tables.columns import GRAZE, Columns, Span
 from paperscope.parse.tables.phrases import Phrase, PrintedLine, box_of, by_baseline, holds_values
 from paperscope.parse.tables.ruling import FULL_RULE, Ruling
-from paperscope.parse.tables.spans import Beneath, place
+from paperscope.parse.tables.spans import Beneath, Placed, place
 
 _MOST_LINES = 14
 """In a header. Headings that are centred on different numbers of lines each add baselines of their own."""
@@ -45,6 +45,8 @@ def header_depth(lines: list[PrintedLine], ruling: Ruling) -> int:
         depth = data
         while depth > 1 and not _stands_over_values(lines[depth - 1], lines[data]):
             depth -= 1
+        if all(len(line) == len(lines[data]) for line in lines[:depth]):
+            depth = 1  # with no rule to say otherwise, full lines under full headings are rows of words
     least = depth
     while depth < min(len(lines) - 1, _MOST_LINES) and _is_next_level(lines, depth):
         depth += 1
@@ -142,6 +144,8 @@ def _is_next_level(lines: list[PrintedLine], depth: int) -> bool:
     if holds_values(line):
         return repeats and len(line) > _FINER * widest and len(words) > 1 and _is_measured(data)
     unnamed = len(line) > 1 and line[0].box.x0 > data[0].box.x1 and not data[0].is_decimal
+    # Under headings for every column, it is rather the first row of a group whose label stands lower.
+    unnamed &= len(line) >= widest
     finer = _over_values(line, data) > max(_over_values(above, data) for above in lines[:depth])
     return unnamed or (repeats and widest < len(data) - 1) or finer
 
@@ -190,6 +194,8 @@ def _headings(lines: list[PrintedLine], columns: Columns, ruling: Ruling) -> lis
             cell.lines.insert(0, phrase)
         rest = [phrase for phrase in line if phrase not in wrapped]
         placed = place(rest, columns, ruling, beneath) if rest else []
+        if line is lines[0] and not beside:  # nothing higher can tell the columns apart
+            placed = _with_bare_columns(placed, line, columns, texts)
         spanning = any(len(run) > len(stacks[run[0]][0].columns) for _, run in placed if stacks[run[0]])
         for phrase, run in placed:
             below = stacks[run[0]][0] if stacks[run[0]] else None
@@ -203,6 +209,23 @@ def _headings(lines: list[PrintedLine], columns: Columns, ruling: Ruling) -> lis
                 x0, x1 = columns.extents[run[0]]
                 columns.extents[run[0]] = Span(min(x0, phrase.box.x0), max(x1, phrase.box.x1))
     return cells
+
+
+def _with_bare_columns(
+    placed: list[Placed], line: PrintedLine, columns: Columns, below: list[tuple[str, ...]]
+) -> list[Placed]:
+    """A heading that is set flush left goes on over the columns after it, if their own headings recur."""
+    taken = {at for phrase in line for at in columns.covered(phrase)} | {at for _, run in placed for at in run}
+    shared = {at for at, headings in enumerate(below) if headings and below.count(headings) > 1}
+    widened = []
+    for phrase, run in placed:
+        is_flush = abs(phrase.box.x0 - columns.with_headings[run.start].x0) < GRAZE * phrase.size
+        while is_flush and run.start and {run.start, run.stop} <= shared and run.stop not in taken:
+            if below[run.stop] in below[run.start : run.stop]:
+                break
+            run = range(run.start, run.stop + 1)
+        widened.append(Placed(phrase, run))
+    return widened
 
 
 def _wraps_into(phrase: Phrase, line: PrintedLine, cells: list[Cell], ruling: Ruling) -> Cell | None:
