@@ -4,6 +4,7 @@ Its next search is likely to look inside them. No result depends on this, only h
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +15,8 @@ from paperscope.index.shards import PaperFault
 
 QUIET_SECONDS = 0.25
 """The work starts after so long without a search, so it takes no time from a run whose model answers at once."""
+_MOST_BUSY = 0.2
+"""In cores. A process that used more in that time is not waiting for a model, but has other tools to run."""
 _PAPERS_OF_A_SEARCH = 2
 _MOST_WAITING = 16
 _PASSAGES_AT_A_TIME = 8
@@ -42,10 +45,17 @@ class EmbeddingAhead:
             return
         self._waiting.extend(reversed(list(dict.fromkeys(found))[:_PAPERS_OF_A_SEARCH]))
         self._searches += 1
-        asyncio.get_running_loop().call_later(QUIET_SECONDS, self._start, self._searches)
+        self._wait(self._searches)
 
-    def _start(self, search: int) -> None:
-        if search == self._searches:
+    def _wait(self, search: int) -> None:
+        asyncio.get_running_loop().call_later(QUIET_SECONDS, self._start, search, time.process_time())
+
+    def _start(self, search: int, cpu_before: float) -> None:
+        if search != self._searches:
+            return
+        if time.process_time() - cpu_before > _MOST_BUSY * QUIET_SECONDS:
+            self._wait(search)
+        else:
             task = asyncio.create_task(self._work(search))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)

@@ -1,8 +1,10 @@
 """What is embedded when, and that results never depend on it."""
 
 import asyncio
+import itertools
 import shutil
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -59,10 +61,18 @@ def test_a_search_embeds_only_its_likeliest_passages_and_each_of_those_once(tmp_
     assert opened(tmp_path).search("robots", 5) == hits
 
 
+@pytest.fixture
+def cpu_time(monkeypatch):
+    """A pause takes no time, and the process uses no CPU time unless a test gives it some."""
+    clock = SimpleNamespace(process_time=lambda: 0)
+    monkeypatch.setattr(ahead, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(ahead, "time", clock)
+    return clock
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("for_a_tool", "expected"), [(True, len(NOTES)), (False, 0)])
-def test_a_paper_that_a_tool_found_is_embedded_during_a_pause(tmp_path, monkeypatch, embedded, for_a_tool, expected):
-    monkeypatch.setattr(ahead, "QUIET_SECONDS", 0)
+def test_a_paper_that_a_tool_found_is_embedded_during_a_pause(tmp_path, cpu_time, embedded, for_a_tool, expected):
     index = long_paper(tmp_path)
     corpus = CorpusState(library=index.papers.library, index=index)
     embedded.clear()
@@ -80,8 +90,7 @@ def test_a_paper_that_a_tool_found_is_embedded_during_a_pause(tmp_path, monkeypa
     assert opened(tmp_path).search("violins", 5) == hits
 
 
-def test_nothing_is_embedded_ahead_while_another_search_is_under_way(tmp_path, monkeypatch, embedded):
-    monkeypatch.setattr(ahead, "QUIET_SECONDS", 0)
+def test_nothing_is_embedded_ahead_while_another_search_is_under_way(tmp_path, monkeypatch, cpu_time, embedded):
     index = long_paper(tmp_path)
     found, under_way, may_end = index.search_papers("robots", 1), threading.Event(), threading.Event()
     monkeypatch.setattr(index, "_best_passages", lambda *_: under_way.set() or may_end.wait(10))
@@ -98,6 +107,27 @@ def test_nothing_is_embedded_ahead_while_another_search_is_under_way(tmp_path, m
 
     asyncio.run(pause_during_a_search())
     assert not embedded
+
+
+def test_nothing_is_embedded_ahead_until_other_work_leaves_the_process_idle(tmp_path, cpu_time, embedded):
+    index = long_paper(tmp_path)
+    found = index.search_papers("robots", 1)
+    embedded.clear()
+
+    async def embedded_in_a_pause():
+        for _ in range(20):
+            await asyncio.sleep(0)
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        return len(embedded)
+
+    async def busy_and_then_idle():
+        cpu_time.process_time = itertools.count().__next__
+        index.embed_ahead(found)
+        while_busy = await embedded_in_a_pause()
+        cpu_time.process_time = lambda: 0
+        return while_busy, await embedded_in_a_pause()
+
+    assert asyncio.run(busy_and_then_idle()) == (0, len(NOTES))
 
 
 @pytest.mark.slow
