@@ -1,7 +1,7 @@
 """The tool that finds every place with a name, a number or a phrase."""
 
-from collections.abc import Mapping
-from itertools import zip_longest
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice, zip_longest
 from typing import Annotated, get_args
 
 from pydantic import Field
@@ -38,22 +38,23 @@ async def find_text(
     found, unread = await exact.find(context.state, phrase, [context.paper(name).id for name in papers])
     in_body = _of_kinds(found, {*get_args(Kind)} - {"reference"} if kind == "any" else {kind})
     in_references = _of_kinds(found, {"reference"} if kind == "any" else set())
-    places = _in_turns(in_body) + _in_turns(in_references)
+    count = sum(map(len, (*in_body.values(), *in_references.values())))
     skipped = f" {counted(unread, 'paper')} could not be read." if unread else ""
-    if not places:
+    if not count:
         remedy = f"Other kinds have it in {counted(len(found), 'paper')}." if found else "Try a shorter one, or search."
         return f"No {'place' if kind == 'any' else kind} has that text. {remedy}{skipped}"
-    if offset >= len(places):
-        raise PaperScopeError(f"The offset must be below {len(places)}, the number of places.")
+    if offset >= count:
+        raise PaperScopeError(f"The offset must be below {count}, the number of places.")
     overview = "" if offset else _overview(context, in_body, in_references)
     context = context.with_less_room(len(overview))
     hits = []
-    for paper, at in places[offset : offset + _PLACES_IN_A_RESULT]:
+    places = chain(_in_turns(in_body), _in_turns(in_references))
+    for paper, at in islice(places, offset, offset + _PLACES_IN_A_RESULT):
         listed, document = await context.open(paper)
         hits.append(Hit(**dict(document.elements[at]), paper=paper, title=listed.title, score=0))
     hits = hits[: context.room_for(hits)]
     end = offset + len(hits)
-    rest = f"{counted(len(places) - end, 'more place')}: repeat with offset={end}. " if end < len(places) else ""
+    rest = f"{counted(count - end, 'more place')}: repeat with offset={end}. " if end < count else ""
     return overview + context.listing(
         hits,
         lambda rank, most: brief(hits[rank], phrase.relevance, min(_MATCH_LENGTH, most)),
@@ -67,9 +68,9 @@ def _of_kinds(found: Mapping[str, Mapping[int, Kind]], kinds: set[str]) -> ByPap
     return dict(sorted(((paper, its) for paper, its in places if its), key=lambda item: -len(item[1])))
 
 
-def _in_turns(by_paper: ByPaper) -> list[tuple[str, int]]:
-    turns = zip_longest(*([(paper, at) for at in places] for paper, places in by_paper.items()))
-    return [place for turn in turns for place in turn if place]
+def _in_turns(by_paper: ByPaper) -> Iterator[tuple[str, int]]:
+    for turn in zip_longest(*by_paper.values()):
+        yield from ((paper, at) for paper, at in zip(by_paper, turn, strict=True) if at is not None)
 
 
 def _overview(context: ToolContext, in_body: ByPaper, in_references: ByPaper) -> str:
