@@ -144,6 +144,37 @@ def test_a_copy_that_fails_is_sent_once_and_fails_as_any_call_would(converse, mo
     assert by_litellm < len(sent) == len(calls)
 
 
+@pytest.mark.parametrize("model", ["openai/gpt-4o-mini", "hosted_vllm/m"])
+@pytest.mark.parametrize("redirected", [0, 2])
+def test_a_redirect_is_followed_for_its_own_call_alone(converse, model, redirected):
+    replies = [completion(str(number)) for number in range(4)]
+    replies.insert(redirected, (307, {}, {"Location": "/once/chat/completions"}))
+    sent, outcomes, _ = converse(model, [Call([user("Hi")])] * 4, replies, has_shortcut=True)
+    assert [outcome["message"]["content"] for outcome in outcomes] == ["0", "1", "2", "3"]
+    assert [at for at, (path, _, _) in enumerate(sent) if path.startswith("/once")] == [redirected + 1]
+
+
+def test_a_reply_that_is_to_be_fetched_elsewhere_is_not_lost(serve):
+    replies = ["0", "1", (303, {}, {"Location": "/result"})]
+    server = serve(lambda _: replies.pop(0))
+    server.pages["/result"] = completion("2")
+
+    async def texts():
+        backend = HostedBackend(ModelSettings(name="hosted_vllm/m", api_base=server.url))
+        received = [await backend.complete(Call([user("Hi")]), None) for _ in range(3)]
+        await backend.close()
+        return [reply.message["content"] for reply in received]
+
+    assert asyncio.run(texts()) == ["0", "1", "2"]
+
+
+def test_a_copy_costs_what_a_gateway_says_that_it_charged(converse):
+    reply, costs = completion("7") | {"model": "gpt-4o-mini"}, [0.000021, 0.000021, 0.5]  # the list price, at first
+    replies = [(200, reply, {"x-litellm-response-cost": cost}) for cost in costs]
+    _, outcomes, _ = converse("openai/gpt-4o-mini", [Call([user("Hi")])] * 3, replies, has_shortcut=True)
+    assert [outcome["usage"]["cost"] for outcome in outcomes] == costs
+
+
 def test_a_users_callback_is_passed_over_by_no_call(converse, monkeypatch):
     monkeypatch.setattr(load_litellm(), "input_callback", [])
     monkeypatch.setattr(load_litellm(), "success_callback", [lambda *arguments: None])

@@ -36,7 +36,7 @@ class Exchange:
         """What the service has answered already, in a batch or to a copy. The request gets this, and is not sent."""
         self.stored_error: Exception | None = None
         """The same, for a copy that got no answer."""
-        self.streamed = self.was_writing = False
+        self.streamed = self.was_writing = self.was_redirected = False
         self.status: int | None = None
         """The HTTP status that the service sent, which LiteLLM does not always pass on."""
         self.body: dict[str, Any] = {}

@@ -30,6 +30,8 @@ _NAMES = {"role", "type", "model", "service_tier", "finish_reason"}
 """Fields whose value, and not only whose presence, decides what LiteLLM does."""
 _TOKENS_OF_A_BAND = 8000
 """A price changes only at a multiple of so many tokens in the prompt."""
+_COST_HEADER = "x-litellm-response-cost"
+"""A LiteLLM gateway states there what it charged, which may be the list price for one call and not for the next."""
 
 
 class Pattern:
@@ -69,7 +71,7 @@ class Shortcut:
             await self._send_copy(pattern, messages, exchange)
             if exchange.status != 200:
                 self._patterns.pop(key, None)
-            elif self._read_alike.get(_kind_of_reply(exchange.body)) and (response := self._read(exchange.body)):
+            elif self._may_read(exchange) and (response := self._read(exchange.body)):
                 return response
             response = await ask_litellm()
         else:
@@ -84,6 +86,10 @@ class Shortcut:
         except Exception as error:  # the transport beneath is LiteLLM's, and its errors have no common base
             exchange.stored_error = error
 
+    def _may_read(self, exchange: Exchange) -> bool:
+        states_its_cost = exchange.stored_response and _COST_HEADER in exchange.stored_response.headers
+        return not states_its_cost and self._read_alike.get(_kind_of_reply(exchange.body), False)
+
     def _read(self, body: dict[str, Any]) -> Any:
         """By LiteLLM's own converter, at the list price. None if that fails."""
         litellm = load_litellm()
@@ -94,6 +100,8 @@ class Shortcut:
         return None
 
     def _note_request(self, key: str, messages: list[Message], shapes: set[Hashable], exchange: Exchange) -> None:
+        if exchange.was_redirected:  # the last address may serve that call alone
+            return
         if not (exchange.transport and exchange.request and exchange.request.url.path.endswith("/chat/completions")):
             return
         pattern = Pattern(exchange.transport, exchange.request)

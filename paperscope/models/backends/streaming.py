@@ -43,7 +43,10 @@ class StreamingTransport(httpx.AsyncBaseTransport):
         if current.stored_error:
             raise current.stored_error
         if stored := current.stored_response:
+            if stored.has_redirect_location:
+                current.stored_response = None  # the request that follows it is a new one
             return _response(stored.status_code, stored.content, stored, current)
+        await request.aread()  # httpx leaves it unread after a redirect
         streamed = _as_stream(request)
         if streamed and (missing := current.missing_from(streamed[2])):
             current.missing_parameter = missing
@@ -162,6 +165,7 @@ def _joined(stream: bytes, join: Join, original: httpx.Response, current: Exchan
 
 def _response(status: int, content: bytes, original: httpx.Response, current: Exchange) -> httpx.Response:
     current.status = status
+    current.was_redirected |= original.has_redirect_location
     with suppress(ValueError):
         current.body = body if isinstance(body := json.loads(content), dict) else {}
     # LiteLLM would retry a malformed tool call and lose its cost. It is shown a normal end instead.
