@@ -5,6 +5,7 @@ do. Here each matrix is read from the model's file when its turn comes, and is n
 """
 
 import math
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ from paperscope.index.stored import Array, read_header
 _SIDE, _PATCH, _TOKENS, _WIDTH, _HEADS, _LAYERS = 224, 16, 64, 768, 12, 12
 _END_OF_TEXT = 1
 _EPSILON = 1e-6
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+"""The model was trained without any. Transformers removes it all, and the tokenizer's file keeps `/`, `<` and `>`."""
 
 
 class Siglip:
@@ -47,7 +50,7 @@ class Siglip:
         return np.asarray(pooled + self._perceptron(f"{head}.mlp", self._normalised(f"{head}.layernorm", pooled)))[:, 0]
 
     def texts(self, texts: Sequence[str]) -> Array:
-        ids = np.array([self._tokenizer.encode(text).ids for text in texts])
+        ids = np.array([self._tokenizer.encode(text.lower().translate(_NO_PUNCTUATION)).ids for text in texts])
         states = self._through_layers("text_model", self._read("text_model.embeddings.token_embedding.weight")[ids])
         return self._linear("text_model.head", self._normalised("text_model.final_layer_norm", states[:, -1]))
 

@@ -191,6 +191,7 @@ def test_siglip_gives_the_same_vectors_through_numpy_as_through_pytorch(monkeypa
     encoder = ImageEncoder(find_weights(DEFAULT_IMAGE_ENCODER))
     pngs = render_all(SAMPLE / "pdfs" / "sieve.pdf", [(2, None), (1, (50, 50, 400, 200))], 448)
     texts = ["Bar chart, with HATCHED bars (blue) & β=0.1", "a long one " * 40, "?"]
+    texts += ["red/green lines where x < y", "ΟΔΟΣ — 柱状图\n😀", "a - b\u00a0 / c"]
 
     def vectors(*, on_a_gpu):
         monkeypatch.setattr(images, "has_cuda", lambda: on_a_gpu)
