@@ -16,14 +16,18 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE, i
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 from openpyxl.utils.datetime import from_excel, from_ISO8601
+from openpyxl.utils.escape import unescape
 from openpyxl.xml import functions
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from paperscope.data.jsonl import Ambiguous
+from paperscope.text import valid_unicode
 
 _ROW, _CELL, _VALUE, _FORMULA, _MERGED, _INLINE, _SHARED, _RUN, _TEXT = (
     f"{{{SHEET_MAIN_NS}}}{tag}" for tag in ("row", "c", "v", "f", "mergeCell", "is", "si", "r", "t")
 )
+_EAST_ASIAN_DATES = dict.fromkeys((*range(27, 37), *range(50, 59)), "yyyy-mm-dd")
+"""Excel stores only the numbers of these formats, which openpyxl does not know."""
 
 
 class Broken(Ambiguous):
@@ -73,13 +77,16 @@ class Workbook:
         reader.read_manifest()
         reader.read_workbook()
         apply_stylesheet(reader.archive, reader.wb)
-        codes = BUILTIN_FORMATS | dict(enumerate(reader.wb._number_formats, BUILTIN_FORMATS_MAX_SIZE))
+        if not any(sheet.id for sheet in reader.parser.sheets):
+            raise ValueError("it has no sheets, or its type is Strict Open XML")
+        custom = dict(enumerate(reader.wb._number_formats, BUILTIN_FORMATS_MAX_SIZE))
+        codes = BUILTIN_FORMATS | _EAST_ASIAN_DATES | custom
         self._formats = [
             _NumberFormat(codes.get(style.numFmtId, "General"), reader.wb.epoch) for style in reader.wb._cell_styles
         ]
         table = reader.package.find(SHARED_STRINGS)
         entries = self._elements(table.PartName[1:], _SHARED) if table else ()
-        self._strings = [_text_of(entry).replace("x005F_", "") for entry in entries]
+        self._strings = list(map(_text_of, entries))
 
     def visible_sheets(self) -> list[Sheet]:
         return [
@@ -118,7 +125,7 @@ class Workbook:
                 column += 1
             try:
                 if (text := self._shown(cell)) is not None:
-                    sheet.grid[line][column] = text.replace("_x000D_", "")
+                    sheet.grid[line][column] = text
             except _NoValue:
                 sheet.grid[line][column] = Broken(f"{get_column_letter(column)}{line}")
 
@@ -144,7 +151,7 @@ class Workbook:
                 return _date_shown(from_ISO8601(stored))
             case "e":
                 raise _NoValue
-        return stored
+        return _unescaped(stored)
 
 
 def _merge(sheet: Sheet, reference: str) -> None:
@@ -163,7 +170,12 @@ def _text_of(string: Element) -> str:
     text = string.findtext(_TEXT, "")
     for run in string.findall(_RUN):
         text += run.findtext(_TEXT, "")
-    return text
+    return _unescaped(text)
+
+
+def _unescaped(text: str) -> str:
+    """A character that XML cannot hold is stored as `_x000B_`. A carriage return is left out."""
+    return valid_unicode(unescape(text).replace("\r", "")) if "_x" in text else text
 
 
 def _date_shown(value: Any) -> str:

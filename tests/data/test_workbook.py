@@ -24,8 +24,8 @@ def rows_of(path):
     return list(excel_rows(path, lambda names: "question" in names))
 
 
-def stored(tmp_path, rows, after=""):
-    """A workbook with these rows below its header."""
+def stored(tmp_path, rows, after="", replacing=("", "")):
+    """A workbook with these rows below its header, and with one text replaced by another in all its parts."""
     openpyxl.Workbook().save(tmp_path / "empty.xlsx")
     with ZipFile(tmp_path / "empty.xlsx") as empty:
         parts = {name: empty.read(name).decode() for name in empty.namelist()}
@@ -36,7 +36,7 @@ def stored(tmp_path, rows, after=""):
     sheet = f'<worksheet xmlns="{SHEET_MAIN_NS}"><sheetData>{HEADER}{rows}</sheetData>{after}</worksheet>'
     with ZipFile(tmp_path / "q.xlsx", "w") as book:
         for name, text in (parts | {"xl/worksheets/sheet1.xml": sheet}).items():
-            book.writestr(name, text)
+            book.writestr(name, text.replace(*replacing))
     return tmp_path / "q.xlsx"
 
 
@@ -46,6 +46,9 @@ def stored(tmp_path, rows, after=""):
         ('t="s"><v>2</v>', "H 2"),
         ('t="s"><v>3</v>', "one\ntwo_x0041_"),
         ('t="inlineStr"><is><r><t>a</t></r><r><t>b</t></r></is>', "ab"),
+        ('t="inlineStr"><is><t>a_x000a_b_x000B_c _xD83D__xDE00_</t></is>', "a\nb\vc 😀"),
+        ('t="inlineStr"><is><t>_x005F_x000D_ and max005F_1</t></is>', "_x000D_ and max005F_1"),
+        ('t="str"><f>A1</f><v>a_x000D__x000A_b</v>', "a\nb"),
         ('t="b"><v>0</v>', "False"),
         ('t="d"><v>2024-03-01T00:00:00</v>', "2024-03-01"),
         ("><v>12345678901234567</v>", "12345678901234567"),
@@ -78,6 +81,22 @@ def test_what_a_merge_hides_is_not_read(tmp_path):
 def test_a_damaged_sheet_is_refused(tmp_path):
     with pytest.raises(PaperScopeError, match=r"no readable \.xlsx"):
         rows_of(stored(tmp_path, '<row><c t="s"><v>99</v></c></row>'))
+
+
+def test_a_strict_workbook_is_refused_as_one(tmp_path):
+    strict = (
+        "schemas.openxmlformats.org/officeDocument/2006/relationships",
+        "purl.oclc.org/ooxml/officeDocument/relationships",
+    )
+    with pytest.raises(PaperScopeError, match="Strict Open XML"):
+        rows_of(stored(tmp_path, "", replacing=strict))
+
+
+@pytest.mark.parametrize("number", [31, 58])
+def test_a_date_typed_in_chinese_or_japanese_is_a_date(tmp_path, number):
+    row = '<row><c t="s"><v>0</v></c><c><v>45352</v></c></row>'
+    path = stored(tmp_path, row, replacing=('<xf numFmtId="0"', f'<xf numFmtId="{number}"'))
+    assert rows_of(path) == [(2, {"question": "question", "answer": "2024-03-01"})]
 
 
 def test_a_number_is_read_by_its_format_and_a_hidden_sheet_not_at_all(tmp_path):
