@@ -1,5 +1,9 @@
 import base64
+import errno
 import io
+import os
+import pkgutil
+import sys
 
 import pytest
 from boards import embedded, scored
@@ -7,6 +11,7 @@ from helpers import answer_rightly, numbered_questions, write_rows
 from PIL import Image
 
 from paperscope.report.score_against_cost import frontier
+from paperscope.report.web.forks import job_results
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.traces import Conversation, Trace
 
@@ -54,6 +59,26 @@ def test_a_report_is_the_same_on_several_cores_even_where_it_has_no_room_for_an_
     traces = [embedded(tmp_path / "report.html", f"trace/{name}/{id}")["0"] for id in run.manifest.questions]
     parts = [trace["conversations"][0]["turns"][0]["steps"][0]["parts"] for trace in traces]
     assert [bool(shown["image"]) for _, shown in parts] == [True, False, False, False]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+@pytest.mark.parametrize("scarce", ["os.fork", "_multiprocessing.SemLock"])
+def test_a_machine_that_refuses_a_second_fork_or_lock_packs_in_one_process(monkeypatch, scarce):
+    import multiprocessing.synchronize  # it looks at the real locks when it is imported
+
+    allowed, before = [pkgutil.resolve_name(scarce)], multiprocessing.active_children()
+
+    def only_once(*arguments):
+        if not allowed:
+            raise OSError(errno.EAGAIN, "Resource temporarily unavailable")
+        return allowed.pop()(*arguments)
+
+    monkeypatch.setattr(scarce, only_once)
+    monkeypatch.setattr("paperscope.report.web.forks.cores", lambda: 2)
+    with job_results([os.getpid] * 2, in_forks=True) as results:
+        assert list(results) == [os.getpid()] * 2
+    assert multiprocessing.active_children() == before
 
 
 def test_the_chart_marks_the_frontier(cli, serve, tmp_path):
