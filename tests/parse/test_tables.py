@@ -752,6 +752,47 @@ WITH_NO_DOUBT = {
         ruled("lll", "", "Layer & Input & Output", "Linear & Wide & Narrow", "Tanh & N/A & N/A"),
         "Layer | Input | Output\nLinear | Wide | Narrow\nTanh | N/A | N/A",
     ),
+    "labels above the middles of groups whose names start anew": (
+        ruled(
+            "llc",
+            "Net & Size & Score",
+            *["& 10 & 1.5", "Old & 20 & 2.5", "& 30 & 3.5", "& 40 & 4.5"],
+            *["& 10 & 5.5", "New & 20 & 6.5", "& 30 & 7.5", "& 40 & 8.5"],
+        ),
+        """Net | Size | Score\nOld | 10 | 1.5\nOld | 20 | 2.5\nOld | 30 | 3.5\nOld | 40 | 4.5
+        New | 10 | 5.5\nNew | 20 | 6.5\nNew | 30 | 7.5\nNew | 40 | 8.5""",
+    ),
+    "labels above the middles of groups that a short rule parts": (
+        ruled(
+            "llc",
+            "Net & Size & Score",
+            *["& 10 & 1.5", "Old & 20 & 2.5", "& 30 & 3.5", "& 40 & 4.5"],
+            *[r"\cline{2-3} & 50 & 5.5", "New & 60 & 6.5", "& 70 & 7.5", "& 80 & 8.5"],
+        ),
+        """Net | Size | Score\nOld | 10 | 1.5\nOld | 20 | 2.5\nOld | 30 | 3.5\nOld | 40 | 4.5
+        New | 50 | 5.5\nNew | 60 | 6.5\nNew | 70 | 7.5\nNew | 80 | 8.5""",
+    ),
+    "a heading of several words over headings in lower case": (
+        ruled(
+            "ccccc",
+            r"Net & \across2{Exp. max. Rainfall} & \across2{Chance} \\ & wet & dry & wet & dry",
+            *["Old & 0.61330 & 0.8102 & 0.3 & 0.4", "New & 0.43070 & 0.5220 & 0.7 & 0.8"],
+        ),
+        """Net | Exp. max. Rainfall | Exp. max. Rainfall | Chance | Chance\nNet | wet | dry | wet | dry
+        Old | 0.61330 | 0.8102 | 0.3 | 0.4\nNew | 0.43070 | 0.5220 | 0.7 | 0.8""",
+    ),
+    "headings that stand exactly a space apart": (
+        r"\setlength{\tabcolsep}{1.665pt}"
+        + ruled("lccc", "& Relevance & Diversity & Fluency", "Old & 5.3 & 3.7 & 7.0", "New & 7.8 & 5.8 & 7.5"),
+        "| Relevance | Diversity | Fluency\nOld | 5.3 | 3.7 | 7.0\nNew | 7.8 | 5.8 | 7.5",
+    ),
+    "a row of sentences above the first rule": (
+        r"""\begin{tabular}{lp{4.4in}} Who let the barge in? & """
+        + rf"""{LONG}. \\ \midrule Was the barge on time? & It was late. \\ \midrule
+        Did the gates hold? & They did. \\ \bottomrule \end{{tabular}}""",
+        f"""Who let the barge in? | {LONG}.
+        Was the barge on time? | It was late.\nDid the gates hold? | They did.""",
+    ),
     "padded pairs of values": (
         ruled("lcc", "Net & Dev & Test", r"Old & 1.5 /\quad 2.5 & 3.5", r"New & 5.5 /\quad 6.5 & 7.5"),
         "Net | Dev | Test\nOld | 1.5 / 2.5 | 3.5\nNew | 5.5 / 6.5 | 7.5",

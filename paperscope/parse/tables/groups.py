@@ -173,7 +173,7 @@ def _groups(segment: list[Band], column: int, ruling: Ruling, names_rows: bool, 
         return {}
     if len(labels) == 1 and (group := _lone_group(labels[0], segment, ruling, one_each)):
         return {labels[0]: group}
-    if names_rows and len(labels) > 1 and (groups := _between_short_rules(labels, segment, ruling)):
+    if names_rows and len(labels) > 1 and (groups := _marked_out(labels, segment, ruling)):
         return groups
     floating = [label for label in labels if _floats(label, segment)]
     if floating and (groups := _centred(labels, segment, column)):
@@ -198,17 +198,23 @@ def _lone_group(label: Cell, segment: list[Band], ruling: Ruling, one_each: bool
     return _inner_group(label, segment) or (segment if not first.upright or (one_each and not first.is_mark) else [])
 
 
-def _between_short_rules(labels: list[Cell], segment: list[Band], ruling: Ruling) -> Groups:
-    """Where rules that stop short of the column mark out several rows around each label."""
-    runs = [segment[:1]]
-    for above, band in pairwise(segment):
-        if ruling.between(above.y, band.y):
-            runs.append([])
-        runs[-1].append(band)
+def _marked_out(labels: list[Cell], segment: list[Band], ruling: Ruling) -> Groups:
+    """Where the groups show without their labels: by rules that stop short of the column, or by names that start anew."""
+    column = labels[0].columns.start
+    ruled = _runs(segment, [band for above, band in pairwise(segment) if ruling.between(above.y, band.y)])
+    first = _names(segment[:1], column + 1)
+    named = _runs(segment, [band for band in segment[1:] if first and _names([band], column + 1) == first])
+    for runs in (ruled, named):
+        if [_labels(run, column) for run in runs] == [[label] for label in labels] and min(map(len, runs)) > 1:
+            return dict(zip(labels, runs, strict=True))
     slack = _OFF_CENTRE * _pitch(segment)
-    middles = [((run[0].top + run[-1].bottom) / 2, run) for run in runs if len(run) > 2]
+    middles = [((run[0].top + run[-1].bottom) / 2, run) for run in ruled if len(run) > 2]
     groups = {label: run for label in labels for y, run in middles if abs(y - label.y) < slack}
     return groups if len(groups) == len(labels) else {}
+
+
+def _runs(segment: list[Band], starts: list[Band]) -> list[list[Band]]:
+    return [segment[start:end] for start, end in pairwise([0, *map(segment.index, starts), len(segment)])]
 
 
 def _centred_on_baselines(labels: list[Cell], segment: list[Band], column: int) -> Groups:

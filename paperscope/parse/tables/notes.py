@@ -15,6 +15,8 @@ _SENTENCE_PART = 3
 """In words: the phrases of a sentence have more, on average."""
 _WIDEST_ICON = 2.5
 """In font sizes."""
+_SAME_EDGE = 0.1
+"""In points."""
 SUBCAPTION = re.compile(r"\([a-z]\) \S")
 CONTINUED = re.compile(r"(?i:\W*(?:table )?\(?(?:continue[ds]|cont['’]?d)\b.{0,30})")
 
@@ -36,10 +38,16 @@ def without_notes(lines: list[PrintedLine], ruling: Ruling) -> tuple[list[Printe
 def _start(lines: list[PrintedLine], rows: list[int], rules: list[float]) -> int:
     """Phrases and sentences above the top rule are a title, unless the last is a heading over the last column."""
     over = [line for line in lines if line[0].y < rules[0]] if len(rules) > 1 else []
-    if over and all(len(line) == 1 or _is_sentence(line) for line in over):
+    if over and all(len(line) == 1 or _is_sentence(line) for line in over) and not _is_row(over, lines[len(over) :]):
         is_heading = len(lines[rows[0]]) == 2 and over[-1][0].box.x0 > lines[rows[0]][1].box.x0 - 1
         return len(over) - is_heading
     return int(rows[0] > 0 and bool(CONTINUED.fullmatch(lines[0][0].text)))
+
+
+def _is_row(over: list[PrintedLine], under: list[PrintedLine]) -> bool:
+    """Whether the sentences keep to the table's columns, as they do where it runs on from the page before."""
+    edges = [line[-1].box.x0 for line in under if len(line) > 1]
+    return any(abs(line[-1].box.x0 - x) < _SAME_EDGE for line in over if len(line) > 1 for x in edges)
 
 
 def _is_sentence(line: PrintedLine) -> bool:

@@ -222,19 +222,22 @@ class _Placing:
         if start:
             cut = self._cut_cost(*phrase.words[start - 1 : start + 1])
         seams = sum(id(word) in self._seams for word in part.words[1:])
-        cut += _SEAM * seams
         marked = None if seams else self._marked_out(part)
         for run in self._runs(part, min(before), limit):
             cost, placed = min((way for free, way in before.items() if free <= run.start), key=lambda way: way[0])
             misfit, sense = self._misfit(part, run), self._sense(part, run)
             if run == marked and self._is_heading and all(self._beneath.headings[at] for at in run):
                 misfit = min(misfit, _MOST_OFF_CENTRE)
-            cost += cut + misfit + (_MARKED_OUT + min(0, sense) if run == marked else sense)
-            over_one = len(run) == 1 and self._beneath.headings[run[0]]
-            if over_one and part is not phrase and misfit > _OFF_CENTRE * _ALIGNED:
-                cost += _LOOSE_PART
+            cost += misfit + (_MARKED_OUT + min(0, sense) if run == marked else sense) + _SEAM * seams
+            cost += cut if part is phrase or len(run) > 1 else self._part_cost(cut, misfit, run[0])
             if run.stop not in after or cost < after[run.stop][0]:
                 after[run.stop] = cost, [*placed, Placed(part, run)]
+
+    def _part_cost(self, cut: float, misfit: float, column: int) -> float:
+        """Of cutting out a part for one column, which is likely only if the part is aligned with it."""
+        if self._beneath.headings[column]:
+            return cut + (_LOOSE_PART if misfit > _OFF_CENTRE * _ALIGNED else 0)
+        return min(cut, _CUT) if self._is_heading and misfit == _EXACT else cut
 
     def _cut_cost(self, left: Word, right: Word) -> float:
         """Two cells are seldom exactly a space apart, unless the columns are narrow and each has its own heading."""
@@ -365,6 +368,6 @@ class _Placing:
             cost += _FILLS_SEVERAL_SPANS
         if len(run) > 1 and run.start == 0 and self._columns.under(part).start > 0:
             cost += _STUB
-        if len(run) == 1 and named and (named[0][0][0].islower() or named[0][0][0] == "("):
+        if len(run) == 1 and named and part in self._line and (named[0][0][0].islower() or named[0][0][0] == "("):
             cost += _WRAPPED
         return cost
