@@ -793,6 +793,50 @@ WITH_NO_DOUBT = {
         f"""Who let the barge in? | {LONG}.
         Was the barge on time? | It was late.\nDid the gates hold? | They did.""",
     ),
+    "rows of words whose names have no heading": (
+        ruled("lll", "& Morning & Evening", "North & Strong & Weak", "South & Calm & Strong", "East & Weak & Calm"),
+        "| Morning | Evening\nNorth | Strong | Weak\nSouth | Calm | Strong\nEast | Weak | Calm",
+    ),
+    "headings with a short rule each, over rows with full rules": (
+        ruled(
+            "lll",
+            "",
+            r"Word & Parts & Origin \\ \cmidrule(lr){1-1} \cmidrule(lr){2-2} \cmidrule(lr){3-3} Tugboat & Two & Dutch",
+            *[r"\midrule", "Barge & One & French", r"\midrule", "Lock & One & Norse"],
+        ),
+        "Word | Parts | Origin\nTugboat | Two | Dutch\nBarge | One | French\nLock | One | Norse",
+    ),
+    "rows of words under headings of one line and of two": (
+        ruled("lll", r"Data & Kind & \lines{Run\\Time}", "Rain & Free & 0:09:00", "Wind & Bound & 0:11:21"),
+        "Data | Kind | Run Time\nRain | Free | 0:09:00\nWind | Bound | 0:11:21",
+    ),
+    "one heading over two short rules": (
+        ruled(
+            "lcc",
+            r"Net & \across2{Greatest relative changes} \\ \cmidrule(lr){2-2} \cmidrule(lr){3-3} & Dev & Test",
+            *["Old & 0.715 to 0.815 & 0.780 to 0.873", "New & 0.700 to 0.888 & 0.798 to 0.899"],
+        ),
+        """Net | Greatest relative changes | Greatest relative changes\nNet | Dev | Test
+        Old | 0.715 to 0.815 | 0.780 to 0.873\nNew | 0.700 to 0.888 | 0.798 to 0.899""",
+    ),
+    "close headings of several lines": (
+        r"\setlength{\tabcolsep}{1.5pt}"
+        + ruled(
+            "lccc",
+            r"Net & \lines{Interactive\\Encoder} & \lines{Local\\Latent} & Rate",
+            *["Old & 1.5 & 2.5 & 3.5", "New & 5.5 & 6.5 & 7.5"],
+        ),
+        "Net | Interactive Encoder | Local Latent | Rate\nOld | 1.5 | 2.5 | 3.5\nNew | 5.5 | 6.5 | 7.5",
+    ),
+    "short headings over headings in lower case that recur": (
+        ruled(
+            "lcccc",
+            r"Net & \across2{Area} & \across2{Rank} \\ & mean score & gap & mean score & top",
+            *["Old & 79.21 to 85.21 & 14.7 & 1.50 to 1.58 & 1.5", "New & 78.09 to 82.57 & 18.2 & 2.75 to 3.17 & 2.5"],
+        ),
+        """Net | Area | Area | Rank | Rank\nNet | mean score | gap | mean score | top
+        Old | 79.21 to 85.21 | 14.7 | 1.50 to 1.58 | 1.5\nNew | 78.09 to 82.57 | 18.2 | 2.75 to 3.17 | 2.5""",
+    ),
     "padded pairs of values": (
         ruled("lcc", "Net & Dev & Test", r"Old & 1.5 /\quad 2.5 & 3.5", r"New & 5.5 /\quad 6.5 & 7.5"),
         "Net | Dev | Test\nOld | 1.5 / 2.5 | 3.5\nNew | 5.5 / 6.5 | 7.5",
@@ -844,6 +888,18 @@ def undoubted(tmp_path_factory):
 @pytest.mark.parametrize("kind", WITH_NO_DOUBT)
 def test_a_layout_that_invites_a_misreading_is_read_rightly(undoubted, kind):
     assert (undoubted[kind].rows, undoubted[kind].doubt) == (grid(WITH_NO_DOUBT[kind][1]), None)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "rows of words whose names have no heading",
+        "rows of words under headings of one line and of two",
+        "headings with a short rule each, over rows with full rules",
+    ],
+)
+def test_a_first_row_of_words_is_not_a_row_of_headings(undoubted, kind):
+    assert undoubted[kind].header_rows == [0]
 
 
 def test_blanks_under_only_one_name_give_a_doubt(tmp_path):

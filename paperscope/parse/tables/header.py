@@ -48,7 +48,7 @@ def header_depth(lines: list[PrintedLine], ruling: Ruling) -> int:
         if all(len(line) == len(lines[data]) for line in lines[:depth]):
             depth = 1  # with no rule to say otherwise, full lines under full headings are rows of words
     least = depth
-    while depth < min(len(lines) - 1, _MOST_LINES) and _is_next_level(lines, depth):
+    while depth < min(len(lines) - 1, _MOST_LINES) and _is_next_level(lines, depth, ruling):
         depth += 1
     return _next_rule(lines, depth, ruling) if depth > least else depth
 
@@ -65,7 +65,7 @@ def _next_rule(lines: list[PrintedLine], depth: int, ruling: Ruling) -> int:
 
 
 def _ruled_depth(lines: list[PrintedLine], box: Rect, ruling: Ruling) -> int | None:
-    covered = [ruling.coverage(a[0].y, b[0].y, box) for a, b in pairwise(lines[: _MOST_LINES + 1])]
+    covered = [_coverage(a, b, box, ruling) for a, b in pairwise(lines[: _MOST_LINES + 1])]
     for share in (FULL_RULE, _PART_RULE):
         for depth in (at for at, coverage in enumerate(covered, 1) if coverage >= share):
             above, below = lines[:depth], lines[depth:]
@@ -74,6 +74,14 @@ def _ruled_depth(lines: list[PrintedLine], box: Rect, ruling: Ruling) -> int | N
             if _could_be_header(above) or _heads_last_column(above, below):
                 return depth
     return None
+
+
+def _coverage(above: PrintedLine, below: PrintedLine, box: Rect, ruling: Ruling) -> float:
+    """Short rules that reach from end to end, with one under each heading, do for a full one."""
+    top, bottom, margin = above[0].y, below[0].y, above[0].size
+    places = [box.x0 + margin, *(phrase.box.x for phrase in above), box.x1 - margin]
+    is_full = len(above) > 1 and all(ruling.divides(top, bottom, x) for x in places)
+    return 1 if is_full else ruling.coverage(top, bottom, box)
 
 
 def _is_body(above: list[PrintedLine], below: list[PrintedLine]) -> bool:
@@ -128,15 +136,12 @@ def _over_values(line: PrintedLine, data: PrintedLine) -> int:
     return sum(phrase.box.x0 > data[0].box.x1 for phrase in line)
 
 
-def _is_next_level(lines: list[PrintedLine], depth: int) -> bool:
+def _is_next_level(lines: list[PrintedLine], depth: int, ruling: Ruling) -> bool:
     """Whether the line under the header so far divides its headings further."""
     line, widest = lines[depth], max(map(len, lines[:depth]))
     data = next((later for later in lines[depth + 1 : depth + 5] if holds_values(later)), None)
     if not data:
-        short = all(len(phrase.words) <= _LONGEST_SUBHEADING for phrase in line)
-        return (
-            short and not holds_values(line) and len(line) > _FINER * widest and len(lines[depth + 1]) >= len(line) - 1
-        )
+        return _is_next_level_over_words(lines[:depth], line, lines[depth + 1], ruling)
     if not _stands_over_values(line, data) or _is_measured(line):
         return False
     words = Counter(word.text for phrase in line for word in phrase.words)
@@ -150,11 +155,24 @@ def _is_next_level(lines: list[PrintedLine], depth: int) -> bool:
     return unnamed or (repeats and widest < len(data) - 1) or finer
 
 
+def _is_next_level_over_words(header: list[PrintedLine], line: PrintedLine, below: PrintedLine, ruling: Ruling) -> bool:
+    """A first row also has more cells than the header, if its name has no heading. But it has no rule under it."""
+    is_named = line[0].box.x1 < box_of(header).x0 and not ruling.between(line[0].y, below[0].y)
+    is_finer = len(line) - is_named > _FINER * max(_side_by_side(header), *map(len, header))
+    is_short = all(len(phrase.words) <= _LONGEST_SUBHEADING for phrase in line)
+    return is_finer and is_short and not holds_values(line) and len(below) >= len(line) - 1
+
+
+def _side_by_side(header: list[PrintedLine]) -> int:
+    """How many stacks its phrases form. Headings of one line and of two share no baseline."""
+    boxes = sorted(phrase.box for line in header for phrase in line)
+    return sum(all(other.x1 < box.x0 for other in boxes[:at]) for at, box in enumerate(boxes))
+
+
 def header_rows(lines: list[PrintedLine], rotated: list[Phrase], columns: Columns, ruling: Ruling) -> list[Row]:
     """One row for each level. A heading is repeated in every column and level that it spans."""
-    cells = _headings(
-        by_baseline([phrase for line in lines for phrase in _with_arrows(line)] + rotated), columns, ruling
-    )
+    phrases = [part for line in lines for phrase in _with_arrows(line) for part in _as_drawn(phrase, columns)]
+    cells = _headings(by_baseline(phrases + rotated), columns, ruling)
     levels: dict[Cell, int] = {}
     for cell in sorted(cells, key=lambda cell: cell.top):
         levels[cell] = 1 + max((level for above, level in levels.items() if above.shares_column(cell)), default=-1)
@@ -176,6 +194,17 @@ def _with_arrows(line: PrintedLine) -> PrintedLine:
         is_arrow = phrase.text in "↑↓" and phrase.box.x_gap(joined[-1].box) < _FARTHEST_ARROW * phrase.size
         joined.append(joined.pop() + phrase if is_arrow else phrase)
     return joined
+
+
+def _as_drawn(phrase: Phrase, columns: Columns) -> list[Phrase]:
+    """Close words over different columns are two headings, if other lines were drawn between them."""
+    places = [columns.under(phrase.part(at, at + 1)) for at in range(len(phrase.words))]
+    cuts = [
+        at
+        for at in range(1, len(places))
+        if phrase.orders[at] > phrase.orders[at - 1] + 1 and places[at - 1] != places[at] and not phrase.bar
+    ]
+    return [phrase.part(start, end) for start, end in pairwise([0, *cuts, len(places)])]
 
 
 def _headings(lines: list[PrintedLine], columns: Columns, ruling: Ruling) -> list[Cell]:

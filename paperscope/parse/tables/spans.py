@@ -223,6 +223,8 @@ class _Placing:
             cut = self._cut_cost(*phrase.words[start - 1 : start + 1])
         seams = sum(id(word) in self._seams for word in part.words[1:])
         marked = None if seams else self._marked_out(part)
+        if marked and part is not phrase and self._is_heading and self._misfit(part, marked) > _OFF_CENTRE * GRAZE:
+            marked = None  # one heading may stand over several rules
         for run in self._runs(part, min(before), limit):
             cost, placed = min((way for free, way in before.items() if free <= run.start), key=lambda way: way[0])
             misfit, sense = self._misfit(part, run), self._sense(part, run)
@@ -368,6 +370,9 @@ class _Placing:
             cost += _FILLS_SEVERAL_SPANS
         if len(run) > 1 and run.start == 0 and self._columns.under(part).start > 0:
             cost += _STUB
-        if len(run) == 1 and named and part in self._line and (named[0][0][0].islower() or named[0][0][0] == "("):
-            cost += _WRAPPED
-        return cost
+        return cost + (_WRAPPED if len(run) == 1 and named and self._is_first_line(part, named[0]) else 0)
+
+    def _is_first_line(self, part: Phrase, below: tuple[str, ...]) -> bool:
+        """Whether the heading under it reads as its next line. One in lower case that recurs is a level of its own."""
+        runs_on = below[0][0] == "(" or (below[0][0].islower() and self._uses[below] == 1)
+        return runs_on and part in self._line
