@@ -199,7 +199,7 @@ def _lone_group(label: Cell, segment: list[Band], ruling: Ruling, one_each: bool
 
 
 def _marked_out(labels: list[Cell], segment: list[Band], ruling: Ruling) -> Groups:
-    """Where the groups show without their labels: by rules that stop short of the column, or by names that start anew."""
+    """Where groups show without their labels: by rules that stop short of the column, or names that start anew."""
     column = labels[0].columns.start
     ruled = _runs(segment, [band for above, band in pairwise(segment) if ruling.between(above.y, band.y)])
     first = _names(segment[:1], column + 1)
