@@ -11,7 +11,8 @@ JUDGE = "--judge gpt-4o --judge-api-base {url}"
 CLOSED_BOOK = f"eval --task reasoning --data data --baseline closed-book {MODEL}"
 GUESS = "eval --task reasoning --data data --baseline guess.py:solve"
 TEXT_ONLY = "--image-encoder none"
-AGENT = f"eval --task reasoning --data agent --baseline agent {MODEL} {TEXT_ONLY} --no-cache --limit {{episodes}}"
+AGENT = f"eval --task reasoning --data agent --baseline agent {MODEL} {TEXT_ONLY} --no-cache"
+PROGRAM = f"eval --task reasoning --data agent --baseline command --option run='echo 42' {MODEL} {TEXT_ONLY}"
 RECIPE = "recipe"
 
 
@@ -104,14 +105,17 @@ PAPERS = [
     Job("`trec`", "trec ranked/runs/* --out run.trec --results ranked"),
 ]
 AGENTS = [
-    Job(None, f"{AGENT} --results warm"),
-    Job("`eval`, an agent's six calls on an eighth of the papers", f"{AGENT} --results agent"),
+    Job(None, f"{AGENT} --limit {{episodes}} --results warm"),
+    Job("`eval`, an agent's six calls on one paper", f"{AGENT} --limit 1 --results one"),
+    Job("The same on each of an eighth of the papers", f"{AGENT} --limit {{episodes}} --results agent"),
+    Job("`eval`, an outside program on each of those", f"{PROGRAM} --limit {{episodes}} --results program"),
     Job(None, "call toolbox {episodes} warm"),
     Job("`Toolbox`, seven calls on each of those", "call toolbox {episodes} tools"),
     Job("`Environment`, the same calls", "call environment {episodes}"),
     Job("`open_corpus()`", "call open_corpus"),
 ]
 BUILDING = [
+    Job("`fetch`, which parses them", "fetch --data data"),
     Job("`index`, with every passage's vector", f"index --data data {TEXT_ONLY}"),
     Job("`build corpus`", "build corpus --pdfs data/pdfs --out corpus"),
     Job("`build graph`", "build graph --data corpus --out graph"),
@@ -128,8 +132,7 @@ GROUPS = {
     "start": Group("", 1, 1, inputs.nothing, START),
     "questions": Group("questions", 1000, 100_000, inputs.question_files, QUESTIONS),
     "runs": Group("questions in a run", 240, 2400, inputs.questions, RUNS),
-    "papers": Group("PDFs", 50, 500, inputs.corpus, PAPERS),
-    "agents": Group("PDFs", 50, 500, inputs.corpus, AGENTS),
+    "papers": Group("PDFs", 50, 500, inputs.corpus, PAPERS + AGENTS),
     "building": Group("PDFs", 5, 50, inputs.corpus, BUILDING),
     "reviews": Group("submissions", 20, 200, inputs.reviews, REVIEWS),
 }

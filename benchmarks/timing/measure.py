@@ -35,6 +35,7 @@ def timed(command: Sequence[object], folder: Path, variables: Mapping[str, str],
     environment = os.environ | {"PAPERSCOPE_HOME": str(folder / "home"), "PAPERSCOPE_OFFLINE": "1"}
     environment |= {"OPENAI_API_KEY": "none", **variables}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once
+    environment.pop("PYTHONUNBUFFERED", None)
     words, peaks, ended = list(map(str, command)), [0], threading.Event()
     with tempfile.TemporaryFile("w+", encoding="utf-8") as out, tempfile.TemporaryFile("w+", encoding="utf-8") as err:
         start = time.perf_counter()
