@@ -102,7 +102,8 @@ def places_in(value):
 
 def assert_usable(document, pdf):
     """No tool may break on it, which would make it missing."""
-    library = Library({"p": Paper(id="p", title="A paper")}, {"p": pdf})
+    (parse := Path("parse.json")).write_text(document.model_dump_json())  # so that each mutation has a hash of its own
+    library = Library({"p": Paper(id="p", title="A paper")}, {"p": pdf}, documents={"p": parse})
     library.store.save(library.hashes["p"], document)
     corpus = Corpus(CorpusState(library=library))
     calls = [("outline", {}), ("read", {}), ("read", {"full": True})]
