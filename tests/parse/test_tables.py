@@ -810,6 +810,17 @@ WITH_NO_DOUBT = {
         ruled("lll", r"Data & Kind & \lines{Run\\Time}", "Rain & Free & 0:09:00", "Wind & Bound & 0:11:21"),
         "Data | Kind | Run Time\nRain | Free | 0:09:00\nWind | Bound | 0:11:21",
     ),
+    "values that share their middle with a wider one": (
+        ruled(
+            "lccc",
+            "Setting & A & B & C",
+            *["Epochs & 5 & 5 & 2", "Batch & 128 & 64 & 32", "Length & 128 & 128 & 512", r"Rate & \across3{0.01}"],
+            r"Schedule & \across3{Linear (with 50 warm steps)}",
+        ),
+        """Setting | A | B | C\nEpochs | 5 | 5 | 2\nBatch | 128 | 64 | 32\nLength | 128 | 128 | 512
+        Rate | 0.01 | 0.01 | 0.01\nSchedule"""
+        + " | Linear (with 50 warm steps)" * 3,
+    ),
     "one heading over two short rules": (
         ruled(
             "lcc",
@@ -900,6 +911,13 @@ def test_a_layout_that_invites_a_misreading_is_read_rightly(undoubted, kind):
 )
 def test_a_first_row_of_words_is_not_a_row_of_headings(undoubted, kind):
     assert undoubted[kind].header_rows == [0]
+
+
+def test_a_heading_with_a_very_wide_gap_gives_a_doubt(tmp_path):
+    head = r"Net & Ring \hspace{4em} Star & Tree"
+    rows = [f"{name} & Slower than any other net & Fast" for name in ("Old", "New", "Best")]
+    (table,) = tables_of(typeset(tmp_path, captioned(ruled("lcc", head, *rows))))
+    assert table.doubt == "two of its columns may have run together"
 
 
 def test_blanks_under_only_one_name_give_a_doubt(tmp_path):

@@ -10,6 +10,7 @@ from paperscope.parse.tables.phrases import Phrase, PrintedLine
 _NARROWEST_SEAM = 0.4
 _NARROWEST_CHANNEL = 0.3
 _WIDEST_SPACE = 0.9
+_WIDEST_PADDING = 2.5
 
 
 def cut_at_seams(body: list[PrintedLine], headings: list[PrintedLine]) -> tuple[list[PrintedLine], list[PrintedLine]]:
@@ -28,11 +29,12 @@ def cut_at_seams(body: list[PrintedLine], headings: list[PrintedLine]) -> tuple[
 
 
 def doubt_joined_columns(rows: list[Row]) -> None:
-    """A column may be two, if its heading has a gap that is too wide for a space, and a cell has one under it."""
+    """A column may be two, if its heading has a very wide gap, or has a wide one over that of a cell."""
     for heading, *cells in zip(*rows, strict=True):
         if heading and len(heading.columns) == 1 and (above := _wide_gaps(heading)):
             below = (gap for cell in cells if cell and cell is not heading for gap in _wide_gaps(cell))
-            if any(x0 < right and left < x1 for x0, x1 in below for left, right in above):
+            is_parted = any(right - left > _WIDEST_PADDING * heading.size for left, right in above)
+            if is_parted or any(x0 < right and left < x1 for x0, x1 in below for left, right in above):
                 heading.doubt = "two of its columns may have run together"
 
 

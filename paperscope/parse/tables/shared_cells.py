@@ -19,6 +19,16 @@ def span_blanks(rows: list[Row], headings: Row) -> None:
             if cell and all(at in boxes for at in cell.columns):
                 for place in _centred_run(cell, row, boxes):
                     row[place] = cell
+    _span_alike(rows)
+
+
+def _span_alike(rows: list[Row]) -> None:
+    """A wide value widens the last of its columns, so shorter ones that share its middle seem to miss the first."""
+    shared = [(row, cell) for row in rows for cell in dict.fromkeys(row) if cell and len(cell.columns) > 1]
+    spans = {(cell.box.x, cell.columns) for _, cell in shared if cell.columns.start}
+    for (row, cell), (x, run) in product(shared, spans):
+        if abs(cell.box.x - x) < _ROUNDING and all(row[at] in (None, cell) for at in run):
+            row[run.start : run.stop] = [cell] * len(run)
 
 
 def _centred_run(cell: Cell, row: Row, boxes: dict[int, Rect]) -> range:
