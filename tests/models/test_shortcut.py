@@ -181,3 +181,15 @@ def test_a_users_callback_is_passed_over_by_no_call(converse, monkeypatch):
     monkeypatch.setattr(load_litellm(), "_async_success_callback", [])
     _, _, by_litellm = converse("openai/m", [Call([user("Hi")])] * 4, [completion("7")] * 4, has_shortcut=True)
     assert by_litellm == 4
+
+
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_litellms_cache_counts_as_a_callback_only_if_it_is_the_users(converse, monkeypatch, is_the_users):
+    litellm = load_litellm()
+    for callbacks in ("input_callback", "success_callback", "_async_success_callback"):
+        monkeypatch.setattr(litellm, callbacks, [])
+    cache = litellm.Cache()  # as its code for Gemini makes one
+    monkeypatch.setattr(litellm, "cache", cache if is_the_users else None)
+    calls = [Call([user(f"Question {number}")]) for number in range(4)]
+    _, _, by_litellm = converse("openai/m", calls, [completion("7")] * 4, has_shortcut=True)
+    assert by_litellm == (4 if is_the_users else 1)

@@ -61,7 +61,9 @@ _FLEX_SILENCE = 900
 
 def _has_listeners() -> bool:
     """Whether the user's code has given LiteLLM a callback, which must hear of every call."""
-    return bool(load_litellm().logging_callback_manager.get_all_callbacks())
+    litellm = load_litellm()
+    # Its code for Gemini registers the callback `cache`, which does nothing unless the user has set up a cache.
+    return any(one != "cache" or litellm.cache for one in litellm.logging_callback_manager.get_all_callbacks())
 
 
 def _without_call_log() -> AbstractContextManager[object]:
