@@ -913,6 +913,14 @@ def test_a_first_row_of_words_is_not_a_row_of_headings(undoubted, kind):
     assert undoubted[kind].header_rows == [0]
 
 
+def test_an_underscore_that_is_drawn_is_read_in_cells_and_in_prose(tmp_path):
+    sentence = r"We set max\_new\_tokens and \textbf{top\_p} with $n\_h=2$ in \underline{a} row."
+    table = ruled("lc", "Feature & Weight", r"capital\_gain & 5.31", r"\footnotesize grade\_12 & 4.62")
+    elements = typeset(tmp_path, sentence + captioned(table))
+    assert [row[0] for row in tables_of(elements)[0].rows] == ["Feature", "capital_gain", "grade_12"]
+    assert any(r"max_new_tokens and top_p with $n\_h=2$ in a row." in element.text for element in elements)
+
+
 def test_a_heading_with_a_very_wide_gap_gives_a_doubt(tmp_path):
     head = r"Net & Ring \hspace{4em} Star & Tree"
     rows = [f"{name} & Slower than any other net & Fast" for name in ("Old", "New", "Best")]

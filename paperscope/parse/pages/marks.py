@@ -1,4 +1,4 @@
-"""Mending what MuPDF does not report as it is printed: combining marks, and minus signs that are drawn as shapes."""
+"""Mending what MuPDF does not report as it is printed: combining marks, and signs that are drawn as shapes."""
 
 import unicodedata
 from collections import defaultdict
@@ -22,6 +22,8 @@ _MINUS_SHAPES = (4, 16)
 """Its width over its thickness."""
 _MINUS_HEIGHT, _MINUS_GAP, _MINUS_WIDTHS = 0.3, 0.2, (0.4, 0.8)
 """In font sizes. A tick on an axis is further from its number."""
+_UNDERSCORE_WIDTHS, _UNDERSCORE_SLACK = (0.25, 0.6), 0.15
+"""In font sizes. The slack is how far it may be from the baseline, and from the words on either side."""
 
 
 def with_marks_in_place(glyphs: Glyphs, font_at: Callable[[int], Font], drawing: Drawing) -> Glyphs:
@@ -73,9 +75,7 @@ def restore_minus_signs(lines: list[Line], shapes: Shapes) -> set[Rect]:
     """Matplotlib draws the minus sign of a number as a shape. Returns the shapes that were such signs."""
     width, height = shapes.width, shapes.height
     like_minus = (height < _THICKEST_MINUS) & (_MINUS_SHAPES[0] * height < width) & (width < _MINUS_SHAPES[1] * height)
-    rows: defaultdict[int, list[Rect]] = defaultdict(list)
-    for box in shapes.rects(like_minus & ~shapes.is_stroked & ~shapes.is_image):
-        rows[round(box.y)].append(box)
+    rows = _by_row(shapes.rects(like_minus & ~shapes.is_stroked & ~shapes.is_image))
     signs = set()
     for line in [line for line in lines if line.upright] if rows else ():
         found = [sign for word in line.words if word.text[0].isdecimal() and (sign := _take_minus(word, rows))]
@@ -87,8 +87,7 @@ def restore_minus_signs(lines: list[Line], shapes: Shapes) -> set[Rect]:
 
 def _take_minus(word: Word, rows: dict[int, list[Rect]]) -> Rect | None:
     """The shape that is the word's sign, if there is one. It is added to the word."""
-    row = round(word.baseline - _MINUS_HEIGHT * word.size)
-    for box in rows.get(row - 1, []) + rows.get(row, []) + rows.get(row + 1, []):
+    for box in _near(rows, word.baseline - _MINUS_HEIGHT * word.size):
         if _is_minus(box, word):
             glyphs = word.spelled()
             word.glyphs = (glyphs[0]._replace(text="−", **box._asdict()), *glyphs)
@@ -101,3 +100,42 @@ def _is_minus(box: Rect, word: Word) -> bool:
     level = abs((word.baseline - box.y) / word.size - _MINUS_HEIGHT) < _MINUS_GAP / 2
     narrowest, widest = _MINUS_WIDTHS
     return level and 0 <= word.box.x0 - box.x1 < _MINUS_GAP * word.size and narrowest < box.width / word.size < widest
+
+
+def restore_underscores(lines: list[Line], bars: list[Rect]) -> set[Rect]:
+    """TeX's oldest fonts have no underscore, so it is drawn. Returns the bars that joined two words as one."""
+    rows = _by_row(bars)
+    signs = set()
+    for line in lines:
+        near = _near(rows, line.baseline) if line.upright else []
+        for at in range(len(line.words) - 1, 0, -1) if near else ():
+            left, right = line.words[at - 1 : at + 1]
+            if bar := next((bar for bar in near if _is_underscore(bar, left, right)), None):
+                glyphs = left.spelled()
+                left.glyphs = (*glyphs, glyphs[-1]._replace(text="_", **bar._asdict()), *right.spelled())
+                left.text, left.box = f"{left.text}_{right.text}", left.box._replace(x1=right.box.x1)
+                del line.words[at]
+                line.measure()
+                signs.add(bar)
+    return signs
+
+
+def _is_underscore(bar: Rect, left: Word, right: Word) -> bool:
+    """One between mathematical symbols is left to the reading of formulas."""
+    narrowest, widest = _UNDERSCORE_WIDTHS
+    if not narrowest < bar.width / left.size < widest or left.math or right.math:
+        return False
+    misses = bar.x0 - left.box.x1, right.box.x0 - bar.x1, bar.y - left.baseline, bar.y - right.baseline
+    return max(map(abs, misses)) < _UNDERSCORE_SLACK * left.size
+
+
+def _by_row(boxes: list[Rect]) -> dict[int, list[Rect]]:
+    rows: defaultdict[int, list[Rect]] = defaultdict(list)
+    for box in boxes:
+        rows[round(box.y)].append(box)
+    return rows
+
+
+def _near(rows: dict[int, list[Rect]], y: float) -> list[Rect]:
+    row = round(y)
+    return rows.get(row - 1, []) + rows.get(row, []) + rows.get(row + 1, [])

@@ -12,7 +12,7 @@ from paperscope.parse.pages.content import SPACE, UPRIGHT, Content, Glyphs, Shap
 from paperscope.parse.pages.drawing import Drawing
 from paperscope.parse.pages.geometry import Rect, union
 from paperscope.parse.pages.ink import Ink
-from paperscope.parse.pages.marks import restore_minus_signs, with_marks_in_place
+from paperscope.parse.pages.marks import restore_minus_signs, restore_underscores, with_marks_in_place
 from paperscope.parse.pages.overprints import printed_once
 from paperscope.parse.pages.page import Page
 from paperscope.parse.pages.strokes import drawn_boxes
@@ -92,6 +92,7 @@ def _add_shapes(page: Page, shapes: Shapes) -> None:
     signs = restore_minus_signs(page.lines, shapes)
     # dvips draws its rules as images.
     flat = shapes.rects((height <= _THICKEST_RULE) & (width > np.maximum(_SHORTEST_RULE, height)))
+    signs |= restore_underscores(page.lines, flat)
     flat = [box for box in flat if box not in signs]
     page.verticals = shapes.rects((width <= _THICKEST_RULE) & (height > _SHORTEST_VERTICAL))
     page.rules = _joined([box for box in flat if box.x1 - box.x0 > _THICKEST_RULE])
