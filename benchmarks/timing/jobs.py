@@ -115,7 +115,7 @@ AGENTS = [
     Job("`open_corpus()`", "call open_corpus"),
 ]
 BUILDING = [
-    Job("`fetch`, which parses them", "fetch --data data"),
+    Job("Parsing them, for a `search` by keywords", "search accuracy --data data --retriever bm25"),
     Job("`index`, with every passage's vector", f"index --data data {TEXT_ONLY}"),
     Job("`build corpus`", "build corpus --pdfs data/pdfs --out corpus"),
     Job("`build graph`", "build graph --data corpus --out graph"),
@@ -133,6 +133,6 @@ GROUPS = {
     "questions": Group("questions", 1000, 100_000, inputs.question_files, QUESTIONS),
     "runs": Group("questions in a run", 240, 2400, inputs.questions, RUNS),
     "papers": Group("PDFs", 50, 500, inputs.corpus, PAPERS + AGENTS),
-    "building": Group("PDFs", 5, 50, inputs.corpus, BUILDING),
+    "building": Group("PDFs", 20, 200, inputs.corpus, BUILDING),
     "reviews": Group("submissions", 20, 200, inputs.reviews, REVIEWS),
 }
