@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise
 
 from paperscope.scoring.brackets import Token, same_enclosures, without_idle_brackets
@@ -48,6 +49,8 @@ _TOKEN = rf"""(?x)
 _GROUPED = re.compile(_TOKEN.replace("WHOLE", r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)"))
 _UNGROUPED = re.compile(_TOKEN.replace("WHOLE", r"(?:\d+(?:,0\d\d)+|\d+)"))
 _BRACKETS = {"(": "(", "[": "(", "{": "(", ")": ")", "]": ")", "}": ")"}
+_RECENT_TEXTS = 64
+"""So many are kept in their normal form, since one answer is held against each choice or gold in turn."""
 
 
 def exact_match(answer: str, gold: str) -> bool:
@@ -67,6 +70,7 @@ def exact_match(answer: str, gold: str) -> bool:
     return has_same_tokens and not differ_in_units(answer, gold)
 
 
+@lru_cache(_RECENT_TEXTS)
 def _spelled(text: str) -> str:
     text = _POWER_OF_TEN.sub(lambda match: f"{match['factor'] or 1}e{match['power']} ", plain(text))
     text = re.sub(r"(?<=\d) ?×", "x", text).replace(" : ", ":")
@@ -76,6 +80,7 @@ def _spelled(text: str) -> str:
     return re.sub(r"(\[-?\d{1,3},(?=\d{3}[\])])|\(-?\d{1,3},(?=\d{3}\]))", r"\1 ", text)
 
 
+@lru_cache(_RECENT_TEXTS)
 def _tokens(text: str, pattern: re.Pattern[str], is_formula: bool) -> list[Token]:
     if is_formula:
         text = re.sub(r"(?<=[\w)]) ?\+ ?", " + ", _MINUS.sub(" − ", text))
