@@ -63,7 +63,8 @@ class RankingParams:
 
     # Pictures
     images: float = 1.0
-    images_among_figures: float = 6.0
+    images_among_figures: float = 4.0
+    """For each of the query's words of appearance. "A chart of X" is better found by X, and a description by sight."""
     longest_description: int = 30
     """In words. A longer query is unlikely to describe a picture, so image vectors are not used for it."""
 

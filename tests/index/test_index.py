@@ -11,6 +11,7 @@ from paperscope.index import images, passages
 from paperscope.index.encoder import QuantizedEncoder, load_encoder, sentence_transformer
 from paperscope.index.images import ImageEncoder
 from paperscope.index.settings import DEFAULT_ENCODER, DEFAULT_IMAGE_ENCODER
+from paperscope.index.shards import KINDS
 from paperscope.index.siglip import Siglip
 from paperscope.index.stored import packed
 from paperscope.parse.document import Document
@@ -236,3 +237,22 @@ def test_a_corpus_without_figures_loads_no_image_model(tmp_path, monkeypatch):
     (tmp_path / "pdfs").mkdir()
     pdf.save(tmp_path / "pdfs" / "a.pdf")
     assert opened(tmp_path).search("blue words", 1)[0].text == "Only words."
+
+
+def test_a_picture_counts_for_more_the_more_a_query_describes_it(sample, monkeypatch):
+    index = opened(sample)
+    named, pictured = index.papers_with_figures[:2]
+
+    def figure_vectors(papers):
+        counts = {paper: sum(index.papers.shard(paper).kinds == KINDS.index("figure")) for paper in papers}
+        return {paper: np.full((count, 1), float(paper == pictured)) for paper, count in counts.items()}
+
+    monkeypatch.setattr(index.papers, "figure_vectors", figure_vectors)
+    monkeypatch.setattr(ImageEncoder, "queries", lambda self, texts: np.ones((1, 1)))
+    title = index.papers.listed[named].title
+
+    def first_paper(looks):
+        return index.search(f"{looks} in {title}", 1, ["figure"])[0].paper
+
+    assert first_paper("a chart") == index.papers.listed[named].id
+    assert first_paper("a chart of dashed red curves and striped blue bars") == index.papers.listed[pictured].id
