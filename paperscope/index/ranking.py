@@ -63,8 +63,11 @@ class RankingParams:
 
     # Pictures
     images: float = 1.0
-    images_among_figures: float = 4.0
-    """For each of the query's words of appearance. "A chart of X" is better found by X, and a description by sight."""
+    images_per_looks_word: float = 4.0
+    """Replaces `images` in a search for figures alone, times the number of the query's words that match `LOOKS`.
+
+    So "a chart of the loss" is found mostly by its caption, and "dashed red curves" mostly by its picture.
+    """
     longest_description: int = 30
     """In words. A longer query is unlikely to describe a picture, so image vectors are not used for it."""
 

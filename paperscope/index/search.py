@@ -120,7 +120,7 @@ class Index:
             return Shortlist(self._corpus, self.papers, query, looks, max(k, self.params.shortlist), self.params)
 
         if to_look_at := self.all_to_look_at(texts[0], kinds, papers):
-            weight = self.params.images_among_figures * len(LOOKS.findall(texts[0]))
+            weight = self.params.images_per_looks_word * len(LOOKS.findall(texts[0]))
             return shortlist(self._looks(texts[0], to_look_at, weight))
         by_words = shortlist({})
         asks_for_a_picture = set(kinds) == {"figure"} or (wanted[KINDS.index("figure")] and LOOKS.search(texts[0]))
