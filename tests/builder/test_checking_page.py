@@ -18,6 +18,17 @@ BUILT = Path("built")
 QUESTION, ANSWER = "Which?", "1"
 READ_ROWS = """storageIsReady.then(() => rows.map((row) =>
     [row.dataset.state, ...[...row.querySelectorAll("textarea, input")].map((box) => box.value.trim())]))"""
+# The browser withholds its answer until `answer()`. Both reading the storage and listening to it open it.
+WATCH_STORAGE = """
+    window.uses = new Set();
+    navigator.storage.persisted = () => new Promise((resolve) => { window.answer = resolve; });
+    const [storage, listen] = [localStorage, addEventListener];
+    Object.defineProperty(window, "localStorage", { get: () => uses.add("read") && storage });
+    window.addEventListener = (type, listener) => {
+        if (type === "storage") uses.add("listen");
+        listen(type, listener);
+    };
+"""
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +159,21 @@ def test_verdicts_can_be_downloaded_when_the_browser_stores_nothing(checker):
     expect(checker.page.locator("#unsaved")).to_be_visible()
     apply(checker.download())
     assert checker.in_dataset()[0][0] == "rejected"
+
+
+def test_the_storage_is_not_opened_before_the_browser_has_answered(checker):
+    checker.page.add_init_script(WATCH_STORAGE)
+    checker.page.reload()
+    assert checker.page.evaluate("[...uses]") == []
+    assert checker.page.evaluate("answer(), storageIsReady.then(() => [...uses].sort())") == ["listen", "read"]
+
+
+def test_a_verdict_given_in_another_tab_shows_at_once(checker):
+    with checker.page.expect_popup() as opened:
+        checker.page.evaluate("void open(location.href)")
+    opened.value.wait_for_load_state()
+    Checker(opened.value).press(0, "Reject")
+    expect(checker.rows.first).to_have_attribute("data-state", "rejected")
 
 
 def work_on_a_row(checker, chance, step):

@@ -121,7 +121,9 @@ byId("download").onclick = () => {
   link.download = "verdicts.jsonl";
   link.click();
 };
-// Another tab has changed a row.
-addEventListener("storage", ({ key }) => load(rows.filter((row) => !key || key === STORAGE_PREFIX + row.dataset.key)));
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-storageIsReady.then(() => load(rows));
+storageIsReady.then(() => {
+  // This hears of a row that another tab has changed. Listening opens the storage, so it must wait as reading does.
+  addEventListener("storage", ({ key }) => load(rows.filter((row) => !key || key === STORAGE_PREFIX + row.dataset.key)));
+  load(rows);
+});
