@@ -231,10 +231,15 @@ def stop_harness(sample):
         words = [sys.executable, "-c", code, "eval", "--baseline", "command", *flags]
         with subprocess.Popen(words, env=os.environ | {"TMPDIR": str(Path.cwd())}, stderr=subprocess.PIPE) as harness:
             eventually(lambda: is_ready() or harness.poll() is not None)
+            said = []
             for number in signals:
                 harness.send_signal(number)
-                time.sleep(0.5)
-            return harness.communicate()[1].decode()
+                # Two signals count as one if the second comes before the first is taken.
+                for line in harness.stderr:
+                    said.append(line)
+                    if b"Stopping" in line:
+                        break
+            return b"".join([*said, *harness.stderr]).decode()
 
     return stop
 
