@@ -42,10 +42,11 @@ async def index_once() -> None:
     INDEX.parent.mkdir(parents=True, exist_ok=True)
     with INDEX.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (INDEX / "complete").exists():
+        if not (INDEX / "saved").exists():
             shutil.rmtree(INDEX, ignore_errors=True)  # a build that broke off has marked papers as unreadable
-            await get_directory_index(settings=SETTINGS)
-            (INDEX / "complete").touch()
+            index = await get_directory_index(settings=SETTINGS)
+            await index.save_index()  # PaperQA can leave out the papers that it read during its own last save
+            (INDEX / "saved").touch()
 
 
 async def main() -> None:

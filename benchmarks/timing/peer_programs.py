@@ -22,7 +22,9 @@ async def paperqa(data: Path, rows: list[dict[str, str]]) -> None:
         parsing={"use_doc_details": False, "multimodal": False},
         agent={"rebuild_index": False, "index": {"paper_directory": data / "pdfs", "index_directory": Path("index")}},
     )
-    await get_directory_index(settings=settings)
+    index = await get_directory_index(settings=settings)
+    if await index.count < len(await index.index_files):  # it can leave out the papers read during its last save
+        await index.save_index()
     slots = asyncio.Semaphore(AT_ONCE)
 
     async def ask(question: str) -> None:

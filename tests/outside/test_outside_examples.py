@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +10,21 @@ from helpers import ROOT, calling, prompt_of, write_rows
 
 pytestmark = pytest.mark.slow
 QUESTION = "What accuracy does Sieve reach on LongLedger?"
+ON_A_SLOW_DISK = """
+import anyio, runpy, sys
+
+write = anyio.AsyncFile.write
+
+
+async def write_slowly(file, data):
+    if file.name.endswith("files.zip"):  # PaperQA's list of the papers in its index
+        await anyio.sleep(1)
+    return await write(file, data)
+
+
+anyio.AsyncFile.write = write_slowly
+runpy.run_path(sys.argv[1])
+"""
 
 
 @pytest.fixture
@@ -78,6 +94,26 @@ def test_paperqa_indexes_the_pdfs_once_and_answers_from_them(
     citations = [request for request in server.requests if QUESTION not in prompt_of(request)]
     assert len(citations) == 8  # one for each paper, whichever rollout came first
     assert [answer["seen"] for answer in answers()] == [None, None]
+
+
+def test_paperqa_can_search_the_papers_that_it_read_while_saving_its_index(example, serve, sample, tmp_path):
+    def script(request):
+        if request.get("tools"):
+            return calling(("complete", {"has_successful_answer": False}))
+        return "Author. A Paper. 2024."
+
+    python, agent = shlex.split(example("paperqa_agent"))
+    variables = {
+        "HOME": tmp_path,
+        "PAPERSCOPE_PDFS": sample / "pdfs",
+        "PAPERSCOPE_MODEL": "m",
+        "OPENAI_BASE_URL": serve(script).url,
+        "OPENAI_API_KEY": "none",
+    }
+    task = json.dumps({"question": QUESTION, "instructions": ""})
+    subprocess.run([python, "-c", ON_A_SLOW_DISK, agent], input=task, text=True, env=variables, check=True)
+    (index,) = tmp_path.glob(".pqa/indexes/*/index/meta.json")
+    assert sum(segment["max_doc"] for segment in json.loads(index.read_bytes())["segments"]) == 8
 
 
 def test_the_first_example_of_the_docs_runs(example, run_command, serve, tmp_path):
