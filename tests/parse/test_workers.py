@@ -82,8 +82,8 @@ def test_a_call_that_is_cut_off_by_stopping_is_not_blamed_on_its_pdf():
         assert isinstance(call.exception(), RuntimeError)
 
 
-def work_in_steps():
-    for _ in range(4):
+def work_in_steps(steps):
+    for _ in range(steps):
         workers.allow_more_time(30)
         time.sleep(0.4)
     return "done"
@@ -92,6 +92,6 @@ def work_in_steps():
 @pytest.mark.slow
 def test_work_that_makes_progress_may_take_longer(monkeypatch):
     with Workers() as pool:
-        pool.call(abs, 0)  # the start of the worker is not what is timed
+        pool.call(work_in_steps, 0)  # neither the start of the worker nor its import of this file is timed
         monkeypatch.setattr(workers, "MAX_SECONDS", 1.0)
-        assert pool.call(work_in_steps) == "done"
+        assert pool.call(work_in_steps, 4) == "done"
