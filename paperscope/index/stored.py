@@ -82,18 +82,15 @@ def seems_stored(path: Path) -> bool:
 def vectors_without_checksum(path: Path) -> Array | None:
     """The vectors in a shard or a vector file from before checksums, if each of them still has unit length."""
     with suppress(FileNotFoundError):
-        arrays = _load_unchecked(path)
-        vectors = arrays.get("vectors", arrays.get("vector"))
-        if vectors is not None and CHECKSUM not in arrays:
-            rows = np.atleast_2d(vectors).astype(np.float32)
-            return rows if np.allclose(np.linalg.norm(rows, axis=1), 1, atol=_UNIT_TOLERANCE) else None
+        return _unit_vectors_without_checksum(_load_unchecked(path))
     return None
 
 
 def is_damaged(path: Path) -> bool:
     """Whether a shard or a vector file is there, and fails its checksum or the test for a file without one."""
     with suppress(FileNotFoundError):
-        return not _matches_checksum(_load_unchecked(path)) and vectors_without_checksum(path) is None
+        arrays = _load_unchecked(path)  # read once, since another thread may give the file a checksum at any moment
+        return not _matches_checksum(arrays) and _unit_vectors_without_checksum(arrays) is None
     return False
 
 
@@ -114,6 +111,14 @@ def _load_unchecked(path: Path) -> Arrays:
         return safetensors.numpy.load(content)
     except (SafetensorError, ValueError, KeyError):
         return {}
+
+
+def _unit_vectors_without_checksum(arrays: Arrays) -> Array | None:
+    vectors = arrays.get("vectors", arrays.get("vector"))
+    if vectors is None or CHECKSUM in arrays:
+        return None
+    rows = np.atleast_2d(vectors).astype(np.float32)
+    return rows if np.allclose(np.linalg.norm(rows, axis=1), 1, atol=_UNIT_TOLERANCE) else None
 
 
 def _checksum(arrays: Mapping[str, Array]) -> Array:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from index_helpers import DAMAGES, notes, opened, without_checksums
 
 from paperscope.index.images import ImageEncoder
-from paperscope.index.stored import packed, read_arrays
+from paperscope.index.stored import is_damaged, packed, read_arrays
 
 NOTES = {f"n{n}": f"On {topic}." for n, topic in enumerate(["wool", "robots", "caches", "comets", "bees", "violins"])}
 
@@ -178,3 +179,17 @@ def test_a_file_that_another_machine_replaces_during_the_read_is_read_again(tmp_
 
     monkeypatch.setattr(Path, "read_bytes", stale_once)
     assert read_arrays(path)["pages"].tolist() == [0, 1, 2]
+
+
+def test_paid_vectors_that_get_their_checksum_while_they_are_checked_are_not_taken_for_damaged(tmp_path, monkeypatch):
+    vectors = {"vectors": np.eye(2, dtype=np.float16)}
+    (path := tmp_path / "paper.vectors").write_bytes(safetensors.numpy.save(vectors))
+    read = Path.read_bytes
+
+    def replaced_after_the_read(path):
+        content = read(path)
+        path.write_bytes(packed(vectors))
+        return content
+
+    monkeypatch.setattr(Path, "read_bytes", replaced_after_the_read)
+    assert not is_damaged(path)
