@@ -186,6 +186,28 @@ def test_changing_the_system_keeps_the_question(page):
     expect(page.locator(".gold .body")).to_have_text("256")
 
 
+def choose_and_click_before_the_page_is_drawn(page, menu, label, link):
+    page.locator(menu).evaluate(
+        """(menu, [label, link]) => {
+            [...menu.options].find((option) => option.text === label).selected = true;
+            menu.dispatchEvent(new Event("change"));
+            link.click();
+        }""",
+        [label, link.element_handle()],
+    )
+
+
+def test_a_link_keeps_the_system_that_was_chosen_a_moment_before(page):
+    browse(page, AGENT, question=SHRINK)
+    choose_and_click_before_the_page_is_drawn(page, "#b", RAG, page.locator("#questions a", has_text=EVICT))
+    expect(page.locator(".question")).to_contain_text(EVICT)
+    expect(page.locator(".answer h2")).to_have_text([f"A{AGENT}", f"B{RAG}"])
+
+    compare = page.locator(".everyone li", has_text=THRICE).get_by_text("Compare")
+    choose_and_click_before_the_page_is_drawn(page, "#a", FLAKY, compare)
+    expect(page.locator(".answer h2")).to_have_text([f"A{FLAKY}", f"B{THRICE}"])
+
+
 def test_each_system_shows_which_of_the_golds_papers_and_pages_it_saw(page):
     browse(page, AGENT, THRICE, SHRINK)
     papers = page.locator(".answer").first.locator(".sources > ul > li")

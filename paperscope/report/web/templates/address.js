@@ -24,3 +24,16 @@ function go(changes, { replace = false, refilter = false } = {}) {
   else if (addressWith(changes) !== location.hash) history.pushState(null, "", addressWith(changes));
   return draw({ refilter });
 }
+
+// A link that changes some parts of the address and keeps the others.
+function linkChanging(changes, ...children) {
+  const node = link("", addressWith(changes), children);
+  node.dataset.changes = JSON.stringify(changes);
+  return node;
+}
+
+// While answers load, such a link is older than the address. Following it as it is would undo the reader's last choice.
+addEventListener("click", ({ target }) => {
+  const clicked = target.closest("a[data-changes]");
+  if (clicked) clicked.href = addressWith(JSON.parse(clicked.dataset.changes));
+});

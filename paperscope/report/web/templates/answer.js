@@ -77,7 +77,7 @@ async function drawEveryone(board, shown, key, isCurrent) {
   if (!isCurrent()) return;
   const rows = having.map((system, at) => {
     const side = "AB"[shown.findIndex((own) => own.key === system.key)];
-    const action = side ? element("span", "side", side) : link("", addressWith({ b: system.key }), "Compare");
+    const action = side ? element("span", "side", side) : linkChanging({ b: system.key }, "Compare");
     return element("li", "", badge(outcomes[at]), element("span", "", system.name), action);
   });
   const counts = Object.keys(OUTCOMES).map((word) => [word, outcomes.filter((own) => own.word === word).length]);

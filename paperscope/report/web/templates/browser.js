@@ -118,7 +118,7 @@ function keepInView(item, list) {
 function listItem({ key, id, text, a, b }) {
   const badges = readAddress().b ? [badge(a, "A"), badge(b, "B")] : badge(a);
   const excerpt = element("span", "excerpt", (text ?? id).slice(0, EXCERPT_CHARACTERS));
-  const item = link("", addressWith({ q: key }), element("span", "badges", badges), excerpt);
+  const item = linkChanging({ q: key }, element("span", "badges", badges), excerpt);
   const row = element("li", "", item);
   row.dataset.key = key;
   return row;
