@@ -1,6 +1,7 @@
 """In a browser: a crowded board, and what the reader keeps while runs go on."""
 
 import queue
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -37,12 +38,12 @@ def folder(tmp_path_factory):
         patch.setenv("PAPERSCOPE_HOME", str(folder / "home"))
         patch.setenv("OPENAI_API_KEY", "test")
         for n in range(17):
-            evaluate(folder, server, f"m{n}", price=f"{100 + 5 * n},100")
+            evaluate(folder, server, f"m{n}", results=folder / "results", price=f"{100 + 5 * n},100")
     return folder
 
 
 def evaluate(folder, server, model, **settings):
-    settings |= {"data": folder / "data", "results": folder / "results", "api_base": server.url}
+    settings |= {"data": folder / "data", "api_base": server.url}
     paperscope.evaluate(task="reasoning", baseline="closed-book", model=f"openai/{model}", **settings)
 
 
@@ -55,6 +56,18 @@ def browser(folder):
 @pytest.fixture(scope="module")
 def url(folder):
     with viewing(folder / "results") as view:
+        yield view.url
+
+
+@pytest.fixture
+def own_results(folder, tmp_path):
+    """A copy that a test may add runs to."""
+    return shutil.copytree(folder / "results", tmp_path / "results")
+
+
+@pytest.fixture
+def own_url(own_results):
+    with viewing(own_results) as view:
         yield view.url
 
 
@@ -81,15 +94,15 @@ def test_the_hottest_cells_are_legible_in_both_themes(browser, url):
 
 
 def test_updates_leave_scroll_and_focus_alone_and_a_run_that_moves_to_another_board_says_so(
-    browser, url, folder, serve
+    browser, own_url, own_results, folder, serve
 ):
     replies = queue.Queue()
     server, judge = serve(lambda request: replies.get(timeout=60)(request)), serve(VERDICT)
     judging = {"judge": "openai/j", "judge_api_base": judge.url, "concurrency": 1}
     phone = {"viewport": {"width": 390, "height": 600}}
     scrolls = "() => all('.scroll').slice(0, 2).map((frame) => frame.scrollLeft)"
-    with ThreadPoolExecutor() as pool, tab(browser, url, **phone) as page, tab(browser, url, **phone) as reader:
-        running = pool.submit(evaluate, folder, server, "late", **judging)
+    with ThreadPoolExecutor() as pool, tab(browser, own_url, **phone) as page, tab(browser, own_url, **phone) as reader:
+        running = pool.submit(evaluate, folder, server, "late", results=own_results, **judging)
         replies.put(answer_rightly)
         expect(page.locator("#running .done")).to_have_text("1 of 3")
         page.locator("#running th a").focus()
