@@ -208,6 +208,16 @@ def test_a_link_keeps_the_system_that_was_chosen_a_moment_before(page):
     expect(page.locator(".answer h2")).to_have_text([f"A{FLAKY}", f"B{THRICE}"])
 
 
+def test_a_search_opens_its_first_match_though_an_update_arrives_while_it_loads(page):
+    browse(page, RAG, question=SHRINK)
+    page.locator("#words").evaluate("""(words) => {
+        words.value = "evicts";
+        words.dispatchEvent(new Event("input"));
+        return draw({ isUpdate: true });
+    }""")
+    expect(page.locator(".question")).to_contain_text(EVICT)
+
+
 def test_each_system_shows_which_of_the_golds_papers_and_pages_it_saw(page):
     browse(page, AGENT, THRICE, SHRINK)
     papers = page.locator(".answer").first.locator(".sources > ul > li")

@@ -93,6 +93,11 @@ def test_the_hottest_cells_are_legible_in_both_themes(browser, url):
             page.click("#theme")
 
 
+def test_the_page_is_not_drawn_again_while_nothing_changes(browser, url):
+    with tab(browser, url) as page:
+        assert page.evaluate("takeChanges().then(() => drawings)") == 1
+
+
 def test_updates_leave_scroll_and_focus_alone_and_a_run_that_moves_to_another_board_says_so(
     browser, own_url, own_results, folder, serve
 ):

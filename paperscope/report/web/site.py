@@ -91,4 +91,5 @@ def _html(text: str) -> Response:
 
 
 def _json(value: object) -> Response:
-    return Response("application/json", json.dumps(value).encode())
+    """The keys are sorted, as in the page's first contents, since the page finds changes by comparing texts."""
+    return Response("application/json", json.dumps(value, sort_keys=True).encode())

@@ -3,6 +3,8 @@
 const THEME_ITEM = "paperscope-theme";
 let contents = JSON.parse(byId("contents").textContent);
 let drawings = 0;
+// An update may take over from a drawing that is still loading, and must then finish what the reader asked for.
+let isRefiltering = false;
 
 function notify(...parts) {
   fill(byId("notice"), parts);
@@ -32,6 +34,7 @@ async function draw({ refilter = false, isUpdate = false } = {}) {
   const drawing = ++drawings;
   const isCurrent = () => drawing === drawings;
   if (!isUpdate) {
+    isRefiltering = refilter;
     notify("");
     for (const dialog of all("dialog")) dialog.close();
   }
@@ -45,10 +48,11 @@ async function draw({ refilter = false, isUpdate = false } = {}) {
   byId("browser").hidden = !isBrowsing;
   if (!isBrowsing) return;
   try {
-    await drawBrowser(board, refilter, isCurrent);
+    await drawBrowser(board, isRefiltering, isCurrent);
   } catch (error) {
     if (isCurrent()) drawNoQuestion(`The answers could not be loaded. ${error.message}`);
   }
+  if (isCurrent()) isRefiltering = false;
 }
 
 // On a narrow screen the question lies below the filters and the list, so a link to it has to scroll there.
