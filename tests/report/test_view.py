@@ -17,6 +17,9 @@ from helpers import answer_rightly, fault, numbered_questions
 from playwright.sync_api import expect
 
 import paperscope
+from paperscope.data.dataset import DataSettings
+from paperscope.report.web.progress import progress_of
+from paperscope.report.web.runs import ResultsFolder
 from paperscope.runs.store.run import Run
 
 IMAGE = "0123456789abcdef.png"
@@ -163,6 +166,19 @@ def test_a_run_is_in_progress_for_as_long_as_its_process_lives_however_quiet_it_
             assert "3 of 3" in json.loads(ask(view.url, "/changes")[1])["running"]
         changes = json.loads(ask(view.url, "/changes")[1])
     assert not changes["running"].strip() and "Interrupted" in changes["unranked"] and "killed" in changes["unranked"]
+
+
+def test_a_run_that_ends_while_the_folder_is_read_is_in_progress_until_its_score_is_read_too(run, tmp_path):
+    (summary,) = run.glob("scores/*.json")
+    set_aside, stored = summary.rename(tmp_path / "summary"), Run.open(run)
+    with stored.locked():
+        stored.set_status("running")
+        folder = ResultsFolder(tmp_path / "results", DataSettings())
+        set_aside.rename(summary)
+        stored.set_status("finished")
+    assert progress_of(folder.runs[run.name], is_on_a_board=False).state == "In progress"
+    folder.refresh()
+    assert folder.runs[run.name].results and folder.runs[run.name].state.name == "Finished"
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from paperscope.report.tables.table import line
 from paperscope.report.web.runs import NO_SCORER, OpenRun
 from paperscope.runs.store.run import Run
-from paperscope.runs.store.states import FINISHED, IN_PROGRESS, INTERRUPTED, NOT_STARTED, STOPPED, WAITING, state_of
+from paperscope.runs.store.states import FINISHED, IN_PROGRESS, INTERRUPTED, NOT_STARTED, STOPPED, WAITING
 from paperscope.runs.store.summary import Summary
 from paperscope.text import counted, shortened
 
@@ -62,7 +62,7 @@ def progress_of(opened: OpenRun, *, is_on_a_board: bool) -> Progress:
     causes = Counter(filter(None, errors))
     failed = causes.total()
     total = (summary.total - summary.excluded if summary else len(usable)) * run.manifest.system.rollouts
-    state, reason = state_of(run)
+    state, reason = opened.state
     if state == FINISHED and summary:
         state = _state_at_the_end(opened, summary, is_on_a_board)
     usage = run.spent()

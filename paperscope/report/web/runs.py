@@ -1,4 +1,4 @@
-"""A results folder as it changes. A run is read again only when its own files have changed."""
+"""A results folder as it changes. A run is read again only when its own files or its state have changed."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,7 +16,15 @@ from paperscope.runs.store.records import AttemptKey
 from paperscope.runs.store.results import run_folders, without_merged_shards
 from paperscope.runs.store.run import Run
 from paperscope.runs.store.scored import STAND_IN
-from paperscope.runs.store.states import FileStates, file_states, has_link_out_of, has_only_grown, scorers_in, versions
+from paperscope.runs.store.states import (
+    FileStates,
+    file_states,
+    has_link_out_of,
+    has_only_grown,
+    scorers_in,
+    state_of,
+    versions,
+)
 from paperscope.terminal import warn
 
 NO_SCORER = "none"
@@ -26,6 +34,7 @@ class OpenRun:
     def __init__(self, folder: Path, files: FileStates, datasets: Datasets) -> None:
         self.run = Run.open(folder)
         self.files = files
+        self.state = state_of(self.run)  # before the summaries, so that a run which counts as ended has its last one
         self.summaries = {summary.scorer: summary for summary in self.run.summaries()}
         self.results: list[Result] = results_of(self.run)
         self._attempts: dict[str, tuple[object, Mapping[AttemptKey, Attempt]]] = {}
@@ -82,17 +91,16 @@ class ResultsFolder:
         opened, unreadable, datasets = {}, {}, Datasets(self._data_flags)
         for folder in run_folders(self.path):
             files, earlier = file_states(folder), self._opened.get(folder.name)
-            state = versions(files)
             try:
                 if self._confined and has_link_out_of(self.path, folder, files):
                     raise PaperScopeError(f"{folder} has a link that leads outside {self.path}.")
-                if earlier and has_only_grown(earlier.files, files):
+                if earlier and has_only_grown(earlier.files, files) and earlier.state == state_of(earlier.run):
                     earlier.files, opened[folder.name] = files, earlier
                 else:
                     opened[folder.name] = OpenRun(folder, files, datasets)
             except (PaperScopeError, OSError) as error:
-                unreadable[folder.name] = state
-                if self.unreadable.get(folder.name) != state:
+                unreadable[folder.name] = versions(files)
+                if self.unreadable.get(folder.name) != unreadable[folder.name]:
                     warn(f"{error} The run is left out.")
         current = without_merged_shards([one.run for one in opened.values()])
         self._opened, self.runs = opened, {run.name: opened[run.name] for run in current}
