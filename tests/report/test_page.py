@@ -218,6 +218,14 @@ def test_a_search_opens_its_first_match_though_an_update_arrives_while_it_loads(
     expect(page.locator(".question")).to_contain_text(EVICT)
 
 
+def test_a_board_chosen_on_the_leaderboard_opens_one_of_its_own_questions(page):
+    browse(page, RAG, question=SHRINK)
+    page.click("#to-leaderboard")
+    choose_board(page, "numbers")
+    page.click("#to-questions")
+    expect(page.locator(".question .body")).to_have_text(re.compile(r"^q\d+$"))
+
+
 def test_each_system_shows_which_of_the_golds_papers_and_pages_it_saw(page):
     browse(page, AGENT, THRICE, SHRINK)
     papers = page.locator(".answer").first.locator(".sources > ul > li")

@@ -1,6 +1,8 @@
 // The address holds all that the page shows. A control changes the address, and the page is drawn from that alone.
 
 const ADDRESS_PARTS = ["view", "board", "a", "b", "task", "subtask", "outcome", "words", "q"];
+// It holds until the list is next drawn, since a later drawing may overtake the one that asked for it.
+let mustRefilter = false;
 
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
@@ -22,7 +24,8 @@ function pin(changes) {
 function go(changes, { replace = false, refilter = false } = {}) {
   if (replace) pin(changes);
   else if (addressWith(changes) !== location.hash) history.pushState(null, "", addressWith(changes));
-  return draw({ refilter });
+  mustRefilter ||= refilter;
+  return draw();
 }
 
 // A link that changes some parts of the address and keeps the others.

@@ -59,7 +59,7 @@ function chosenSystems(board) {
   return systems;
 }
 
-async function drawBrowser(board, refilter, isCurrent) {
+async function drawBrowser(board, isCurrent) {
   const systems = chosenSystems(board);
   const outcomes = outcomeFilters(systems.length > 1);
   if (!outcomes.some(({ value }) => value === readAddress().outcome)) pin({ outcome: "" });
@@ -70,8 +70,9 @@ async function drawBrowser(board, refilter, isCurrent) {
   if (!isCurrent()) return;
   matching = filtered([...questions.values()], address, outcomes);
   const isListed = (key) => matching.some((question) => question.key === key);
-  const staysOpen = address.q && (!refilter || isListed(address.q) || !matching.length);
+  const staysOpen = address.q && (!mustRefilter || isListed(address.q) || !matching.length);
   const key = staysOpen ? address.q : matching[0]?.key;
+  mustRefilter = false;
   pin({ q: key });
   byId("count").textContent = `${matching.length} of ${questions.size} questions`;
   drawList(key);

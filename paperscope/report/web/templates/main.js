@@ -3,8 +3,6 @@
 const THEME_ITEM = "paperscope-theme";
 let contents = JSON.parse(byId("contents").textContent);
 let drawings = 0;
-// An update may take over from a drawing that is still loading, and must then finish what the reader asked for.
-let isRefiltering = false;
 
 function notify(...parts) {
   fill(byId("notice"), parts);
@@ -29,12 +27,11 @@ function drawHeader(board, isBrowsing) {
   byId("to-questions").setAttribute("aria-current", isBrowsing);
 }
 
-async function draw({ refilter = false, isUpdate = false } = {}) {
+async function draw({ isUpdate = false } = {}) {
   // Loading takes time, and a later drawing must not be overwritten by an earlier one that ends after it.
   const drawing = ++drawings;
   const isCurrent = () => drawing === drawings;
   if (!isUpdate) {
-    isRefiltering = refilter;
     notify("");
     for (const dialog of all("dialog")) dialog.close();
   }
@@ -48,16 +45,16 @@ async function draw({ refilter = false, isUpdate = false } = {}) {
   byId("browser").hidden = !isBrowsing;
   if (!isBrowsing) return;
   try {
-    await drawBrowser(board, isRefiltering, isCurrent);
+    await drawBrowser(board, isCurrent);
   } catch (error) {
     if (isCurrent()) drawNoQuestion(`The answers could not be loaded. ${error.message}`);
   }
-  if (isCurrent()) isRefiltering = false;
 }
 
 // On a narrow screen the question lies below the filters and the list, so a link to it has to scroll there.
 async function followLink() {
   const namesAQuestion = Boolean(readAddress().q);
+  mustRefilter = false;
   await draw();
   const isStacked = byId("detail").getBoundingClientRect().top >= byId("list").getBoundingClientRect().bottom;
   if (namesAQuestion && isStacked && !byId("browser").hidden) byId("detail").scrollIntoView();
