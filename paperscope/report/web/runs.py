@@ -60,13 +60,13 @@ class OpenRun:
 
     def attempts(self, scorer: str) -> Mapping[AttemptKey, Attempt]:
         """They are joined again only when the run's files have changed."""
-        state = versions(self.files)
-        if scorer not in self._attempts or self._attempts[scorer][0] != state:
+        current = versions(self.files)
+        if scorer not in self._attempts or self._attempts[scorer][0] != current:
             summary = self.summaries.get(scorer)
             joined = (
                 attempts_of(self.run, summary) if summary else attempts_so_far(self.run, scorer, self._metric(scorer))
             )
-            self._attempts[scorer] = state, joined
+            self._attempts[scorer] = current, joined
         return self._attempts[scorer][1]
 
     def _metric(self, scorer: str) -> str | None:
@@ -82,7 +82,7 @@ class ResultsFolder:
         self.path = path
         self.runs: dict[str, OpenRun] = {}
         self.unreadable: dict[str, object] = {}
-        """By name, the state of its files when it could not be read."""
+        """By name, the versions of its files when it could not be read."""
         self._data_flags, self._confined = data_flags, confined
         self._opened: dict[str, OpenRun] = {}
         self.refresh()

@@ -1,7 +1,8 @@
 // The address holds all that the page shows. A control changes the address, and the page is drawn from that alone.
 
 const ADDRESS_PARTS = ["view", "board", "a", "b", "task", "subtask", "outcome", "words", "q"];
-// It holds until the list is next drawn, since a later drawing may overtake the one that asked for it.
+// Whether the open question is to be closed if the filters leave it out. This stays set until the list is drawn,
+// since a later drawing may overtake the one that asked for it.
 let mustRefilter = false;
 
 function readAddress() {
