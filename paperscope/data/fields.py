@@ -10,6 +10,7 @@ from typing import Any
 
 from paperscope.data.jsonl import Ambiguous, fold_keys
 from paperscope.records import Gold
+from paperscope.syntax import parse_expression
 from paperscope.text import tidy, valid_unicode
 
 Row = Mapping[str, Any]
@@ -45,7 +46,7 @@ def unpacked(value: object) -> object:
         with suppress(ValueError, RecursionError):
             return valid_unicode(fold_keys(json.loads(value)))
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return valid_unicode(ast.literal_eval(value.strip()))
+            return valid_unicode(ast.literal_eval(parse_expression(value.strip())))
     return value
 
 

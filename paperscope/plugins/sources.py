@@ -7,6 +7,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from paperscope.plugins.inputs import Input, is_library_file
+from paperscope.syntax import parse_module
 
 Find = Callable[[str], ModuleSpec | None]
 """Where the import of a name leads."""
@@ -47,7 +48,7 @@ def files_of_module(name: str, find: Find) -> list[Path]:
 
 def _imported_files(file: Path, source: bytes, find: Find) -> Iterator[Path]:
     with suppress(SyntaxError, ValueError):  # importing it will say so
-        for node in ast.walk(ast.parse(source)):
+        for node in ast.walk(parse_module(source)):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     yield from files_of_module(alias.name, find)

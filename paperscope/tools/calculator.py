@@ -9,6 +9,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from paperscope.errors import PaperScopeError
+from paperscope.syntax import parse_expression
 
 LONGEST = 1000
 _LARGEST = 10**300
@@ -74,7 +75,7 @@ def calculate(expression: str) -> str:
     if re.search(r"% ?([-+*/)]|$)", expression):
         raise PaperScopeError("% is the remainder here. Write a percentage without it.")
     try:
-        value = _value(ast.parse(expression, mode="eval").body)
+        value = _value(parse_expression(expression))
     except ZeroDivisionError:
         raise PaperScopeError("The expression divides by zero.") from None
     except OverflowError:

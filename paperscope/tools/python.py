@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from paperscope.errors import PaperScopeError
+from paperscope.syntax import parse_module
 from paperscope.text import shortened
 from paperscope.tools.context import ToolContext, heading, labelled
 
@@ -100,7 +101,7 @@ def _run(code: str, table: Callable[[object, object], Rows], most: int) -> tuple
 def _printing_last_value(code: str) -> str:
     """As a notebook does. The value is printed inside the sandbox, where the limits hold however large it is."""
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
-        match ast.parse(code).body:
+        match parse_module(code).body:
             case [*_, ast.Expr(lineno=line, col_offset=column)]:
                 lines = code.encode().splitlines(keepends=True)
                 lines[line - 1] = lines[line - 1][:column] + b"_ = " + lines[line - 1][column:]

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from paperscope.collector import collector_paused
 from paperscope.environment import home
 from paperscope.errors import PaperScopeError
 from paperscope.plugins.watching import unwatched
@@ -127,17 +128,14 @@ def _keep_quiet() -> None:
 @cache
 def _imported() -> Any:
     _keep_quiet()
+    is_untouched = "litellm" not in sys.modules
     # The import makes a million objects that live for good, and the collector would walk them again and again.
-    collecting, is_untouched = gc.isenabled(), "litellm" not in sys.modules
-    gc.disable()
-    try:
+    with collector_paused():
         import litellm
 
         from paperscope.models.backends.streaming import stream_beneath
-    finally:
+
         gc.freeze()
-        if collecting:
-            gc.enable()
     if is_untouched:
         _stock_table.update({model: dict(entry) for model, entry in litellm.model_cost.items()})
     warnings.filterwarnings("ignore", ".*using the `ReadOnly` qualifier")  # about LiteLLM's own types
