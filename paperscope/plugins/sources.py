@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
@@ -47,15 +48,21 @@ def files_of_module(name: str, find: Find) -> list[Path]:
 
 
 def _imported_files(file: Path, source: bytes, find: Find) -> Iterator[Path]:
+    for level, name in _imports_in(source):
+        yield from _relative_files(file, level, name) if level else files_of_module(name, find)
+
+
+@lru_cache(4096)  # an outside program's files are looked at again for each question
+def _imports_in(source: bytes) -> list[tuple[int, str]]:
+    """The names that it imports, each after the number of dots that make it relative."""
+    imports = []
     with suppress(SyntaxError, ValueError):  # importing it will say so
         for node in ast.walk(parse_module(source)):
             if isinstance(node, ast.Import):
-                for alias in node.names:
-                    yield from files_of_module(alias.name, find)
-            elif isinstance(node, ast.ImportFrom):
-                for alias in node.names:  # each may be a module itself
-                    name = ".".join(filter(None, (node.module, alias.name)))
-                    yield from _relative_files(file, node.level, name) if node.level else files_of_module(name, find)
+                imports += [(0, alias.name) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):  # each name may be a module itself
+                imports += [(node.level, ".".join(filter(None, (node.module, alias.name)))) for alias in node.names]
+    return imports
 
 
 def _relative_files(file: Path, level: int, name: str) -> Iterator[Path]:

@@ -58,3 +58,21 @@ def test_its_inputs_are_scripts_their_imports_and_settings(edited, matters):
     with Path(edited).open("a") as file:
         file.write("# edited\n")
     assert ([read.digest() for read in command.inputs()] != before) == matters
+
+
+def test_a_module_is_read_once_however_many_import_it(monkeypatch):
+    names = [f"part_{number}" for number in range(10)]
+    for name in names:
+        write(f"{name}.py", f"import {', '.join(names)}\n")
+    command, reads, read_bytes = CommandLine([sys.executable, "part_0.py"]), [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: reads.append(path.stem) or read_bytes(path))
+    assert [read.path.stem for read in command.inputs()] == sorted(reads) == names
+
+
+def test_a_module_in_a_folder_may_import_its_own_neighbours_and_those_of_the_script():
+    write("agent.py", "import steps.search\n")
+    write("steps/search.py", "import prompts, ranking\n")
+    for name in ("prompts.py", "steps/ranking.py", "steps/unused.py"):
+        write(name)
+    inputs = CommandLine([sys.executable, "agent.py"]).inputs()
+    assert {read.path.stem for read in inputs} == {"agent", "search", "prompts", "ranking"}

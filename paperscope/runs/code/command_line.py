@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,7 @@ class CommandLine:
         Each comes with whether it is certainly read. A data file that a script mentions may be one that it writes.
         """
         found: dict[Path, bool] = {}
+        followed: defaultdict[Path, set[Path]] = defaultdict(set)
         is_silent = any(_ISOLATING_FLAG.fullmatch(word) or word.startswith("PYTHONPATH=") for word in self.words)
         queue = [(file, True) for file in self._files if file.is_file() and not _INTERPRETER.fullmatch(file.stem)]
         while queue:
@@ -57,18 +59,29 @@ class CommandLine:
             if file not in found and is_users_file(file) and not Input(file).is_hidden:
                 found[file] = is_certain
                 is_silent = is_silent or (file.suffix == ".sh" and b"PYTHONPATH=" in file.read_bytes())
-                queue += [(used, used.suffix not in _SETTINGS) for used in _files_used_by(file, is_silent)]
+                used_files = _files_used_by(file, is_silent, followed[file.parent])
+                queue += [(used, used.suffix not in _SETTINGS) for used in used_files]
         return {Input(file): found[file] for file in sorted(found)}
 
 
-def _files_used_by(file: Path, is_silent: bool) -> list[Path]:
+def _files_used_by(file: Path, is_silent: bool, followed: set[Path]) -> list[Path]:
     """As far as its text tells. A Python reports what it opens, unless a flag or a PYTHONPATH keeps it silent."""
     if file.suffix in _SETTINGS or not file.is_file() or file.stat().st_size > _LARGEST_SCRIPT:
         return []
     if file.suffix != ".py":
         return _mentioned_in(file)
-    imported = list(with_imports([file], partial(find_beside, file), Path.read_bytes))
-    return imported + (_mentioned_in(file) if is_silent else [])
+    return _imported_by(file, followed) + (_mentioned_in(file) if is_silent else [])
+
+
+def _imported_by(script: Path, followed: set[Path]) -> list[Path]:
+    """`followed` holds the modules whose imports were already looked up in the script's folder, and gains these."""
+
+    def unfollowed_source(module: Path) -> bytes:
+        return b"" if module in followed else module.read_bytes()
+
+    imported = list(with_imports([script], partial(find_beside, script), unfollowed_source))
+    followed.update(imported)
+    return imported
 
 
 def _mentioned_in(script: Path) -> list[Path]:
