@@ -85,8 +85,9 @@ def without_keys(text: str, keys: Mapping[str, str] | None = None) -> str:
 
     To go through many texts, pass the `known_keys()`.
     """
-    for key, stand_in in (known_keys() if keys is None else keys).items():
-        text = text.replace(key, stand_in)
+    keys = known_keys() if keys is None else keys
+    for key in sorted(keys, key=len, reverse=True):  # one key may hold another
+        text = text.replace(key, keys[key])
     return text
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from paperscope.environment import is_secret, keep_secret, without_keys
+from paperscope.environment import is_secret, keep_secret, known_keys, without_keys
 
 HIDDEN = "<hidden>"
 _NAME = r"(?:(?:api|access|auth|bearer|secret|private|hf)[_-]?(?:key|token)|secret|password|passwd|authorization)"
@@ -35,7 +35,10 @@ _SECRET_FILE = re.compile(r"(^|[\W_])(secrets?|credentials?|passwords?|(api)?key
 
 def without_secrets(text: str) -> str:
     """With the environment's keys hidden, and whatever else looks like a key or a password. Lines keep their places."""
-    text = without_keys(text)
+    known, found = known_keys(), _SECRETS[0].findall(text)
+    # A key that holds a known one goes with it, or the rest of it would no longer look like a key.
+    longer = {key: HIDDEN for key in found if any(part in key for part in known)}
+    text = without_keys(text, longer | known)
     for pattern in _SECRETS:
         text = pattern.sub(_hidden, text)
     return text

@@ -137,6 +137,21 @@ def test_the_scan_hides_a_secret_by_its_place(line):
     assert without_secrets(line.format("a1b2c3d4e5f6g7h8i9")) == line.format("<hidden>")
 
 
+@pytest.mark.parametrize("names", [("A_TOKEN", "B_TOKEN"), ("B_TOKEN", "A_TOKEN")])
+def test_a_secret_that_holds_another_is_hidden_whole(names, monkeypatch):
+    values = {"A_TOKEN": "plain-words", "B_TOKEN": "plain-words-and-more"}
+    for name in names:
+        monkeypatch.setenv(name, values[name])
+    assert without_secrets("plain-words-and-more, plain-words") == "<B_TOKEN>, <A_TOKEN>"
+
+
+def test_a_key_in_a_file_is_hidden_whole_though_the_environment_has_its_start(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-proj-")
+    assert without_secrets(f'A = "{KEY}"') == 'A = "<hidden>"'
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert without_secrets(f'A = "{KEY}"') == 'A = "<OPENAI_API_KEY>"'
+
+
 @pytest.mark.parametrize(
     "line",
     [
