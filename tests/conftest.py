@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from paperscope.cli import main
 from paperscope.demo import SAMPLE
+from paperscope.terminal import warn_once
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -26,7 +27,10 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("paperscope.models.client.FIRST_BACKOFF", 0.001)
     monkeypatch.setattr("paperscope.plugins.registered", {})
+    monkeypatch.setattr("paperscope.plugins.objects._version_before_use", {})
+    monkeypatch.setattr("paperscope.environment._given_secrets", set())
     monkeypatch.chdir(tmp_path)
+    warn_once.cache_clear()
 
 
 @dataclass
