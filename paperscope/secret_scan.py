@@ -10,13 +10,16 @@ _ANY_NAME = r"(?:key|token|secret|password|passwd|authorization|credentials?|sig
 _LIKE_A_KEY = r"(?=[\w+/=.~-]{0,200}\d)(?=[\w+/=.~-]{0,200}[a-z])[\w+/=.~-]{16,}"
 _SORT_KEY = r"key=[a-z]+\d{0,2}(?:[_.](?:[a-z]+\d{0,2}|\d{1,4}))+[,)]"
 """As in `sorted(hits, key=score_at_10)`."""
+_PROVIDER_KEY = re.compile(
+    r"(?-i:(?<![\w-])(?P<secret>(?:sk|pk|xai|tvly|pplx|glpat|xox[abps])-(?=[\w-]{0,200}\d)[\w-]{16,}"
+    r"|(?:hf|gsk|r8|gh[opsu]|github_pat)_(?=\w{0,200}[A-Z\d])\w{20,}|AIza[\w-]{30,}|A[KS]IA[A-Z\d]{16}"
+    r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}))"
+)
+"""The forms that the providers give their keys."""
 _SECRETS = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
-        # The forms that the providers give their keys.
-        r"(?-i:(?<![\w-])(?P<secret>(?:sk|pk|xai|tvly|pplx|glpat|xox[abps])-(?=[\w-]{0,200}\d)[\w-]{16,}"
-        r"|(?:hf|gsk|r8|gh[opsu]|github_pat)_(?=\w{0,200}[A-Z\d])\w{20,}|AIza[\w-]{30,}|A[KS]IA[A-Z\d]{16}"
-        r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}))",
+        _PROVIDER_KEY.pattern,
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?P<secret>[^-]+)",
         # Any quoted word under a name like API_KEY, unless it is the name of a variable or a placeholder.
         rf"""{_NAME}["'\]]{{0,2}}(?:\s?:\s?[\w |]{{1,20}})?[ \t]{{0,9}}[:=,][ \t]{{0,9}}["']"""
@@ -35,9 +38,9 @@ _SECRET_FILE = re.compile(r"(^|[\W_])(secrets?|credentials?|passwords?|(api)?key
 
 def without_secrets(text: str) -> str:
     """With the environment's keys hidden, and whatever else looks like a key or a password. Lines keep their places."""
-    known, found = known_keys(), _SECRETS[0].findall(text)
-    # A key that holds a known one goes with it, or the rest of it would no longer look like a key.
-    longer = {key: HIDDEN for key in found if any(part in key for part in known)}
+    known = known_keys()
+    # A known key may be a part of a longer one. If only that part were hidden, no pattern would match the rest.
+    longer = {key: HIDDEN for key in _PROVIDER_KEY.findall(text) if any(part in key for part in known)}
     text = without_keys(text, longer | known)
     for pattern in _SECRETS:
         text = pattern.sub(_hidden, text)
@@ -55,9 +58,9 @@ def without_typed_keys(command: str) -> str:
         keep_secret(match["secret"])
         return _hidden(match)
 
-    for match in _SECRETS[0].finditer(command):
+    for match in _PROVIDER_KEY.finditer(command):
         keep_secret(match["secret"])
-    return _SECRETS[0].sub(_hidden, _ASSIGNMENT.sub(hidden, command))
+    return _PROVIDER_KEY.sub(_hidden, _ASSIGNMENT.sub(hidden, command))
 
 
 def _hidden(match: re.Match[str]) -> str:

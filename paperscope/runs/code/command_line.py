@@ -74,7 +74,7 @@ def _files_used_by(file: Path, is_silent: bool, followed: set[Path]) -> list[Pat
 
 
 def _imported_by(script: Path, followed: set[Path]) -> list[Path]:
-    """`followed` holds the modules whose imports were already looked up in the script's folder, and gains these."""
+    """It skips the imports of the modules in `followed`, which were found before, and adds to that set."""
 
     def unfollowed_source(module: Path) -> bytes:
         return b"" if module in followed else module.read_bytes()
